@@ -1,0 +1,1 @@
+//! Frames, serializations and the value tree. Bytes in, bytes out.

@@ -1,0 +1,53 @@
+//! What the mapping tells the ledger about one item.
+
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+/// An item's place in the call that A sent, from 0.
+pub type Position = u32;
+
+/// The most items that one call may hold.
+pub const ITEMS_MAX: usize = 1_000_000;
+
+/// What B's reply means for one item, from the least final to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    ResendNow,
+    Blocked,
+    Error,
+    Rejected,
+    Success,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// B's own words, where the mapping names them.
+    pub reason: Option<Arc<str>>,
+}
+
+/// The two hashes by which items of different calls are compared. They are stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Print {
+    /// Equal for items with the same key and scope. See [`Print::identity_of`].
+    pub identity: u128,
+    /// Equal only when the identity, the item, the other arguments and the attachments all are.
+    pub content: u128,
+}
+
+impl Print {
+    /// The high half depends on the key alone, so that a search by key needs no scope.
+    pub fn identity_of(key: &str, scope_hash: u64) -> u128 {
+        let scoped = xxh3_64_with_seed(key.as_bytes(), scope_hash ^ 0x9e37_79b9_7f4a_7c15);
+        u128::from(Self::key_hash_of(key)) << 64 | u128::from(scoped)
+    }
+
+    pub fn key_hash_of(key: &str) -> u64 {
+        xxh3_64(key.as_bytes())
+    }
+
+    pub fn key_hash(&self) -> u64 {
+        (self.identity >> 64) as u64
+    }
+}

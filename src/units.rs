@@ -1,0 +1,187 @@
+//! Values in the settings, read as people write them.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::num::NonZeroU32;
+use std::str::FromStr;
+use std::time::Duration;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{self, Deserializer, Visitor};
+
+/// Milliseconds since the Unix epoch, or between two such times.
+pub type Millis = u64;
+
+/// Reads a YAML scalar of any type through `T`'s `FromStr`, so `3` and `"3"` agree.
+pub fn from_scalar<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: fmt::Display>,
+{
+    struct Scalar<T>(std::marker::PhantomData<T>);
+    impl<T: FromStr<Err: fmt::Display>> Visitor<'_> for Scalar<T> {
+        type Value = T;
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a single value")
+        }
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+            text.trim().parse().map_err(E::custom)
+        }
+        fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
+            self.visit_str(&number.to_string())
+        }
+        fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
+            self.visit_str(&number.to_string())
+        }
+        fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
+            self.visit_str(&number.to_string())
+        }
+    }
+    deserializer.deserialize_any(Scalar(std::marker::PhantomData))
+}
+
+macro_rules! scalar_setting {
+    ($name:ident, $types:expr, $example:expr) => {
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                from_scalar(deserializer)
+            }
+        }
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({"type": $types, "examples": [$example]})
+            }
+        }
+    };
+}
+
+/// A length of time, such as `500ms`, `1 s` or `7d`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Period(pub Millis);
+scalar_setting!(Period, "string", "30s");
+
+impl Period {
+    pub fn duration(self) -> Duration {
+        Duration::from_millis(self.0)
+    }
+}
+
+impl FromStr for Period {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
+        let span = text.to_lowercase().parse::<jiff::Span>();
+        span.and_then(|span| span.to_duration(days_are_24_hours))
+            .ok()
+            .and_then(|duration| Millis::try_from(duration.as_millis()).ok())
+            .map(Self)
+            .ok_or_else(|| {
+                format!("`{text}` is not a length of time: write it like 500ms, 30s, 5m or 7d")
+            })
+    }
+}
+
+/// A number of bytes, such as `256MiB`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size(pub u64);
+scalar_setting!(Size, ["string", "integer"], "1GiB");
+
+impl FromStr for Size {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let size = text.parse::<bytesize::ByteSize>();
+        size.map(|size| Self(size.0))
+            .map_err(|_| format!("`{text}` is not a size: write it like 512KiB, 8MiB or 1GiB"))
+    }
+}
+
+/// A whole number of 1 or more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Count(pub u32);
+scalar_setting!(Count, ["integer", "string"], 3);
+
+impl FromStr for Count {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let count = text.parse::<NonZeroU32>();
+        count
+            .map(|count| Self(count.get()))
+            .map_err(|_| format!("`{text}` is not a count: write a whole number of 1 or more"))
+    }
+}
+
+/// So many items in so much time, such as `1000/s` or `30/5m`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    pub items: u32,
+    pub per: Period,
+}
+scalar_setting!(Rate, "string", "1000/s");
+
+impl FromStr for Rate {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parsed = text.split_once('/').and_then(|(items, per)| {
+            let Count(items) = items.trim().parse().ok()?;
+            let per = per.trim();
+            let per: Period = per.parse().or_else(|_| format!("1{per}").parse()).ok()?;
+            (per.0 > 0).then_some(Self { items, per })
+        });
+        parsed.ok_or_else(|| format!("`{text}` is not a rate: write it like 1000/s or 30/m"))
+    }
+}
+
+/// Text that must never reach a log, a page or an error message.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+scalar_setting!(Secret, "string", "${SECRET}");
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Secret {
+    type Err = &'static str;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "" => Err("this value is empty: fill it in, or remove its key"),
+            _ => Ok(Self(text.to_owned())),
+        }
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("***")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn periods_read_as_people_write_them() {
+        for text in ["1s", "1 s", "1000ms", "1S", "1 second"] {
+            assert_eq!(text.parse(), Ok(Period(1000)), "{text}");
+        }
+        assert_eq!("7d".parse(), Ok(Period(7 * 86_400_000)));
+        for text in ["30", "-1s", "soon", "1 month"] {
+            assert!(text.parse::<Period>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn rates_name_their_period() {
+        assert_eq!("1000/s".parse(), Ok(Rate { items: 1000, per: Period(1000) }));
+        assert_eq!("30 / 5m".parse(), Ok(Rate { items: 30, per: Period(300_000) }));
+        for text in ["1000", "0/s", "5/0s"] {
+            assert!(text.parse::<Rate>().is_err(), "{text}");
+        }
+    }
+}
