@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// An item's place in the call that A sent, from 0.
@@ -25,6 +26,15 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// B's own words, where the mapping names them.
     pub reason: Option<Arc<str>>,
+}
+
+/// An operator's mend of one field, applied to each resend.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Patch {
+    pub position: Position,
+    /// Starts at `item` or `args`.
+    pub path: String,
+    pub value: String,
 }
 
 /// The two hashes by which items of different calls are compared. They are stored.

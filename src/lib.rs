@@ -5,6 +5,8 @@
 pub mod item;
 pub mod units;
 
+pub mod ledger;
 pub mod mapping;
 
 pub mod notify;
+pub mod store;

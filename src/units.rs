@@ -58,6 +58,54 @@ macro_rules! scalar_setting {
     };
 }
 
+/// Declares an enum of fixed words, which people may write in any letter case.
+///
+/// Compact formats store a word by its place, so new words go last.
+macro_rules! word {
+    ($(#[$meta:meta])* pub enum $name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, schemars::JsonSchema)]
+        pub enum $name { $(#[serde(rename = $text)] $variant),+ }
+
+        impl $name {
+            pub const ALL: &'static [Self] = &[$(Self::$variant),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text),+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+            fn from_str(text: &str) -> Result<Self, String> {
+                let found = Self::ALL.iter().find(|word| word.as_str().eq_ignore_ascii_case(text));
+                found.copied().ok_or_else(|| {
+                    format!("`{text}` is not known here: write one of {}", [$($text),+].join(", "))
+                })
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                if from.is_human_readable() {
+                    return $crate::units::from_scalar(from);
+                }
+                let place = <u32 as serde::Deserialize>::deserialize(from)?;
+                let found = Self::ALL.get(place as usize);
+                found.copied().ok_or_else(|| serde::de::Error::custom("unknown word"))
+            }
+        }
+    };
+}
+pub(crate) use word;
+
 /// A length of time, such as `500ms`, `1 s` or `7d`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Period(pub Millis);

@@ -1,0 +1,163 @@
+//! The state of one tracked call.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::item::{Alerting, Standing};
+use super::poison::Search;
+use super::{BatchNumber, Cause, Item, Lease, Mode, Rules, Status};
+use crate::item::{Patch, Position};
+use crate::units::Millis;
+
+/// What is fixed when a call is recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub received_at: Millis,
+    /// The fingerprint of the `request` settings that found the items; none if they found nothing.
+    pub read_by: Option<u64>,
+    /// Whether the same-key rules can apply.
+    pub keyed: bool,
+    pub replay_of: Option<BatchNumber>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Batch {
+    pub(super) origin: Origin,
+    #[serde(with = "super::encoding::runs")]
+    pub(super) items: Vec<Item>,
+    pub(super) closed_at: Option<Millis>,
+    /// The call, its prints and its journal.
+    pub(super) stored_bytes: u64,
+    pub(super) journal_len: u32,
+    pub(super) lease: Option<Lease>,
+    pub(super) due: Option<Millis>,
+    /// Only an operator's retry sends it again.
+    pub(super) manual: bool,
+    pub(super) search: Search,
+    /// Seeds the id that `rewrite` gives resends; none while A's own id stands.
+    pub(super) id_seed: Option<u128>,
+    /// A hash of what was sent under that id, for as long as B has not answered it.
+    pub(super) unanswered: Option<u64>,
+    pub(super) patches: Vec<Patch>,
+    pub(super) alert_queued_at: Millis,
+}
+
+impl Batch {
+    /// A batch that waits for its first send.
+    pub fn new(origin: Origin, len: usize, stored_bytes: u64) -> Self {
+        Self { origin, items: vec![Item::default(); len], stored_bytes, ..Self::default() }
+    }
+
+    /// A call whose items could not be found stands as one item.
+    pub fn unreadable(received_at: Millis, why: Arc<str>, stored_bytes: u64) -> Self {
+        let standing = Standing::Error(Cause::Unreadable);
+        let items = vec![Item { standing, reason: Some(why), ..Item::default() }];
+        let origin = Origin { received_at, ..Origin::default() };
+        Self { origin, items, stored_bytes, ..Self::default() }
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub fn items(&self) -> &[Item] {
+        &self.items
+    }
+
+    pub fn closed_at(&self) -> Option<Millis> {
+        self.closed_at
+    }
+
+    pub fn due(&self) -> Option<Millis> {
+        self.due.filter(|_| self.lease.is_none() && !self.is_uncompared())
+    }
+
+    pub fn lease(&self) -> Option<&Lease> {
+        self.lease.as_ref()
+    }
+
+    pub fn id_seed(&self) -> Option<u128> {
+        self.id_seed
+    }
+
+    pub fn patches(&self) -> &[Patch] {
+        &self.patches
+    }
+
+    pub fn stored_bytes(&self) -> u64 {
+        self.stored_bytes
+    }
+
+    pub fn journal_len(&self) -> u32 {
+        self.journal_len
+    }
+
+    pub fn positions(&self, wanted: impl Fn(&Item) -> bool) -> Vec<Position> {
+        (0..).zip(&self.items).filter(|(_, item)| wanted(item)).map(|(at, _)| at).collect()
+    }
+
+    /// Counts a new journal entry, and returns its number.
+    pub fn add_journal_entry(&mut self, bytes: usize) -> u32 {
+        self.stored_bytes += bytes as u64;
+        self.journal_len += 1;
+        self.journal_len - 1
+    }
+
+    /// Moves a due batch to the head of the queue, where batches stand in ledger order.
+    pub fn join_queue(&mut self) {
+        self.due = self.due.map(|_| 0);
+    }
+
+    /// The items that want an alert have gone into a digest.
+    pub fn queue_alerts(&mut self, now: Millis) {
+        self.alert_queued_at = now.max(1);
+        self.move_alerts(Alerting::Wanted, Alerting::Queued);
+    }
+
+    /// A channel has confirmed every digest made up to `through`.
+    pub fn confirm_alerts(&mut self, through: Millis) {
+        if self.alert_queued_at <= through {
+            self.move_alerts(Alerting::Queued, Alerting::Notified);
+        }
+    }
+
+    fn move_alerts(&mut self, from: Alerting, to: Alerting) {
+        for item in self.items.iter_mut().filter(|item| item.alerting == from) {
+            item.alerting = to;
+        }
+    }
+
+    pub(super) fn is_sendable(&self, item: &Item) -> bool {
+        item.status() == Status::Blocked && (item.released || !self.manual)
+    }
+
+    /// Brings all that follows from the items' statuses up to date.
+    pub fn apply_rules(&mut self, now: Millis, rules: &Rules) {
+        self.manual |= rules.mode == Mode::Never;
+        self.apply_same_key_rules(rules);
+
+        for item in self.items.iter_mut().filter(|item| item.alerting == Alerting::Quiet) {
+            let needs_person = match item.status() {
+                Status::Error => true,
+                Status::Blocked if self.manual => !item.released,
+                Status::Blocked => item.count >= rules.alert_after,
+                _ => false,
+            };
+            if needs_person {
+                item.alerting = Alerting::Wanted;
+            }
+        }
+
+        if self.lease.is_some() {
+            return;
+        }
+        let sendable = self.items.iter().any(|item| self.is_sendable(item));
+        self.due = sendable.then(|| self.due.unwrap_or(now));
+        let open = self.items.iter().any(Item::is_open);
+        self.closed_at = (!open).then(|| self.closed_at.unwrap_or(now));
+        if !open {
+            self.items.iter_mut().for_each(|item| item.cleared = true);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! One item's status.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::BatchNumber;
+use crate::units::word;
+
+word! {
+    pub enum Status {
+        Sending = "SENDING",
+        Blocked = "BLOCKED",
+        Error = "ERROR",
+        Success = "SUCCESS",
+        Superseded = "SUPERSEDED",
+        Discarded = "DISCARDED",
+    }
+}
+
+impl Status {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Sending | Self::Blocked | Self::Error)
+    }
+}
+
+word! {
+    /// Why an item is ERROR.
+    pub enum Cause {
+        Failed = "failed",
+        Rejected = "rejected",
+        Exhausted = "exhausted",
+        Overtaken = "overtaken",
+        Unreadable = "unreadable",
+    }
+}
+
+/// The status that an item has between sends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Standing {
+    #[default]
+    Blocked,
+    Error(Cause),
+    Success,
+    Superseded,
+    Discarded,
+}
+
+impl Standing {
+    pub fn status(self) -> Status {
+        match self {
+            Self::Blocked => Status::Blocked,
+            Self::Error(_) => Status::Error,
+            Self::Success => Status::Success,
+            Self::Superseded => Status::Superseded,
+            Self::Discarded => Status::Discarded,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Alerting {
+    #[default]
+    Quiet,
+    Wanted,
+    /// In a digest that no channel has confirmed yet.
+    Queued,
+    Notified,
+}
+
+/// Which later items the store must report for this one, from the fewest to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Watching {
+    #[default]
+    Nothing,
+    SameContent,
+    SameKey,
+}
+
+/// What is known of later items with this item's key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Newer {
+    pub same: bool,
+    pub other: bool,
+    /// Later batches left the history before they could be compared.
+    pub unknown: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Item {
+    pub(super) standing: Standing,
+    pub(super) sending: bool,
+    pub(super) count: u32,
+    pub(super) reason: Option<Arc<str>>,
+    /// It has left the listing.
+    pub(super) cleared: bool,
+    pub(super) alerting: Alerting,
+    /// It has had its one immediate resend.
+    pub(super) hurried: bool,
+    /// An operator asked for its next send.
+    pub(super) released: bool,
+    /// It made B fail a call on its own, so it travels with no other item.
+    pub(super) suspect: bool,
+    pub(super) replayed: bool,
+    pub(super) watching: Watching,
+    /// Batches recorded before the watch began are still to be compared.
+    pub(super) uncompared: bool,
+    /// Where set, only batches after this one count as later.
+    pub(super) later_than: Option<BatchNumber>,
+    pub(super) newer: Newer,
+}
+
+impl Item {
+    pub fn status(&self) -> Status {
+        if self.sending { Status::Sending } else { self.standing.status() }
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        match self.standing {
+            Standing::Error(cause) if !self.sending => Some(cause),
+            _ => None,
+        }
+    }
+
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.status().is_open()
+    }
+
+    pub fn is_listed(&self) -> bool {
+        !self.cleared
+    }
+
+    pub fn is_notified(&self) -> bool {
+        self.alerting == Alerting::Notified
+    }
+
+    pub fn wants_alert(&self) -> bool {
+        self.alerting == Alerting::Wanted
+    }
+
+    pub fn was_replayed(&self) -> bool {
+        self.replayed
+    }
+
+    /// Returns whether the status changed, which restarts the count and the alert.
+    pub(super) fn turn(&mut self, standing: Standing) -> bool {
+        let changed = self.standing.status() != standing.status();
+        if changed {
+            self.count = 0;
+            self.alerting = Alerting::Quiet;
+            self.cleared = false;
+        }
+        self.standing = standing;
+        changed
+    }
+}

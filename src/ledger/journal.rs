@@ -1,0 +1,85 @@
+//! What has happened to a batch: the timeline, and the replies that a rejudge reads.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Batch, Cause, Status};
+use crate::item::Position;
+use crate::units::Millis;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JournalEntry {
+    pub at: Millis,
+    pub event: Event,
+    pub touched: Vec<Touched>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Event {
+    Sent {
+        /// As the store keeps it. None if B gave no result.
+        reply: Option<Bytes>,
+        /// The call held every item, and not only those that this entry touches.
+        whole: bool,
+        /// How many of the batch's patches the call had.
+        patches: u32,
+    },
+    /// The lease ran out with no result written.
+    Lost,
+    /// A later item has the same key.
+    Compared,
+    Acted {
+        action: String,
+        who: String,
+        note: Option<String>,
+    },
+}
+
+/// Neighbouring items that an event left in the same state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Touched {
+    pub first: Position,
+    pub len: u32,
+    pub status: Status,
+    pub cause: Option<Cause>,
+    pub reason: Option<Arc<str>>,
+}
+
+impl Touched {
+    pub fn positions(&self) -> std::ops::Range<Position> {
+        self.first..self.first.saturating_add(self.len)
+    }
+}
+
+impl Batch {
+    /// The items whose status or cause differs from `before`, and those in `also`, which is sorted.
+    pub fn touched_since(&self, before: &Self, also: &[Position]) -> Vec<Touched> {
+        let mut runs: Vec<Touched> = Vec::new();
+        for (position, item) in (0..).zip(&self.items) {
+            let state = (item.status(), item.cause());
+            let was = before.items.get(position as usize).map(|old| (old.status(), old.cause()));
+            if was == Some(state) && also.binary_search(&position).is_err() {
+                continue;
+            }
+            match runs.last_mut() {
+                Some(run)
+                    if run.positions().end == position
+                        && (run.status, run.cause) == state
+                        && run.reason == item.reason =>
+                {
+                    run.len += 1;
+                }
+                _ => runs.push(Touched {
+                    first: position,
+                    len: 1,
+                    status: state.0,
+                    cause: state.1,
+                    reason: item.reason.clone(),
+                }),
+            }
+        }
+        runs
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds, in one pass over later batches, what many open items need to know of them.
+
+use std::collections::HashMap;
+
+use super::item::{Newer, Watching};
+use super::{Batch, BatchNumber, Mode, Prints, Rules};
+use crate::item::{Position, Print};
+use crate::units::Millis;
+
+/// A place in ledger order.
+type Place = (BatchNumber, Position);
+
+/// Use in this order: [`ask`](Self::ask), [`see`](Self::see), then the answers.
+#[derive(Default)]
+pub struct LaterItems {
+    /// The latest item under each key that was asked about, and its content.
+    by_identity: HashMap<u128, (Place, u128)>,
+    by_content: HashMap<u128, Place>,
+    /// The latest batch that was needed but has left the history.
+    gap: BatchNumber,
+}
+
+impl LaterItems {
+    pub fn ask(&mut self, print: Print) {
+        self.by_identity.entry(print.identity).or_default();
+        self.by_content.entry(print.content).or_default();
+    }
+
+    /// Asks about the batch's watched items. Returns the first batch that must be seen for those
+    /// not yet compared; of the others, the store reports each later batch that matters.
+    pub fn ask_for(
+        &mut self,
+        number: BatchNumber,
+        batch: &Batch,
+        prints: &Prints,
+    ) -> Option<BatchNumber> {
+        let watched = || {
+            let items = batch.items.iter().zip(prints.iter());
+            items.filter(|(item, _)| item.watching != Watching::Nothing)
+        };
+        watched().for_each(|(_, print)| self.ask(print));
+        let uncompared = watched().filter(|(item, _)| item.uncompared);
+        uncompared.map(|(item, _)| item.later_than.map_or(number, |last| last + 1)).min()
+    }
+
+    /// `prints` is none if the batch has left the history.
+    pub fn see(&mut self, number: BatchNumber, prints: Option<&Prints>) {
+        let Some(prints) = prints else {
+            self.gap = self.gap.max(number);
+            return;
+        };
+        // A replay repeats old content, so it is newer than nothing.
+        if prints.is_replay() {
+            return;
+        }
+        for (position, print) in (0..).zip(prints.iter()) {
+            let place = (number, position);
+            if let Some(latest) = self.by_identity.get_mut(&print.identity) {
+                *latest = (*latest).max((place, print.content));
+                if let Some(latest) = self.by_content.get_mut(&print.content) {
+                    *latest = place.max(*latest);
+                }
+            }
+        }
+    }
+
+    fn after(&self, place: Place, print: Print) -> Newer {
+        let latest = self.by_identity.get(&print.identity);
+        Newer {
+            same: self.by_content.get(&print.content).is_some_and(|later| *later > place),
+            other: latest.is_some_and(|&(at, content)| at > place && content != print.content),
+            unknown: self.gap > place.0,
+        }
+    }
+
+    /// Whether sending this item again could overwrite something newer.
+    pub fn overtakes(&self, number: BatchNumber, position: Position, print: Print) -> bool {
+        let newer = self.after((number, position), print);
+        newer.other || newer.unknown
+    }
+}
+
+impl Batch {
+    /// Takes in what `later` found. The batch must not have changed since it was asked for.
+    pub fn compare(
+        &mut self,
+        number: BatchNumber,
+        prints: &Prints,
+        later: &LaterItems,
+        now: Millis,
+        rules: &Rules,
+    ) {
+        for ((position, item), print) in (0..).zip(&mut self.items).zip(prints.iter()) {
+            if item.watching == Watching::Nothing {
+                continue;
+            }
+            let place = match item.later_than {
+                Some(last) => (last, Position::MAX),
+                // A whole resend keeps the order within its batch.
+                None if rules.mode == Mode::Whole => (number, Position::MAX),
+                None => (number, position),
+            };
+            let found = later.after(place, print);
+            item.newer.same |= found.same;
+            item.newer.other |= found.other;
+            item.newer.unknown |= found.unknown && item.uncompared;
+            item.uncompared = false;
+        }
+        self.apply_rules(now, rules);
+    }
+}

@@ -1,0 +1,69 @@
+//! The search, by halves, for an item that makes B fail every call that holds it.
+
+use serde::{Deserialize, Serialize};
+
+use super::Item;
+use crate::item::{Judgement, Position, Verdict};
+
+/// How many calls in a row must fail as a whole before the search begins.
+const FAILURES_BEFORE_SEARCH: u32 = 2;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Search {
+    whole_failures: u32,
+    /// While the search runs, the most items that a send may hold.
+    width: Option<u32>,
+    /// B took a part of the batch during the last search, so B itself is well.
+    some_passed: bool,
+    /// A search has ended since the last retry by an operator.
+    pub ended: bool,
+}
+
+impl Search {
+    /// Suspects go one at a time and the rest together, whoever has had the fewest sends first.
+    pub fn choose(&self, mut sendable: Vec<Position>, items: &[Item]) -> Vec<Position> {
+        let turn = |position: &Position| {
+            items.get(*position as usize).map_or((0, false), |item| (item.count, item.suspect))
+        };
+        let first = sendable.iter().copied().min_by_key(turn);
+        if let Some(suspect) = first.filter(|position| turn(position).1) {
+            return vec![suspect];
+        }
+        sendable.retain(|position| !turn(position).1);
+        if let Some(width) = self.width {
+            sendable.sort_by_key(turn);
+            sendable.truncate(width as usize);
+            sendable.sort_unstable();
+        }
+        sendable
+    }
+
+    /// Returns whether the items just sent are spared the failure, since one of them may be at fault.
+    pub fn after_reply(&mut self, items: &mut [Item], judged: &[Judgement], failed: bool) -> bool {
+        let searching = self.width.is_some();
+        if !failed {
+            self.some_passed = searching;
+            self.whole_failures *= u32::from(searching);
+            return false;
+        }
+        if judged.len() == 1 {
+            if self.width.take().is_some() {
+                items.iter_mut().for_each(|item| item.suspect |= item.sending);
+                self.ended = true;
+            }
+            return false;
+        }
+
+        self.whole_failures = self.whole_failures.saturating_add(1);
+        let keeps_failing = self.whole_failures >= FAILURES_BEFORE_SEARCH;
+        let is_final = judged.iter().any(|judgement| judgement.verdict > Verdict::Blocked);
+        // With no sign that B takes anything, a failure of all is charged to all.
+        let spared = searching
+            || std::mem::take(&mut self.some_passed)
+            || (keeps_failing && is_final && !self.ended);
+        if spared || (keeps_failing && !is_final) {
+            self.width = Some((judged.len() as u32).div_ceil(2).max(1));
+        }
+        spared
+    }
+}

@@ -1,0 +1,45 @@
+//! A batch's item hashes, packed as they are stored.
+
+use bytes::{BufMut, Bytes};
+
+use crate::item::{Position, Print};
+
+const PRINT_LEN: usize = 32;
+const FROM_A: u8 = 0;
+const REPLAY: u8 = 1;
+
+/// One byte that tells a replay from a call of A's, then each item's identity and content.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Prints(pub Bytes);
+
+impl Prints {
+    pub fn pack(prints: &[Print], replay: bool) -> Self {
+        let mut packed = Vec::with_capacity(1 + prints.len() * PRINT_LEN);
+        packed.push(if replay { REPLAY } else { FROM_A });
+        for print in prints {
+            packed.put_u128(print.identity);
+            packed.put_u128(print.content);
+        }
+        Self(packed.into())
+    }
+
+    pub fn is_replay(&self) -> bool {
+        self.0.first() == Some(&REPLAY)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Print> + '_ {
+        self.pairs().iter().map(unpack)
+    }
+
+    pub fn get(&self, position: Position) -> Option<Print> {
+        self.pairs().get(position as usize).map(unpack)
+    }
+
+    fn pairs(&self) -> &[[[u8; 16]; 2]] {
+        self.0.get(1..).unwrap_or_default().as_chunks().0.as_chunks().0
+    }
+}
+
+fn unpack([identity, content]: &[[u8; 16]; 2]) -> Print {
+    Print { identity: u128::from_be_bytes(*identity), content: u128::from_be_bytes(*content) }
+}

@@ -1,0 +1,68 @@
+//! What a later item with the same key does to an open one.
+
+use super::item::{Standing, Watching};
+use super::{Batch, Cause, Item, Mode, OnNewer, Rules, Status};
+
+const OVERTAKEN: Standing = Standing::Error(Cause::Overtaken);
+const REJECTED: Standing = Standing::Error(Cause::Rejected);
+
+impl Batch {
+    /// Until this is false the batch cannot be leased, and trimming cannot pass it.
+    pub fn is_uncompared(&self) -> bool {
+        self.items.iter().any(|item| item.uncompared)
+    }
+
+    pub(super) fn apply_same_key_rules(&mut self, rules: &Rules) {
+        let applies = self.origin.keyed && rules.mode != Mode::Never;
+        // A whole resend carries the closed items too, so their keys matter as well.
+        let together = rules.mode == Mode::Whole && rules.on_newer != OnNewer::KeepBoth;
+        if applies {
+            let stale = |item: &Item| item.newer.other || item.newer.unknown;
+            let batch_is_stale = together && self.items.iter().any(stale);
+            let waits = |item: &&mut Item| matches!(item.status(), Status::Blocked | Status::Error);
+            for item in self.items.iter_mut().filter(waits) {
+                yield_to_newer(item, batch_is_stale, rules.on_newer);
+            }
+        }
+
+        let may_be_resent = |item: &Item| item.is_open() && item.standing != OVERTAKEN;
+        let all_keys_matter = together && self.items.iter().any(may_be_resent);
+        for item in &mut self.items {
+            let watching = match item.standing {
+                _ if !applies => Watching::Nothing,
+                _ if all_keys_matter => Watching::SameKey,
+                _ if !item.is_open() => Watching::Nothing,
+                REJECTED => Watching::SameKey,
+                OVERTAKEN => Watching::SameContent,
+                _ if rules.on_newer == OnNewer::KeepBoth => Watching::SameContent,
+                _ => Watching::SameKey,
+            };
+            item.uncompared |= watching > item.watching;
+            item.uncompared &= watching != Watching::Nothing;
+            item.watching = watching;
+        }
+    }
+}
+
+fn yield_to_newer(item: &mut Item, batch_is_stale: bool, on_newer: OnNewer) {
+    let newer = item.newer;
+    let (standing, reason) = if newer.same {
+        (Standing::Superseded, "A sent the same item again")
+    } else if newer.other && item.standing == REJECTED {
+        (Standing::Superseded, "A sent this key anew")
+    } else if on_newer == OnNewer::KeepBoth || item.standing == OVERTAKEN {
+        return;
+    } else if batch_is_stale {
+        (OVERTAKEN, "a key of this batch has newer content, which a whole resend would overwrite")
+    } else if newer.other && on_newer == OnNewer::Supersede {
+        (Standing::Superseded, "A sent newer content under this key")
+    } else if newer.other {
+        (OVERTAKEN, "A sent newer content under this key")
+    } else if newer.unknown {
+        (OVERTAKEN, "later batches have left the history, so newer content cannot be ruled out")
+    } else {
+        return;
+    };
+    item.turn(standing);
+    item.reason = Some(reason.into());
+}

@@ -1,0 +1,161 @@
+//! A send: taking the lease, and what the result does to each item.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::clearing::clear_runs;
+use super::item::Standing;
+use super::{Batch, Cause, Item, Mode, Rules, Status};
+use crate::item::{Judgement, Position, Verdict};
+use crate::units::Millis;
+
+/// The right to send a batch and to write the result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lease {
+    pub token: u128,
+    pub until: Millis,
+    /// A probe of an open breaker, which costs no attempt.
+    pub probe: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum SendResult {
+    /// B cannot have seen the call.
+    NotSent(Arc<str>),
+    /// A timeout, a lost connection or a framework error.
+    Unknown(Arc<str>),
+    Unreadable(Arc<str>),
+    /// One judgement for each item of [`Batch::on_the_wire`].
+    Judged {
+        items: Vec<Judgement>,
+        failed_whole: bool,
+    },
+}
+
+impl Batch {
+    /// Leases a batch that is about to be recorded, to forward A's call as it is.
+    pub fn begin_first_send(&mut self, lease: Lease) {
+        self.items.iter_mut().for_each(|item| item.sending = true);
+        self.lease = Some(lease);
+    }
+
+    /// The items that the next resend would be for.
+    pub fn next_to_send(&self, rules: &Rules) -> Vec<Position> {
+        if self.lease.is_some() || self.is_uncompared() {
+            return Vec::new();
+        }
+        let sendable = self.positions(|item| self.is_sendable(item));
+        match rules.mode {
+            Mode::Subset => self.search.choose(sendable, &self.items),
+            Mode::Whole | Mode::Never => sendable,
+        }
+    }
+
+    /// Leases the batch for `chosen`, some or all of [`Batch::next_to_send`].
+    pub fn begin_resend(&mut self, chosen: &[Position], lease: Lease, rules: &Rules) {
+        for &position in chosen {
+            if let Some(item) = self.items.get_mut(position as usize) {
+                item.sending = true;
+            }
+        }
+        self.lease = Some(lease);
+        // A call that B may have taken is repeated under its old id; any other needs a new one.
+        let call = Some(self.hash_of_call(&self.on_the_wire(rules)));
+        if self.unanswered != call {
+            self.id_seed = Some(lease.token);
+            self.unanswered = call;
+        }
+    }
+
+    /// The items that the call under the present lease holds.
+    pub fn on_the_wire(&self, rules: &Rules) -> Vec<Position> {
+        self.positions(|item| item.sending || rules.mode == Mode::Whole)
+    }
+
+    fn hash_of_call(&self, positions: &[Position]) -> u64 {
+        let mut hasher = Xxh3::with_seed(self.patches.len() as u64);
+        positions.iter().for_each(|position| hasher.update(&position.to_le_bytes()));
+        hasher.digest()
+    }
+
+    /// Ends the lease. `jitter` is a random number from 0 to 1.
+    pub fn finish_send(&mut self, result: &SendResult, now: Millis, jitter: f64, rules: &Rules) {
+        let Some(lease) = self.lease.take() else { return };
+        let reached_b = !matches!(result, SendResult::NotSent(_));
+        let (answered, spared) = match result {
+            SendResult::Judged { items, failed_whole } if rules.mode == Mode::Subset => {
+                (true, self.search.after_reply(&mut self.items, items, *failed_whole))
+            }
+            SendResult::Judged { .. } => (true, false),
+            _ => (false, false),
+        };
+        self.unanswered = (!answered).then(|| self.hash_of_call(&self.on_the_wire(rules)));
+        let counts = reached_b && !lease.probe && !spared;
+
+        let (mut hurry, mut all_settled, mut on_wire) = (false, true, 0);
+        for item in &mut self.items {
+            let judged_at = on_wire;
+            on_wire += usize::from(item.sending || rules.mode == Mode::Whole);
+            if !item.sending {
+                // A blocked item that stayed behind has not used an attempt.
+                item.count += u32::from(counts && item.standing != Standing::Blocked);
+                continue;
+            }
+            item.sending = false;
+            item.released &= !counts;
+            if self.origin.read_by.is_none() {
+                item.turn(Standing::Error(Cause::Unreadable));
+                item.count += u32::from(counts);
+                continue;
+            }
+            let (standing, asks_hurry) = read_result(item, result, judged_at);
+            let changed = item.turn(if spared { Standing::Blocked } else { standing });
+            item.count += u32::from(counts || changed);
+            if counts && item.standing == Standing::Blocked && item.count >= rules.max_attempts {
+                item.turn(Standing::Error(Cause::Exhausted));
+                item.count = 1;
+            }
+            hurry |= asks_hurry && !std::mem::replace(&mut item.hurried, true);
+            all_settled &= item.standing != Standing::Blocked;
+        }
+
+        if hurry || spared || all_settled {
+            self.due = Some(now);
+        } else if answered || !lease.probe {
+            let blocked = self.items.iter().filter(|item| item.status() == Status::Blocked);
+            let failures = blocked.map(Item::count).min().unwrap_or(0);
+            self.due = Some(now + rules.backoff.after(failures, jitter));
+        }
+        clear_runs(&mut self.items, rules.clear);
+        self.apply_rules(now, rules);
+    }
+}
+
+/// Sets the item's reason; returns its new standing and whether B asked for a resend at once.
+fn read_result(item: &mut Item, result: &SendResult, judged_at: usize) -> (Standing, bool) {
+    let (standing, reason, hurry) = match result {
+        SendResult::NotSent(why) | SendResult::Unknown(why) => {
+            (Standing::Blocked, Some(why), false)
+        }
+        SendResult::Unreadable(why) => (Standing::Error(Cause::Unreadable), Some(why), false),
+        SendResult::Judged { items, .. } => match items.get(judged_at) {
+            Some(Judgement { verdict, reason }) => {
+                (standing_for(*verdict), reason.as_ref(), *verdict == Verdict::ResendNow)
+            }
+            None => (Standing::Error(Cause::Unreadable), None, false),
+        },
+    };
+    item.reason = reason.cloned();
+    (standing, hurry)
+}
+
+pub(super) fn standing_for(verdict: Verdict) -> Standing {
+    match verdict {
+        Verdict::Success => Standing::Success,
+        Verdict::ResendNow | Verdict::Blocked => Standing::Blocked,
+        Verdict::Error => Standing::Error(Cause::Failed),
+        Verdict::Rejected => Standing::Error(Cause::Rejected),
+    }
+}

@@ -1,0 +1,302 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::item::{Judgement, Position, Print, Verdict};
+
+fn rules() -> Rules {
+    Rules {
+        mode: Mode::Subset,
+        backoff: Backoff::default(),
+        max_attempts: 20,
+        alert_after: 3,
+        clear: Clear::default(),
+        on_newer: OnNewer::Park,
+    }
+}
+
+const LEASE: Lease = Lease { token: 1, until: 1000, probe: false };
+
+fn received(len: usize, keyed: bool) -> Batch {
+    let mut batch = Batch::new(Origin { read_by: Some(1), keyed, ..Origin::default() }, len, 100);
+    batch.begin_first_send(LEASE);
+    batch
+}
+
+/// One letter an item: Success, Blocked, resend Now, Error, Rejected.
+fn reply(verdicts: &str, failed_whole: bool) -> SendResult {
+    let items = verdicts.chars().map(|letter| Judgement {
+        verdict: match letter {
+            'S' => Verdict::Success,
+            'B' => Verdict::Blocked,
+            'N' => Verdict::ResendNow,
+            'E' => Verdict::Error,
+            _ => Verdict::Rejected,
+        },
+        reason: None,
+    });
+    SendResult::Judged { items: items.collect(), failed_whole }
+}
+
+fn answered(verdicts: &str, keyed: bool, rules: &Rules) -> Batch {
+    let mut batch = received(verdicts.len(), keyed);
+    batch.finish_send(&reply(verdicts, false), 0, 0.0, rules);
+    batch
+}
+
+fn resend(batch: &mut Batch, result: &SendResult, rules: &Rules) -> Vec<Position> {
+    let chosen = batch.next_to_send(rules);
+    batch.begin_resend(&chosen, Lease { token: fastrand::u128(..), ..LEASE }, rules);
+    batch.finish_send(result, 0, 0.0, rules);
+    chosen
+}
+
+fn listing(batch: &Batch) -> String {
+    let listed = ('A'..).zip(batch.items()).filter(|(_, item)| item.is_listed());
+    let cells = listed.map(|(key, item)| {
+        let alert = if item.wants_alert() { "!" } else { "" };
+        format!("{key} {} {}{alert}", item.status().as_str().to_lowercase(), item.count())
+    });
+    cells.collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn the_worked_example() {
+    let rules = rules();
+    let mut batch = answered("SSSBSBSESS", false, &rules);
+    assert_eq!(
+        listing(&batch),
+        "D blocked 1, E success 1, F blocked 1, G success 1, H error 1!, I success 1, J success 1"
+    );
+    batch.queue_alerts(5);
+    assert_eq!(resend(&mut batch, &reply("SB", false), &rules), [3, 5]);
+    assert_eq!(
+        listing(&batch),
+        "D success 1, E success 2, F blocked 2, G success 2, H error 2, I success 2, J success 2"
+    );
+    assert_eq!(resend(&mut batch, &reply("B", false), &rules), [5]);
+    assert_eq!(listing(&batch), "F blocked 3!, H error 3");
+
+    assert!(!batch.items()[7].is_notified());
+    batch.confirm_alerts(5);
+    assert!(batch.items()[7].is_notified());
+    batch.act(Act::Retry { last_batch: 1 }, &[7], 0, &rules);
+    assert_eq!(listing(&batch), "F blocked 3!, H blocked 0");
+    assert!(!batch.items()[7].is_notified());
+    assert_eq!(resend(&mut batch, &reply("SS", false), &rules), [5, 7]);
+    assert_eq!((listing(&batch).as_str(), batch.closed_at()), ("", Some(0)));
+}
+
+#[test]
+fn backoff_doubles_until_the_attempts_run_out() {
+    let rules = Rules { max_attempts: 4, ..rules() };
+    let mut batch = answered("N", false, &rules);
+    let mut waits = vec![batch.due()];
+    for _ in 0..3 {
+        resend(&mut batch, &reply("N", false), &rules);
+        waits.push(batch.due());
+    }
+    assert_eq!(waits, [Some(0), Some(2000), Some(4000), None]);
+    assert_eq!(batch.items()[0].cause(), Some(Cause::Exhausted));
+    assert_eq!(Backoff::default().after(u32::MAX, 1.0), 225_000);
+}
+
+#[test]
+fn an_outage_costs_no_attempts() {
+    let rules = rules();
+    let mut batch = answered("BS", false, &rules);
+    resend(&mut batch, &SendResult::NotSent("down".into()), &rules);
+    batch.begin_resend(&[0], Lease { probe: true, ..LEASE }, &rules);
+    batch.finish_send(&SendResult::Unknown("timeout".into()), 0, 0.0, &rules);
+    assert_eq!(listing(&batch), "A blocked 1, B success 1");
+    resend(&mut batch, &SendResult::Unknown("timeout".into()), &rules);
+    assert_eq!(listing(&batch), "A blocked 2, B success 2");
+}
+
+#[test]
+fn what_was_only_watched_waits_for_an_operator_even_after_the_mode_changes() {
+    let mut batch = answered("BB", false, &Rules { mode: Mode::Never, ..rules() });
+    batch.apply_rules(0, &rules());
+    assert_eq!((batch.due(), listing(&batch).as_str()), (None, "A blocked 1!, B blocked 1!"));
+    batch.act(Act::Retry { last_batch: 1 }, &[1], 0, &rules());
+    assert_eq!(resend(&mut batch, &reply("B", false), &rules()), [1]);
+    assert_eq!(batch.due(), None);
+}
+
+#[test]
+fn an_id_is_kept_until_b_answers_it() {
+    let rules = rules();
+    let mut batch = received(2, false);
+    let silence = SendResult::Unknown("timeout".into());
+    batch.finish_send(&silence, 0, 0.0, &rules);
+    resend(&mut batch, &reply("SB", false), &rules);
+    assert_eq!(batch.id_seed(), None);
+    resend(&mut batch, &silence, &rules);
+    let second = batch.id_seed().unwrap();
+    resend(&mut batch, &reply("B", false), &rules);
+    assert_eq!(batch.id_seed(), Some(second));
+    resend(&mut batch, &silence, &rules);
+    assert_ne!(batch.id_seed(), Some(second));
+}
+
+#[test]
+fn a_whole_resend_never_judges_a_closed_item_again() {
+    let rules = Rules { mode: Mode::Whole, ..rules() };
+    let mut batch = answered("SBE", false, &rules);
+    resend(&mut batch, &reply("ESS", false), &rules);
+    assert_eq!(listing(&batch), "A success 2, B success 1, C error 2!");
+}
+
+fn prints(items: &[(u128, u128)]) -> Prints {
+    let prints =
+        items.iter().map(|&(key, value)| Print { identity: key, content: key << 8 | value });
+    Prints::pack(&prints.collect::<Vec<_>>(), false)
+}
+
+/// Batch 1 has keys 1 and 2 with value 0; `later` are batches 2 and on.
+fn compared(batch: &mut Batch, later: &[Option<&[(u128, u128)]>], rules: &Rules) -> Vec<String> {
+    let own = prints(&[(1, 0), (2, 0)]);
+    let mut found = LaterItems::default();
+    found.ask_for(1, batch, &own);
+    for (number, items) in (2..).zip(later) {
+        found.see(number, items.map(prints).as_ref());
+    }
+    batch.compare(1, &own, &found, 0, rules);
+    let name = |item: &Item| item.cause().map_or(item.status().as_str(), Cause::as_str).to_owned();
+    batch.items().iter().map(name).collect()
+}
+
+#[test]
+fn the_same_key_again() {
+    use {Mode::*, OnNewer::*};
+    let (same, other): (&[_], &[_]) = (&[(1, 0)], &[(1, 7)]);
+    let cases = [
+        (Subset, Park, "BB", vec![Some(same)], ["SUPERSEDED", "BLOCKED"]),
+        (Subset, Park, "EB", vec![Some(other)], ["overtaken", "BLOCKED"]),
+        (Subset, Park, "BB", vec![Some(other), Some(same)], ["SUPERSEDED", "BLOCKED"]),
+        (Subset, Park, "SB", vec![Some(other)], ["SUCCESS", "BLOCKED"]),
+        (Subset, Supersede, "BB", vec![Some(other)], ["SUPERSEDED", "BLOCKED"]),
+        (Subset, Supersede, "BS", vec![None], ["overtaken", "SUCCESS"]),
+        (Subset, KeepBoth, "BB", vec![Some(other)], ["BLOCKED", "BLOCKED"]),
+        (Subset, KeepBoth, "BB", vec![Some(same)], ["SUPERSEDED", "BLOCKED"]),
+        (Subset, KeepBoth, "RB", vec![Some(other)], ["SUPERSEDED", "BLOCKED"]),
+        (Whole, Park, "SB", vec![Some(other)], ["SUCCESS", "overtaken"]),
+        (Whole, Park, "BB", vec![Some(same), Some(other)], ["SUPERSEDED", "overtaken"]),
+        (Whole, Park, "SB", vec![Some(same)], ["SUCCESS", "BLOCKED"]),
+        (Never, Park, "BB", vec![Some(same)], ["BLOCKED", "BLOCKED"]),
+    ];
+    for (mode, on_newer, verdicts, later, expected) in cases {
+        let rules = Rules { mode, on_newer, ..rules() };
+        let mut batch = answered(verdicts, true, &rules);
+        assert!(batch.next_to_send(&rules).is_empty(), "leased before it was compared");
+        assert_eq!(compared(&mut batch, &later, &rules), expected, "{mode} {on_newer} {later:?}");
+    }
+}
+
+#[test]
+fn retrying_an_overtaken_item_overrides_only_what_was_there() {
+    let rules = rules();
+    let other: &[_] = &[(1, 7)];
+    let mut batch = answered("BS", true, &rules);
+    compared(&mut batch, &[Some(other)], &rules);
+    batch.act(Act::Retry { last_batch: 2 }, &[0], 0, &rules);
+    assert_eq!(compared(&mut batch, &[Some(other)], &rules)[0], "BLOCKED");
+    assert_eq!(compared(&mut batch, &[Some(other), Some(other)], &rules)[0], "overtaken");
+}
+
+#[test]
+fn news_of_a_later_item_waits_for_the_send_to_end() {
+    let rules = rules();
+    let mut batch = answered("BB", true, &rules);
+    compared(&mut batch, &[], &rules);
+    batch.begin_resend(&[0, 1], LEASE, &rules);
+    assert_eq!(compared(&mut batch, &[Some(&[(1, 7), (2, 7)])], &rules), ["SENDING", "SENDING"]);
+    batch.finish_send(&reply("SB", false), 0, 0.0, &rules);
+    assert_eq!(compared(&mut batch, &[], &rules), ["SUCCESS", "overtaken"]);
+}
+
+/// Resends until nothing is due, to a B that fails any call with a poison item. Returns the sends.
+fn drain(
+    batch: &mut Batch,
+    poison: &dyn Fn(Position) -> bool,
+    failure: &str,
+    rules: &Rules,
+) -> u32 {
+    let mut sends = 0;
+    while batch.due().is_some() {
+        let chosen = batch.next_to_send(rules);
+        let failed = chosen.iter().any(|position| poison(*position));
+        let verdicts = if failed { failure } else { "S" }.repeat(chosen.len());
+        resend(batch, &reply(&verdicts, failed), rules);
+        sends += 1;
+    }
+    sends
+}
+
+#[test]
+fn poison_items_end_as_the_only_errors() {
+    let rules = Rules { max_attempts: 4, ..rules() };
+    for poison in [vec![0], vec![999], vec![437], vec![3, 500, 900]] {
+        for failure in ["B", "E"] {
+            let mut batch = received(1000, false);
+            batch.finish_send(&reply(&failure.repeat(1000), true), 0, 0.0, &rules);
+            batch.act(Act::Retry { last_batch: 1 }, &batch.positions(|_| true), 0, &rules);
+            let sends = drain(&mut batch, &|position| poison.contains(&position), failure, &rules);
+            assert_eq!(batch.positions(Item::is_open), poison, "{failure}");
+            assert!(sends <= 25 * poison.len() as u32, "{sends} sends");
+        }
+    }
+}
+
+#[test]
+fn a_provider_that_fails_everything_exhausts_the_batch_in_few_sends() {
+    let rules = Rules { max_attempts: 5, ..rules() };
+    let mut batch = received(1000, false);
+    batch.finish_send(&reply(&"B".repeat(1000), true), 0, 0.0, &rules);
+    assert!(drain(&mut batch, &|_| true, "B", &rules) < 60);
+    assert!(batch.items().iter().all(|item| item.cause() == Some(Cause::Exhausted)));
+}
+
+#[test]
+fn a_state_with_one_fate_has_a_fixed_size() {
+    let batch = answered(&"S".repeat(50_000), true, &rules());
+    assert!(batch.encode(Vec::new()).unwrap().len() < 64);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn no_item_is_ever_stranded(
+        mode in proptest::sample::select(Mode::ALL),
+        first in "[SBNER]{2}",
+        steps in proptest::collection::vec((0..8u8, "[SBNER]{2}", 0..2u32), 0..30),
+    ) {
+        let rules = Rules { mode, max_attempts: 4, ..rules() };
+        let mut batch = answered(&first, true, &rules);
+        for (step, verdicts, position) in steps {
+            let before = batch.clone();
+            match step {
+                0 => batch.act(Act::Retry { last_batch: 9 }, &[position], 0, &rules),
+                1 => batch.act(Act::Discard, &[position], 0, &rules),
+                2 => drop(compared(&mut batch, &[Some(&[(1, position.into())])], &rules)),
+                3 | 4 => drop(compared(&mut batch, &[], &rules)),
+                _ if batch.due().is_none() => {}
+                _ => drop(resend(&mut batch, &reply(&verdicts, step == 5), &rules)),
+            }
+            prop_assert_eq!(&Batch::decode(&batch.encode(Vec::new()).unwrap()).unwrap(), &batch);
+            let totals = batch.footprint(&prints(&[(1, 0), (2, 0)])).counters;
+            prop_assert_eq!(Status::ALL.iter().map(|status| totals.of(*status)).sum::<i64>(), 2);
+            prop_assert_eq!(batch.closed_at().is_some(), totals.open() == 0);
+            for (item, was) in batch.items().iter().zip(before.items()) {
+                prop_assert!(was.is_open() || item.status() == was.status());
+                let on_its_way = item.status() == Status::Blocked
+                    && (batch.due().is_some() || batch.is_uncompared());
+                prop_assert!(!item.is_open() || (item.is_listed() && (on_its_way || item.wants_alert())));
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! What is written to a store. A change carries its own index entries and totals.
+
+use bytes::Bytes;
+
+use crate::ledger::{BatchNumber, Counters, Footprint, Index, Prints, Watch};
+
+pub const STAMP_LEN: usize = 8;
+
+/// The random first bytes of a [`Part::State`], new with each write.
+pub type Stamp = [u8; STAMP_LEN];
+
+/// One of the values kept for a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Part {
+    State,
+    Prints,
+    Call,
+    Journal(u32),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Entry {
+    pub rank: u64,
+    pub batch: BatchNumber,
+}
+
+impl Entry {
+    pub fn at(rank: u64, batch: BatchNumber) -> Self {
+        Self { rank, batch }
+    }
+
+    /// Where a scan goes on after this entry.
+    pub fn next(self) -> Self {
+        Self { batch: self.batch.saturating_add(1), ..self }
+    }
+}
+
+/// What is written for one batch. Removals come before additions.
+#[derive(Clone, Debug, Default)]
+pub struct Writes {
+    pub put: Vec<(Part, Bytes)>,
+    pub delete: Vec<Part>,
+    /// Index entries of this batch, by their rank.
+    pub enter: Vec<(Index, u64)>,
+    pub leave: Vec<(Index, u64)>,
+    pub watch: Vec<Watch>,
+    pub unwatch: Vec<Watch>,
+    pub deltas: Counters,
+}
+
+impl Writes {
+    pub fn between(before: &Footprint, after: &Footprint) -> Self {
+        Self {
+            enter: missing_from(&before.entries, &after.entries),
+            leave: missing_from(&after.entries, &before.entries),
+            watch: missing_from(&before.watches, &after.watches),
+            unwatch: missing_from(&after.watches, &before.watches),
+            deltas: after.counters - before.counters,
+            ..Self::default()
+        }
+    }
+}
+
+fn missing_from<T: Ord + Copy>(sorted: &[T], values: &[T]) -> Vec<T> {
+    values.iter().copied().filter(|value| sorted.binary_search(value).is_err()).collect()
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    pub writes: Writes,
+    /// The hashes to look up among the watches. Identities need no look-up while the route's
+    /// `KeyWatches` is 0, nor contents while its `ContentWatches` is.
+    pub hashes: Prints,
+    /// The record is refused if the route's `BacklogBytes` is already this much.
+    pub backlog_bytes_max: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    pub batch: BatchNumber,
+    /// The stamp that the batch's state must have; none if it must have no state.
+    pub expect: Option<Stamp>,
+    /// It is a conflict if [`Index::Hit`] has an entry whose rank is this batch.
+    pub unless_hit: bool,
+    /// The later batches whose hits on this one are removed.
+    pub hits_seen: Vec<BatchNumber>,
+    pub writes: Writes,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Expect {
+    Anything,
+    Exactly(Option<Bytes>),
+}
+
+/// A note is a small value under a text key, for what belongs to no one batch.
+#[derive(Clone, Debug)]
+pub struct NoteChange {
+    pub key: String,
+    pub expect: Expect,
+    /// None deletes the note.
+    pub value: Option<Bytes>,
+}
+
+impl NoteChange {
+    pub fn set(key: impl Into<String>, value: Option<Bytes>) -> Self {
+        Self { key: key.into(), expect: Expect::Anything, value }
+    }
+
+    pub fn swap(key: impl Into<String>, from: Option<Bytes>, to: Option<Bytes>) -> Self {
+        Self { key: key.into(), expect: Expect::Exactly(from), value: to }
+    }
+}
+
+/// No batch and no note appears twice.
+#[derive(Clone, Debug, Default)]
+pub struct Commit {
+    pub changes: Vec<Change>,
+    pub notes: Vec<NoteChange>,
+    /// Added to the route's totals beside the changes' own deltas.
+    pub deltas: Counters,
+}
+
+impl From<Change> for Commit {
+    fn from(change: Change) -> Self {
+        Self { changes: vec![change], ..Self::default() }
+    }
+}
+
+impl From<NoteChange> for Commit {
+    fn from(note: NoteChange) -> Self {
+        Self { notes: vec![note], ..Self::default() }
+    }
+}

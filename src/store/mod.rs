@@ -1,0 +1,102 @@
+//! Durable storage behind one trait. The store is dumb: no rule of the ledger lives here.
+
+mod change;
+#[cfg(test)]
+mod contract;
+pub mod embedded;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+pub use change::{
+    Change, Commit, Entry, Expect, NoteChange, Part, Record, STAMP_LEN, Stamp, Writes,
+};
+
+use crate::ledger::{BatchNumber, Counters, Damaged, Index};
+use crate::units::Millis;
+
+/// The version of all that both stores keep.
+pub const FORMAT_VERSION: u64 = 1;
+
+/// A read stops once it holds this much.
+pub const READ_BYTES_MAX: usize = 8 << 20;
+
+/// Where notes go that belong to no route. No route can have this name.
+pub const NO_ROUTE: &str = "$";
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    /// Nothing was written. Load again and decide anew.
+    #[error("another writer got there first")]
+    Conflict,
+    /// Nothing was written.
+    #[error("the route's backlog has reached max_backlog")]
+    BacklogFull,
+    /// Worth trying again. A write that ends so may still have taken effect.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    /// A person must act.
+    #[error("{0}")]
+    Unusable(String),
+}
+
+impl From<Damaged> for StoreError {
+    fn from(damaged: Damaged) -> Self {
+        Self::Unusable(damaged.to_string())
+    }
+}
+
+/// Each write is atomic, and durable when it returns. A read sees every write that has returned.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// The clock that leases and due times are on.
+    fn now(&self) -> Millis;
+
+    /// Whether other processes may be using the same ledger.
+    fn is_shared(&self) -> bool;
+
+    /// Gives the batch the next number and writes it. In the same step, and before its own
+    /// watches are added, each batch that watches one of its hashes gets an [`Index::Hit`] entry.
+    async fn record(&self, route: &str, record: Record) -> Result<BatchNumber, StoreError>;
+
+    /// Writes all of `commit`, or nothing if any of its expectations fails.
+    async fn commit(&self, route: &str, commit: Commit) -> Result<(), StoreError>;
+
+    /// One answer for each of the first batches: all of them, or as many as reach
+    /// [`READ_BYTES_MAX`].
+    async fn read(
+        &self,
+        route: &str,
+        part: Part,
+        batches: &[BatchNumber],
+    ) -> Result<Vec<Option<Bytes>>, StoreError>;
+
+    /// Up to `limit` entries, in order, that are not less than `from`.
+    async fn scan(
+        &self,
+        route: &str,
+        index: Index,
+        from: Entry,
+        limit: usize,
+    ) -> Result<Vec<Entry>, StoreError>;
+
+    async fn counters(&self, route: &str) -> Result<Counters, StoreError>;
+
+    /// Up to `limit` notes, in the order of their keys, with `from <= key < until`.
+    async fn notes(
+        &self,
+        route: &str,
+        from: &str,
+        until: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, Bytes)>, StoreError>;
+
+    /// Every name that was written under, sorted, [`NO_ROUTE`] included.
+    async fn routes(&self) -> Result<Vec<String>, StoreError>;
+}
+
+impl dyn Store {
+    pub async fn note(&self, route: &str, key: &str) -> Result<Option<Bytes>, StoreError> {
+        let mut found = self.notes(route, key, &format!("{key}\0"), 1).await?;
+        Ok(found.pop().map(|(_, value)| value))
+    }
+}
