@@ -1,12 +1,10 @@
 //! Values in the settings, read as people write them.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::time::Duration;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserializer, Visitor};
 
 /// Milliseconds since the Unix epoch, or between two such times.
@@ -40,23 +38,25 @@ where
     deserializer.deserialize_any(Scalar(std::marker::PhantomData))
 }
 
+/// Makes a type with a `FromStr` a setting.
 macro_rules! scalar_setting {
     ($name:ident, $types:expr, $example:expr) => {
         impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                from_scalar(deserializer)
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $crate::units::from_scalar(deserializer)
             }
         }
-        impl JsonSchema for $name {
-            fn schema_name() -> Cow<'static, str> {
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
                 stringify!($name).into()
             }
-            fn json_schema(_: &mut SchemaGenerator) -> Schema {
-                json_schema!({"type": $types, "examples": [$example]})
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": $types, "examples": [$example]})
             }
         }
     };
 }
+pub(crate) use scalar_setting;
 
 /// Declares an enum of fixed words, which people may write in any letter case.
 ///
