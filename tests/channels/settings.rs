@@ -1,0 +1,47 @@
+use std::collections::BTreeMap;
+
+use backorder::notify::{Channel, ChannelSettings};
+
+use crate::assert_has;
+
+fn complaint(yaml: &str) -> String {
+    match serde_saphyr::from_str::<ChannelSettings>(yaml) {
+        Ok(settings) => Channel::new(&settings).expect_err(yaml).to_string(),
+        Err(error) => error.to_string(),
+    }
+}
+
+#[test]
+fn mistakes_are_named() {
+    let email = "type: email, from: a@example.com, to: b@example.com";
+    for (yaml, remedy) in [
+        ("type: pager".into(), "dingtalk"),
+        ("type: slack, url: hooks.example/x".into(), "not a web address"),
+        ("type: slack, url: 'https://x.example', secrets: x".into(), "unknown field"),
+        ("type: slack, url: 'https://x.example', mention: '<!here>'".into(), "not an id"),
+        ("type: webhook, url: 'http://x.example', secret: 'whsec_!'".into(), "base64"),
+        ("type: alertmanager, url: []".into(), "write 1 to 50"),
+        ("type: alertmanager, url: 'http://x.example', labels: {a-b: c}".into(), "`a-b`"),
+        ("type: twilio, account_sid: A, auth_token: t, from: A, to: me".into(), "phone number"),
+        ("type: email, host: h, from: a@example.com, to: ops".into(), "not an email address"),
+        (format!("{email}, host: 'smtp.example:465'"), "the port goes in `port`"),
+        (format!("{email}, host: h, port: 70000"), "not a port"),
+        (format!("{email}, host: h, tls: none, username: u"), "both `username` and `password`"),
+        (format!("{email}, host: h, ca_file: missing.pem"), "missing.pem"),
+        (format!("{email}, host: h, ca_file: Cargo.toml"), "no certificate"),
+    ] {
+        assert_has(&complaint(&format!("{{{yaml}}}")), remedy);
+    }
+}
+
+#[test]
+fn the_manuals_example_is_valid() {
+    let manual = include_str!("../../docs/alerts.md");
+    let yaml = manual.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
+    let file: BTreeMap<String, BTreeMap<String, ChannelSettings>> =
+        serde_saphyr::from_str(yaml).unwrap();
+    assert_eq!(file["notify"].len(), 9);
+    for settings in file["notify"].values() {
+        Channel::new(settings).unwrap();
+    }
+}
