@@ -18,7 +18,7 @@ use super::error::root_cause;
 use super::inert::Markup;
 use super::values::List;
 use super::{Alert, InvalidChannel, SendError, Transport, What, sign, text};
-use crate::units::{Period, Secret, scalar_setting};
+use crate::units::{Period, Secret, scalar_setting, word};
 
 const TEXT_BYTES_MAX: usize = 64 * 1024;
 const SPACING: Duration = Duration::from_secs(30);
@@ -48,16 +48,10 @@ pub struct EmailSettings {
     spacing: Option<Period>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Encryption {
-    /// TLS from the first byte.
-    Implicit,
-    /// Nothing is sent unless the server agrees to TLS.
-    #[serde(alias = "STARTTLS")]
-    Starttls,
-    /// Plain text, the password included.
-    None,
+word! {
+    /// `implicit` is TLS from the first byte. `starttls` sends nothing unless the server agrees to
+    /// TLS. `none` is plain text, the password included.
+    pub enum Encryption { Implicit = "implicit", Starttls = "starttls", None = "none" }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,6 +1,7 @@
 //! Alert channels. Each makes one bounded try; retries, spacing and the outbox are the caller's.
 
 mod alert;
+mod by_type;
 mod error;
 mod http;
 mod inert;
@@ -41,7 +42,8 @@ const SMS_SPACING: Duration = Duration::from_secs(300);
 
 /// Where alerts go.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(remote = "Self", rename_all = "snake_case")]
+#[schemars(tag = "type", !remote)]
 pub enum ChannelSettings {
     /// JSON to any URL.
     Webhook(webhook::WebhookSettings),

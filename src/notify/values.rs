@@ -37,14 +37,16 @@ impl fmt::Debug for SecretUrl {
 }
 
 /// An id or a phone number: up to 64 letters, digits and `_ - + . @`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+// Read as a string, so that an id of digits keeps its leading zeros.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(extend("type" = ["string", "integer"]))]
 pub struct Id(pub(super) String);
-scalar_setting!(Id, ["string", "integer"], "U024BE7LH");
 
-impl FromStr for Id {
-    type Err = &'static str;
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = text.strip_prefix('@').unwrap_or(text);
+impl TryFrom<String> for Id {
+    type Error = &'static str;
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let text = text.trim().trim_start_matches('@');
         let fits = |c: char| c.is_ascii_alphanumeric() || "_-+.@".contains(c);
         if (1..=64).contains(&text.len()) && text.chars().all(fits) {
             Ok(Self(text.to_owned()))

@@ -33,14 +33,14 @@ fn dingtalk(post: &Post) -> Response {
 #[tokio::test]
 async fn dingtalk_is_signed_and_mentions_whom_the_settings_name() {
     let server = StandIn::start(dingtalk).await;
-    let more = "secret: SECret, mention: [13800138000, manager7]";
+    let more = "secret: SECret, mention: [13800138000, 0742]";
     let robot = robot("dingtalk", &server, "/robot/send?access_token=T", more);
 
     robot.send(&flood()).await.unwrap();
     let text = last_text(&server, "/text/content");
     assert_flood_is_tame(&text);
-    assert!(text.ends_with("\n@13800138000\n@manager7"));
-    let at = json!({"atMobiles": ["13800138000"], "atUserIds": ["manager7"], "isAtAll": false});
+    assert!(text.ends_with("\n@13800138000\n@0742"));
+    let at = json!({"atMobiles": ["13800138000"], "atUserIds": ["0742"], "isAtAll": false});
     assert_eq!(server.last().json()["at"], at);
 
     robot.send(&breaker(false)).await.unwrap();

@@ -35,6 +35,32 @@ fn mistakes_are_named() {
 }
 
 #[test]
+fn a_mistake_is_reported_on_its_own_line() {
+    assert_has(&complaint("type: email\nhost: h\nport: x\nto: a@example.com"), "line 3");
+    assert_has(&complaint("type: slack\nurl: http://x.example\nmentions: U1"), "line 3");
+    assert_has(&complaint("url: nowhere\ntype: slack"), "in `url`: this is not a web address");
+    assert_has(&complaint("url: http://x.example"), "`type`");
+}
+
+#[test]
+fn type_may_come_anywhere_and_in_any_case() {
+    let read = |yaml| serde_saphyr::from_str::<ChannelSettings>(yaml).unwrap();
+    assert_eq!(
+        read("{mention: [a], secret: s, type: DingTalk, url: 'http://x.example'}"),
+        read("{type: dingtalk, url: 'http://x.example', secret: s, mention: a}")
+    );
+}
+
+#[test]
+fn the_schema_has_type_beside_the_other_keys() {
+    let schema = schemars::schema_for!(ChannelSettings).to_value();
+    assert_eq!(schema["title"], "ChannelSettings");
+    let webhook = &schema["oneOf"][0];
+    assert_eq!(webhook["properties"]["type"]["const"], "webhook");
+    assert!(webhook["properties"]["url"].is_object(), "{webhook}");
+}
+
+#[test]
 fn the_manuals_example_is_valid() {
     let manual = include_str!("../../docs/alerts.md");
     let yaml = manual.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
