@@ -1,0 +1,16 @@
+package com.acme;
+
+/** Methods that take no batch. */
+public interface PlainService {
+    String echo(String text);
+
+    void ignore(String text);
+
+    /** Returns null. */
+    String absent();
+
+    /** Throws an IllegalStateException. */
+    String fail(String message);
+
+    String repeat(String text, int times);
+}
