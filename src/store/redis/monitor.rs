@@ -1,0 +1,182 @@
+//! The task that keeps finding and checking the primaries, so that service returns by itself.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use parking_lot::{Mutex, RwLock};
+use redis::cmd;
+use tokio::sync::Notify;
+
+use super::clock::Clock;
+use super::dial::Dialer;
+use super::discovery::{Directory, Electable, Primary};
+use super::keys::{self, Keys};
+use super::node::Node;
+use super::settings::RedisSettings;
+use crate::store::{FORMAT_VERSION, StoreError};
+
+const SURVEY_INTERVAL: Duration = Duration::from_millis(500);
+/// The least time between two surveys, however many operations fail.
+const SURVEY_PAUSE: Duration = Duration::from_millis(100);
+
+type Shard = (Primary, Result<Arc<Node>, StoreError>);
+
+/// What the monitor has found, for the store to use.
+pub struct View {
+    pub clock: Clock,
+    shards: RwLock<Result<Vec<Shard>, StoreError>>,
+    /// The routes that this process has put in the ledger's list of them.
+    pub listed: Mutex<HashSet<String>>,
+}
+
+fn node_of(shards: &[Shard], route: &str) -> Result<Arc<Node>, StoreError> {
+    let slot = keys::slot_of(route);
+    match shards.iter().find(|(primary, _)| primary.holds(slot)) {
+        Some((_, node)) => node.clone(),
+        None => Err(StoreError::Unavailable(format!("no Redis node holds slot {slot}"))),
+    }
+}
+
+impl View {
+    pub fn node(&self, route: &str) -> Result<Arc<Node>, StoreError> {
+        node_of(self.shards.read().as_ref().map_err(Clone::clone)?, route)
+    }
+
+    /// Whether every primary can be written to.
+    pub fn check(&self) -> Result<(), StoreError> {
+        for (_, node) in self.shards.read().as_ref().map_err(Clone::clone)? {
+            node.clone()?.link.confirmation()?;
+        }
+        Ok(())
+    }
+}
+
+pub struct Monitor {
+    pub view: Arc<View>,
+    settings: RedisSettings,
+    dialer: Dialer,
+    directory: Directory,
+    doubt: Arc<Notify>,
+    primaries: Vec<Primary>,
+    nodes: Vec<Arc<Node>>,
+    /// The format's version, and a random number that tells this ledger from a new one.
+    mark: Option<String>,
+}
+
+impl Monitor {
+    pub fn new(settings: &RedisSettings) -> Result<Self, StoreError> {
+        let dialer = Dialer::new(settings)?;
+        let shards = RwLock::new(Ok(Vec::new()));
+        Ok(Self {
+            view: Arc::new(View { clock: Clock::new(), shards, listed: Mutex::default() }),
+            settings: settings.clone(),
+            directory: Directory::new(&settings.topology, &dialer),
+            dialer,
+            doubt: Arc::default(),
+            primaries: Vec::new(),
+            nodes: Vec::new(),
+            mark: None,
+        })
+    }
+
+    pub async fn run(mut self) {
+        let mut trouble = None;
+        loop {
+            tokio::time::sleep(SURVEY_PAUSE).await;
+            _ = tokio::time::timeout(SURVEY_INTERVAL - SURVEY_PAUSE, self.doubt.notified()).await;
+            self.survey().await;
+            let found = self.view.check().err();
+            match &found {
+                _ if found == trouble => {}
+                Some(error) => tracing::warn!(%error, "Redis cannot be written to"),
+                None => tracing::info!("Redis can be written to again"),
+            }
+            trouble = found;
+        }
+    }
+
+    pub async fn survey(&mut self) {
+        let shards = self.find_shards().await;
+        *self.view.shards.write() = shards;
+    }
+
+    async fn find_shards(&mut self) -> Result<Vec<Shard>, StoreError> {
+        match self.directory.primaries().await {
+            Ok(primaries) => self.primaries = primaries,
+            Err(error) if self.primaries.is_empty() => return Err(error),
+            // The primaries may be well although nobody says where they are.
+            Err(_) => {
+                for primary in &mut self.primaries {
+                    if let Electable::Count(_) = primary.electable {
+                        primary.electable = Electable::Unknown;
+                    }
+                }
+            }
+        }
+        let surveys = join_all(self.primaries.iter().map(|primary| self.visit(primary))).await;
+        let (nodes, results): (Vec<_>, Vec<_>) = surveys.into_iter().unzip();
+        self.nodes = nodes.into_iter().flatten().collect();
+        let mut shards: Vec<Shard> = self.primaries.iter().cloned().zip(results).collect();
+        let own_slot = keys::slot_of(keys::OWN);
+        let own = shards.iter_mut().find(|(primary, _)| primary.holds(own_slot));
+        if let Some((_, result)) = own
+            && let Ok(node) = result.clone()
+        {
+            match self.read_mark(&node).await {
+                Ok(()) => {}
+                Err(error @ StoreError::Unusable(_)) => return Err(error),
+                Err(error) => *result = Err(error),
+            }
+        }
+        Ok(shards)
+    }
+
+    /// The node to keep for next time, and the one to use until then.
+    async fn visit(&self, primary: &Primary) -> (Option<Arc<Node>>, Result<Arc<Node>, StoreError>) {
+        let node = match self.nodes.iter().find(|node| node.serves(primary)) {
+            Some(node) => node.clone(),
+            None => {
+                let doubt = self.doubt.clone();
+                match Node::connect(primary, &self.dialer, &self.settings, doubt).await {
+                    Ok(node) => Arc::new(node),
+                    Err(error) => return (None, Err(error)),
+                }
+            }
+        };
+        (Some(node.clone()), node.survey(primary.electable).await.map(|()| node))
+    }
+
+    /// Checks the format, and sets the clock.
+    async fn read_mark(&mut self, node: &Node) -> Result<(), StoreError> {
+        let link = &node.link;
+        let key = Keys::new(&link.prefix, keys::OWN).named("format");
+        let asked = Instant::now();
+        let ((seconds, micros), mark): ((u64, u64), Option<String>) =
+            link.ask_all(redis::pipe().cmd("TIME").cmd("GET").arg(&key)).await?;
+        self.view.clock.correct(asked, seconds * 1000 + micros / 1000);
+        let mark = match mark {
+            Some(mark) => mark,
+            None => {
+                link.confirmation()?;
+                let new = format!("{FORMAT_VERSION} {:016x}", fastrand::u64(..));
+                link.ask::<()>(cmd("SET").arg(&key).arg(new).arg("NX")).await?;
+                link.ask(cmd("GET").arg(&key)).await?
+            }
+        };
+        let format = mark.split(' ').next().unwrap_or_default();
+        if format.parse() != Ok(FORMAT_VERSION) {
+            return Err(StoreError::Unusable(format!(
+                "the ledger in {} has format {format:.20}, and this version reads \
+                 {FORMAT_VERSION}: upgrade",
+                self.settings
+            )));
+        }
+        if self.mark.replace(mark.clone()).is_some_and(|before| before != mark) {
+            tracing::error!("Redis came back empty: the ledger is lost, and a new one is begun");
+            self.view.listed.lock().clear();
+        }
+        Ok(())
+    }
+}
