@@ -4,6 +4,7 @@ mod change;
 #[cfg(test)]
 mod contract;
 pub mod embedded;
+pub mod migrate;
 pub mod redis;
 
 use async_trait::async_trait;
