@@ -1,0 +1,218 @@
+use super::string::{read_binary, read_string};
+use super::{END, NULL};
+use crate::cursor::Cursor;
+use crate::error::{Error, Result};
+use crate::limits::deeper;
+use crate::tree::{ClassId, Layout, Name, Node, NodeId, Span, Tree, Width};
+
+/// Reads the values of one stream, which share its three tables.
+pub(crate) struct Reader<'a, 't> {
+    pub input: Cursor<'a>,
+    pub tree: &'t mut Tree,
+    references: Vec<NodeId>,
+    /// Each with its number of fields.
+    classes: Vec<(ClassId, usize)>,
+    types: Vec<ClassId>,
+    /// The children so far of containers that did not announce their length.
+    pending: Vec<NodeId>,
+    /// How many values may still be announced. Each takes a byte, so a false length reserves little.
+    values_left: usize,
+}
+
+pub(crate) fn int(input: &mut Cursor) -> Result<i64> {
+    match input.byte()? {
+        tag @ 0x80..=0xbf => input.compact::<0>(tag, 0x90),
+        tag @ 0xc0..=0xcf => input.compact::<1>(tag, 0xc8),
+        tag @ 0xd0..=0xd7 => input.compact::<2>(tag, 0xd4),
+        b'I' | 0x59 => input.i32(),
+        tag @ 0xd8..=0xef => input.compact::<0>(tag, 0xe0),
+        tag @ 0xf0..=0xff => input.compact::<1>(tag, 0xf8),
+        tag @ 0x38..=0x3f => input.compact::<2>(tag, 0x3c),
+        b'L' => input.i64(),
+        _ => Err(Error::Malformed("an integer was expected")),
+    }
+}
+
+impl<'a, 't> Reader<'a, 't> {
+    pub fn new(input: Cursor<'a>, tree: &'t mut Tree) -> Self {
+        let values_left = input.rest().len();
+        let references = Vec::with_capacity((values_left / 32).min(4096));
+        Self {
+            input,
+            tree,
+            references,
+            classes: Vec::new(),
+            types: Vec::new(),
+            pending: Vec::new(),
+            values_left,
+        }
+    }
+
+    pub fn read(&mut self) -> Result<NodeId> {
+        self.value(0)
+    }
+
+    // Inlined into the loops over children only where that does not swell the stack frame.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn value(&mut self, depth: usize) -> Result<NodeId> {
+        let tag = self.input.byte()?;
+        match self.scalar(tag)? {
+            Some(node) => Ok(self.tree.push(node)),
+            None => self.compound(tag, depth),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn scalar(&mut self, tag: u8) -> Result<Option<Node>> {
+        let input = &mut self.input;
+        Ok(Some(match tag {
+            0x00..=0x1f | 0x30..=0x33 | b'R' | b'S' => {
+                let (encoding, span) = read_string(tag, input, self.tree)?;
+                Node::Text(encoding, span)
+            }
+            0x80..=0xbf => Node::Int(Width::Int, input.compact::<0>(tag, 0x90)?),
+            0xc0..=0xcf => Node::Int(Width::Int, input.compact::<1>(tag, 0xc8)?),
+            0xd0..=0xd7 => Node::Int(Width::Int, input.compact::<2>(tag, 0xd4)?),
+            b'I' => Node::Int(Width::Int, input.i32()?),
+            0xd8..=0xef => Node::Int(Width::Long, input.compact::<0>(tag, 0xe0)?),
+            0xf0..=0xff => Node::Int(Width::Long, input.compact::<1>(tag, 0xf8)?),
+            0x38..=0x3f => Node::Int(Width::Long, input.compact::<2>(tag, 0x3c)?),
+            0x59 => Node::Int(Width::Long, input.i32()?),
+            b'L' => Node::Int(Width::Long, input.i64()?),
+            NULL => Node::Null,
+            b'T' => Node::Bool(true),
+            b'F' => Node::Bool(false),
+            0x5b => Node::Double(0.0),
+            0x5c => Node::Double(1.0),
+            0x5d => Node::Double((input.byte()? as i8).into()),
+            0x5e => Node::Double(input.i16()? as f64),
+            // Dividing by 1000 would give another double than Java's for some values.
+            0x5f => Node::Double(0.001 * input.i32()? as f64),
+            b'D' => Node::Double(f64::from_be_bytes(input.array()?)),
+            0x4a => Node::Date(input.i64()?),
+            0x4b => Node::Date(input.i32()? * 60_000),
+            0x20..=0x2f | 0x34..=0x37 | b'A' | b'B' => {
+                Node::Binary(read_binary(tag, input, self.tree)?)
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn compound(&mut self, tag: u8, depth: usize) -> Result<NodeId> {
+        let (layout, class, len) = match tag {
+            0x51 => return self.reference(),
+            b'C' => return self.after_definitions(depth),
+            0x60..=0x6f => self.instance(usize::from(tag - 0x60))?,
+            b'O' => self.count().and_then(|index| self.instance(index))?,
+            0x70..=0x77 => (Layout::List, self.type_name()?, Some(usize::from(tag - 0x70))),
+            0x78..=0x7f => (Layout::List, ClassId::NONE, Some(usize::from(tag - 0x78))),
+            b'V' => (Layout::List, self.type_name()?, Some(self.count()?)),
+            b'X' => (Layout::List, ClassId::NONE, Some(self.count()?)),
+            b'U' => (Layout::List, self.type_name()?, None),
+            b'W' => (Layout::List, ClassId::NONE, None),
+            b'M' => (Layout::Map, self.type_name()?, None),
+            b'H' => (Layout::Map, ClassId::NONE, None),
+            _ => return Err(Error::Malformed("a byte that starts no Hessian2 value")),
+        };
+        let depth = deeper(depth)?;
+        let Some(len) = len else { return self.until_end(layout, class, depth) };
+        let Some(values_left) = self.values_left.checked_sub(len) else {
+            return Err(Error::Truncated);
+        };
+        self.values_left = values_left;
+        let slots = self.tree.reserve(len)?;
+        let id = self.tree.open(layout, class, slots);
+        self.references.push(id);
+        for slot in slots.range() {
+            let child = self.value(depth)?;
+            self.tree.fill(slot, child);
+        }
+        Ok(id)
+    }
+
+    #[inline(never)]
+    fn until_end(&mut self, layout: Layout, class: ClassId, depth: usize) -> Result<NodeId> {
+        let id = self.tree.open(layout, class, Span::EMPTY);
+        self.references.push(id);
+        let start = self.pending.len();
+        while !self.input.eat(END) {
+            for _ in 0..layout.stride() {
+                let child = self.value(depth)?;
+                self.pending.push(child);
+            }
+            self.tree.check_room(self.pending.len())?;
+        }
+        self.tree.close(id, &self.pending[start..])?;
+        self.pending.truncate(start);
+        Ok(id)
+    }
+
+    #[inline]
+    fn reference(&mut self) -> Result<NodeId> {
+        let index = self.count()?;
+        let Some(&id) = self.references.get(index) else {
+            return Err(Error::Malformed("a reference to a value that has not been sent"));
+        };
+        self.tree.mark_shared(id);
+        Ok(id)
+    }
+
+    #[inline]
+    fn instance(&self, index: usize) -> Result<(Layout, ClassId, Option<usize>)> {
+        match self.classes.get(index) {
+            Some(&(class, len)) => Ok((Layout::Instance, class, Some(len))),
+            None => Err(Error::Malformed("an object of a class that has not been defined")),
+        }
+    }
+
+    /// Reads class definitions, and the value that follows them.
+    #[inline(never)]
+    fn after_definitions(&mut self, depth: usize) -> Result<NodeId> {
+        self.definition()?;
+        while self.input.eat(b'C') {
+            self.definition()?;
+        }
+        self.value(depth)
+    }
+
+    fn definition(&mut self) -> Result<()> {
+        let name = self.name()?;
+        let len = self.count()?;
+        self.tree.check_room(len)?;
+        let mut fields = Vec::with_capacity(len.min(64));
+        for _ in 0..len {
+            fields.push(Name::from(self.name()?));
+        }
+        if len == 0 && self.tree.bytes(name).starts_with(b"java.time.") {
+            return Err(Error::Unsupported("hessian-lite's compact mode for java.time"));
+        }
+        self.classes.push((self.tree.push_class(name, &fields)?, len));
+        Ok(())
+    }
+
+    fn type_name(&mut self) -> Result<ClassId> {
+        if !matches!(self.input.peek()?, 0x00..=0x1f | 0x30..=0x33 | b'R' | b'S') {
+            let index = self.count()?;
+            return self
+                .types
+                .get(index)
+                .copied()
+                .ok_or(Error::Malformed("a type name that has not been sent"));
+        }
+        let name = self.name()?;
+        let class = self.tree.push_class(name, &[])?;
+        self.types.push(class);
+        Ok(class)
+    }
+
+    fn name(&mut self) -> Result<Span> {
+        let (encoding, span) = read_string(self.input.byte()?, &mut self.input, self.tree)?;
+        self.tree.store_name(encoding, span)
+    }
+
+    #[inline]
+    fn count(&mut self) -> Result<usize> {
+        usize::try_from(int(&mut self.input)?)
+            .map_err(|_| Error::Malformed("a negative length or index"))
+    }
+}

@@ -1,0 +1,191 @@
+//! Strings and binary data, which come in chunks.
+
+use std::borrow::Cow;
+
+use crate::cursor::Cursor;
+use crate::error::{Error, Result};
+use crate::tree::{Encoding, Span, Str, Tree};
+
+/// Java's own chunk size, in UTF-16 units or bytes.
+const CHUNK_LEN: usize = 0x8000;
+
+/// The tags of the four forms of a chunk.
+pub(super) struct Forms {
+    tiny: u8,
+    tiny_len_max: usize,
+    short: u8,
+    last: u8,
+    more: u8,
+}
+
+pub(super) const STRING: Forms =
+    Forms { tiny: 0x00, tiny_len_max: 31, short: 0x30, last: b'S', more: b'R' };
+pub(super) const BINARY: Forms =
+    Forms { tiny: 0x20, tiny_len_max: 15, short: 0x34, last: b'B', more: b'A' };
+
+impl Forms {
+    #[inline]
+    fn read_len(&self, tag: u8, input: &mut Cursor) -> Result<usize> {
+        match (usize::from(tag.wrapping_sub(self.tiny)), usize::from(tag.wrapping_sub(self.short)))
+        {
+            (len, _) if len <= self.tiny_len_max => Ok(len),
+            (_, high @ ..4) => Ok(high << 8 | usize::from(input.byte()?)),
+            _ if tag == self.last || tag == self.more => {
+                Ok(u16::from_be_bytes(input.array()?).into())
+            }
+            _ => Err(Error::Malformed("a string or a further chunk was expected")),
+        }
+    }
+
+    #[inline]
+    fn write_len(&self, len: usize, is_last: bool, out: &mut Vec<u8>) {
+        let [high, low] = (len as u16).to_be_bytes();
+        match len {
+            _ if !is_last => out.extend([self.more, high, low]),
+            _ if len <= self.tiny_len_max => out.push(self.tiny + low),
+            ..1024 => out.extend([self.short + high, low]),
+            _ => out.extend([self.last, high, low]),
+        }
+    }
+
+    /// Reads chunks to the last one, with `chunk` to take the bytes of each.
+    #[cold]
+    fn join<'a>(
+        &self,
+        mut tag: u8,
+        input: &mut Cursor<'a>,
+        chunk: fn(&mut Cursor<'a>, usize) -> Result<&'a [u8]>,
+    ) -> Result<Vec<u8>> {
+        let mut joined = Vec::new();
+        loop {
+            let len = self.read_len(tag, input)?;
+            joined.extend_from_slice(chunk(input, len)?);
+            if tag != self.more {
+                return Ok(joined);
+            }
+            tag = input.byte()?;
+        }
+    }
+
+    /// Writes bytes that each count as one.
+    #[inline]
+    pub fn write(&self, mut bytes: &[u8], out: &mut Vec<u8>) {
+        loop {
+            let (chunk, rest) = bytes.split_at(bytes.len().min(CHUNK_LEN));
+            self.write_len(chunk.len(), rest.is_empty(), out);
+            out.extend_from_slice(chunk);
+            if rest.is_empty() {
+                return;
+            }
+            bytes = rest;
+        }
+    }
+}
+
+/// Whether the next `len` bytes are there and are ASCII.
+#[inline(always)]
+fn is_ascii(rest: &[u8], len: usize) -> bool {
+    const HIGH_BITS: u128 = u128::from_ne_bytes([0x80; 16]);
+    // Most strings are short, and one masked load has no branch on their length to mispredict.
+    match rest.first_chunk() {
+        Some(&block) if len < 16 => {
+            u128::from_le_bytes(block) & HIGH_BITS & ((1 << (8 * len)) - 1) == 0
+        }
+        _ => rest.get(..len).is_some_and(<[u8]>::is_ascii),
+    }
+}
+
+/// Takes the bytes of `units` UTF-16 units.
+fn take_units<'a>(input: &mut Cursor<'a>, units: usize) -> Result<&'a [u8]> {
+    let (rest, mut len) = (input.rest(), 0);
+    for _ in 0..units {
+        len += match rest.get(len..).unwrap_or_default() {
+            [..0x80, ..] => 1,
+            [0xc0..0xe0, 0x80..0xc0, ..] => 2,
+            [0xe0..0xf0, 0x80..0xc0, 0x80..0xc0, ..] => 3,
+            [] => return Err(Error::Truncated),
+            _ => return Err(Error::Malformed("a string is not in Hessian2's form of UTF-8")),
+        };
+    }
+    input.take(len)
+}
+
+#[inline(always)]
+pub(super) fn read_string(
+    tag: u8,
+    input: &mut Cursor,
+    tree: &mut Tree,
+) -> Result<(Encoding, Span)> {
+    if tag == STRING.more {
+        let joined = STRING.join(tag, input, take_units)?;
+        return Ok((
+            if joined.is_ascii() { Encoding::Ascii } else { Encoding::Cesu8 },
+            tree.store(&joined)?,
+        ));
+    }
+    let units = STRING.read_len(tag, input)?;
+    if is_ascii(input.rest(), units) {
+        return Ok((Encoding::Ascii, input.span(units)?));
+    }
+    let start = input.position();
+    Ok((Encoding::Cesu8, Span::new(start, take_units(input, units)?.len())))
+}
+
+pub(super) fn read_binary(tag: u8, input: &mut Cursor, tree: &mut Tree) -> Result<Span> {
+    if tag == BINARY.more {
+        return tree.store(&BINARY.join(tag, input, Cursor::take)?);
+    }
+    let len = BINARY.read_len(tag, input)?;
+    input.span(len)
+}
+
+/// Reads a string, or null as an empty one, with no tree.
+pub(crate) fn peek_string<'a>(input: &mut Cursor<'a>) -> Result<Cow<'a, str>> {
+    let text = |bytes| Str { encoding: Encoding::Cesu8, bytes };
+    match input.byte()? {
+        super::NULL => Ok("".into()),
+        b'R' => {
+            let joined = STRING.join(b'R', input, take_units)?;
+            Ok(Str { encoding: Encoding::Cesu8, bytes: &joined }.text().into_owned().into())
+        }
+        tag => {
+            let units = STRING.read_len(tag, input)?;
+            let bytes = if is_ascii(input.rest(), units) {
+                input.take(units)
+            } else {
+                take_units(input, units)
+            };
+            Ok(text(bytes?).text())
+        }
+    }
+}
+
+#[inline]
+pub(super) fn write_string(text: Str, out: &mut Vec<u8>) {
+    match text.encoding {
+        Encoding::Ascii => STRING.write(text.bytes, out),
+        Encoding::Cesu8 if text.bytes.len() <= CHUNK_LEN => {
+            STRING.write_len(
+                text.bytes.iter().filter(|&&byte| byte & 0xc0 != 0x80).count(),
+                true,
+                out,
+            );
+            out.extend_from_slice(text.bytes);
+        }
+        _ => write_units(&text.units().collect::<Vec<_>>(), out),
+    }
+}
+
+fn write_units(mut units: &[u16], out: &mut Vec<u8>) {
+    loop {
+        // As Java does, keep a surrogate pair in one chunk.
+        let splits_pair = matches!(units.get(CHUNK_LEN - 1..), Some([0xd800..0xdc00, _, ..]));
+        let (chunk, rest) = units.split_at(units.len().min(CHUNK_LEN - usize::from(splits_pair)));
+        STRING.write_len(chunk.len(), rest.is_empty(), out);
+        chunk.iter().for_each(|&unit| Str::write_unit(unit, out));
+        if rest.is_empty() {
+            return;
+        }
+        units = rest;
+    }
+}

@@ -1,0 +1,256 @@
+//! Finding one's way in a tree.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use super::{Container, Encoding, Format, Kind, Layout, Node, NodeId, Slot, Tree, Width};
+
+/// Look-ups in a container with more slots than this are remembered, since every item may lead to it.
+const SCANNED_SLOTS_MAX: usize = 128;
+
+const GENERIC_EXCEPTION: &str = ".dubbo.rpc.service.GenericException";
+
+/// What [`Tree::field`] found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lookup {
+    /// The field is there. Its value may be null.
+    Found { node: NodeId, slot: Slot },
+    /// The serialization leaves out null, 0 and false, and it left this out.
+    ///
+    /// Protobuf knows the field, and `zero` is what a scalar reads as: 0, false, "" or an enum's first
+    /// name. It is `None` for a message or an `optional` field. JSONB has no schema, so `zero` is
+    /// always `None` and a misspelt name also ends here.
+    Omitted { zero: Option<NodeId> },
+    /// The class has no such field, the map has no such key, or the node is neither.
+    Missing,
+}
+
+impl Lookup {
+    /// The value, if it was found.
+    pub fn node(self) -> Option<NodeId> {
+        match self {
+            Self::Found { node, .. } => Some(node),
+            _ => None,
+        }
+    }
+}
+
+/// An element of a list, an entry of a map or a field of an object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Child {
+    pub slot: Slot,
+    /// The key, in a map. For an object see [`Tree::field_name`].
+    pub key: Option<NodeId>,
+    pub node: NodeId,
+}
+
+/// Where names are in large containers. An edit forgets it all.
+#[derive(Default)]
+pub(super) struct Memo(Mutex<Option<Places>>);
+
+type Places = HashMap<(NodeId, String), Option<usize>>;
+
+impl Clone for Memo {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl Tree {
+    pub fn kind(&self, id: NodeId) -> Kind {
+        match self.node(self.unboxed(id)) {
+            Node::Null | Node::Absent(_) => Kind::Null,
+            Node::Bool(_) => Kind::Bool,
+            Node::Text(..) | Node::Symbol(_) | Node::Enum(..) | Node::Int(Width::Char, _) => {
+                Kind::Text
+            }
+            Node::Int(..) | Node::Float(_) | Node::Double(_) | Node::Numeral(_) => Kind::Number,
+            Node::Decimal(..) | Node::BigDecimal(..) | Node::BigInteger(_) => Kind::Number,
+            Node::Binary(_) => Kind::Binary,
+            Node::Date(_) | Node::Instant(..) | Node::Time(_) => Kind::Date,
+            Node::Container(container) => match container.layout {
+                Layout::List => Kind::List,
+                Layout::Map | Layout::Headers => Kind::Map,
+                Layout::Record | Layout::Instance | Layout::Boxed => Kind::Object,
+                Layout::Zoned => Kind::Date,
+            },
+        }
+    }
+
+    /// The Java class or protobuf message of an object, or the type of a list or map, if the message
+    /// names it. In a generic call, that of the bean or exception which the value stands for.
+    pub fn class_name(&self, id: NodeId) -> Option<&str> {
+        let container = self.container(id)?;
+        let declared = self.class(container.class).map(|class| self.name(class.name));
+        let real = match (self.generic, container.layout) {
+            (true, Layout::Map) => self.field(id, "class"),
+            (true, _) if declared?.ends_with(GENERIC_EXCEPTION) => self.field(id, "exceptionClass"),
+            _ => Lookup::Missing,
+        };
+        real.node().and_then(|name| self.string(name)?.borrowed()).or(declared)
+    }
+
+    /// Whether the message, or an edit, put this container in more than one place.
+    pub fn is_shared(&self, id: NodeId) -> bool {
+        self.container(id).is_some_and(|container| container.shared)
+    }
+
+    /// The elements of a list. Anything else has none.
+    pub fn elements(&self, id: NodeId) -> &[NodeId] {
+        self.container(id)
+            .filter(|list| list.layout == Layout::List)
+            .map_or(&[], |list| self.slots(list))
+    }
+
+    /// The keys and values of a map, in the order sent. Anything else has none.
+    pub fn entries(&self, id: NodeId) -> impl ExactSizeIterator<Item = (NodeId, NodeId)> {
+        let map =
+            self.container(id).filter(|map| matches!(map.layout, Layout::Map | Layout::Headers));
+        map.map_or(&[][..], |map| self.slots(map))
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[key, value]| (key, value))
+    }
+
+    /// How many elements, entries or fields a node has.
+    pub fn len(&self, id: NodeId) -> usize {
+        self.container(id).map_or(0, |container| match container.layout {
+            Layout::Instance => self.fields_of(container.class).len(),
+            Layout::Boxed | Layout::Zoned => 0,
+            layout => container.slots.len() / layout.stride(),
+        })
+    }
+
+    /// The elements, entries or fields of a node, in the order sent. An omitted protobuf field is null.
+    pub fn children(&self, id: NodeId) -> impl Iterator<Item = Child> {
+        (0..self.len(id)).filter_map(move |index| self.child(Slot { parent: id, index }))
+    }
+
+    /// What a slot holds.
+    #[inline]
+    pub fn child(&self, slot: Slot) -> Option<Child> {
+        let container = self.container(slot.parent)?;
+        let at = container.value_slot(slot.index)?;
+        let key =
+            matches!(container.layout, Layout::Map | Layout::Headers).then(|| self.slots[at - 1]);
+        Some(Child { slot, key, node: *self.slots.get(at)? })
+    }
+
+    /// A field of an object, or the entry of a map whose key has `name` as its [`text`](Self::text).
+    ///
+    /// Where a subclass shadows a field, the last copy that is not null is found. HTTP headers match
+    /// in any letter case. This allocates nothing, and is cheap enough to repeat for every item.
+    pub fn field(&self, id: NodeId, name: &str) -> Lookup {
+        let Some(container) = self.container(id) else { return Lookup::Missing };
+        let slot = self.place_of(id, container, name).map(|index| Slot { parent: id, index });
+        match slot.and_then(|slot| self.child(slot)) {
+            Some(Child { node, slot, .. }) => match *self.node(node) {
+                Node::Absent(zero) => {
+                    Lookup::Omitted { zero: (zero != NodeId::NONE).then_some(zero) }
+                }
+                _ => Lookup::Found { node, slot },
+            },
+            None if self.omits_zeros(container) => Lookup::Omitted { zero: None },
+            None => Lookup::Missing,
+        }
+    }
+
+    /// The name of the field, or the text of the key, that a slot is under.
+    pub fn field_name(&self, slot: Slot) -> Option<Cow<'_, str>> {
+        let container = self.container(slot.parent)?;
+        match container.layout {
+            Layout::Instance => {
+                Some(self.name(self.fields_of(container.class).get(slot.index)?.span).into())
+            }
+            layout if layout.stride() == 2 => {
+                self.text(self.slots[container.value_slot(slot.index)? - 1])
+            }
+            _ => None,
+        }
+    }
+
+    /// The field names of an object, or the keys of a map. Keys may be payload.
+    pub fn field_names(&self, id: NodeId) -> impl Iterator<Item = Cow<'_, str>> {
+        (0..self.len(id)).filter_map(move |index| self.field_name(Slot { parent: id, index }))
+    }
+
+    /// In JSONB, a bean with nothing but zeros looks like an empty map.
+    fn omits_zeros(&self, container: Container) -> bool {
+        container.layout == Layout::Record
+            || (self.format == Format::Jsonb
+                && !self.generic
+                && container.layout == Layout::Map
+                && container.slots.len() == 0)
+    }
+
+    pub(super) fn place_of(&self, id: NodeId, container: Container, name: &str) -> Option<usize> {
+        if container.slots.len() <= SCANNED_SLOTS_MAX {
+            return self.scan(container, name);
+        }
+        let mut memo = self.found.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *memo
+            .get_or_insert_default()
+            .entry((id, name.to_owned()))
+            .or_insert_with(|| self.scan(container, name))
+    }
+
+    fn scan(&self, container: Container, name: &str) -> Option<usize> {
+        let mut null = None;
+        for index in self.places_named(container, name) {
+            let value = self.slots[container.value_slot(index)?];
+            if container.layout == Layout::Map || !matches!(self.node(value), Node::Null) {
+                return Some(index);
+            }
+            null = null.or(Some(index));
+        }
+        null
+    }
+
+    /// The children called `name`, last first.
+    #[inline]
+    pub(super) fn places_named(
+        &self,
+        container: Container,
+        name: &str,
+    ) -> impl Iterator<Item = usize> {
+        let layout = container.layout;
+        let fields = if layout == Layout::Instance { self.fields_of(container.class) } else { &[] };
+        let pairs: &[[NodeId; 2]] =
+            if layout.stride() == 2 { self.slots(container).as_chunks().0 } else { &[] };
+        let mut text = String::new();
+        let mut is_named = move |key: NodeId| match *self.node(key) {
+            Node::Text(_, span) if layout == Layout::Headers => {
+                self.bytes(span).eq_ignore_ascii_case(name.as_bytes())
+            }
+            Node::Text(Encoding::Ascii | Encoding::Utf8, span) | Node::Symbol(span) => {
+                self.spells(span, name)
+            }
+            _ => {
+                text.clear();
+                self.write_text(key, &mut text) && text == name
+            }
+        };
+        let fields =
+            fields.iter().enumerate().rev().filter(move |(_, field)| self.spells(field.span, name));
+        let pairs = pairs.iter().enumerate().rev().filter(move |(_, [key, _])| is_named(*key));
+        fields.map(|(index, _)| index).chain(pairs.map(|(index, _)| index))
+    }
+
+    #[inline]
+    fn spells(&self, span: super::Span, name: &str) -> bool {
+        span.len() == name.len() && self.bytes(span) == name.as_bytes()
+    }
+
+    /// The scalar inside a JSONB type name.
+    #[inline]
+    pub(crate) fn unboxed(&self, id: NodeId) -> NodeId {
+        match self.container(id) {
+            Some(boxed) if boxed.layout == Layout::Boxed => {
+                self.slots(boxed).first().copied().unwrap_or(NodeId::NONE)
+            }
+            _ => id,
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Values as `serde_json` has them: for people to look at, and for making messages without Java.
+
+use serde_json::{Map, Value};
+
+use super::{ClassId, Kind, Layout, Name, Node, NodeId, Tree};
+use crate::error::Result;
+use crate::limits::deeper;
+
+const SHOWN_VALUES_MAX: usize = 100_000;
+const SHOWN_BYTES_MAX: usize = 4 << 20;
+/// Within what `serde_json` reads back.
+const SHOWN_DEPTH_MAX: usize = 64;
+
+const CLASS: &str = "$class";
+const CUT_SHORT: &str = "…";
+const CYCLE: &str = "(cycle)";
+
+impl Tree {
+    /// A node as JSON, for display. An object has its class under `$class`, and an enum or the like is
+    /// its [`text`](Self::text). A value inside itself is `"(cycle)"`, and `"…"` stands for whatever is
+    /// past 100,000 values, 4 MiB of text or 64 levels.
+    pub fn to_json(&self, id: NodeId) -> Value {
+        self.to_json_within(id, SHOWN_VALUES_MAX, SHOWN_BYTES_MAX)
+    }
+
+    /// [`Self::to_json`] with other limits.
+    pub fn to_json_within(&self, id: NodeId, values_max: usize, bytes_max: usize) -> Value {
+        View { tree: self, values_left: values_max, bytes_left: bytes_max, path: Vec::new() }
+            .value(id)
+    }
+
+    /// Adds JSON as Java values. An object with `$class` is an instance of that class, and any other a map.
+    pub(crate) fn push_json(&mut self, value: &Value, depth: usize) -> Result<NodeId> {
+        let mut children = Vec::new();
+        let (layout, class) = match value {
+            Value::Null => return Ok(self.push_null()),
+            Value::Bool(value) => return Ok(self.push_bool(*value)),
+            Value::String(text) => return self.push_text(text),
+            Value::Number(number) => {
+                let double = Node::Double(number.as_f64().unwrap_or_default());
+                return Ok(if let Some(value) = number.as_i64() {
+                    self.push_int(value)
+                } else {
+                    self.push(double)
+                });
+            }
+            Value::Array(elements) => {
+                for element in elements {
+                    children.push(self.push_json(element, deeper(depth)?)?);
+                }
+                (Layout::List, ClassId::NONE)
+            }
+            Value::Object(entries) => match entries.get(CLASS).and_then(Value::as_str) {
+                None => {
+                    for (key, value) in entries {
+                        children
+                            .extend([self.push_text(key)?, self.push_json(value, deeper(depth)?)?]);
+                    }
+                    (Layout::Map, ClassId::NONE)
+                }
+                Some(class) => {
+                    let mut fields = Vec::new();
+                    for (name, value) in entries.iter().filter(|(name, _)| *name != CLASS) {
+                        fields.push(Name::from(self.store(name.as_bytes())?));
+                        children.push(self.push_json(value, deeper(depth)?)?);
+                    }
+                    let class = self.store(class.as_bytes())?;
+                    (Layout::Instance, self.push_class(class, &fields)?)
+                }
+            },
+        };
+        self.push_container(layout, class, &children)
+    }
+}
+
+struct View<'a> {
+    tree: &'a Tree,
+    values_left: usize,
+    bytes_left: usize,
+    path: Vec<NodeId>,
+}
+
+impl View<'_> {
+    fn value(&mut self, id: NodeId) -> Value {
+        let tree = self.tree;
+        self.values_left = self.values_left.saturating_sub(1);
+        match (tree.kind(id), tree.text(id)) {
+            (Kind::Null, _) => Value::Null,
+            (Kind::Bool, Some(text)) => Value::Bool(text == "true"),
+            // A number that JSON would round or respell stays text.
+            (Kind::Number, Some(text)) => match text.parse::<serde_json::Number>() {
+                Ok(number) if number.to_string() == text => Value::Number(number),
+                _ => self.text(&text).into(),
+            },
+            (_, Some(text)) => self.text(&text).into(),
+            _ if self.path.contains(&id) => CYCLE.into(),
+            _ if self.path.len() >= SHOWN_DEPTH_MAX => CUT_SHORT.into(),
+            (kind, None) => {
+                self.path.push(id);
+                let value = if kind == Kind::List { self.list(id) } else { self.object(id) };
+                self.path.pop();
+                value
+            }
+        }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.values_left == 0 || self.bytes_left == 0
+    }
+
+    fn text(&mut self, text: &str) -> String {
+        let shown = &text[..text.floor_char_boundary(self.bytes_left)];
+        self.bytes_left = self.bytes_left.saturating_sub(text.len());
+        if shown.len() < text.len() { format!("{shown}{CUT_SHORT}") } else { shown.to_owned() }
+    }
+
+    fn list(&mut self, id: NodeId) -> Value {
+        let mut shown = Vec::new();
+        for &element in self.tree.elements(id) {
+            if self.is_spent() {
+                shown.push(CUT_SHORT.into());
+                break;
+            }
+            shown.push(self.value(element));
+        }
+        shown.into()
+    }
+
+    fn object(&mut self, id: NodeId) -> Value {
+        let tree = self.tree;
+        let mut shown = Map::new();
+        if let (Kind::Object, Some(class)) = (tree.kind(id), tree.class_name(id)) {
+            shown.insert(CLASS.into(), self.text(class).into());
+        }
+        for child in tree.children(id) {
+            if self.is_spent() {
+                shown.insert(CUT_SHORT.into(), CUT_SHORT.into());
+                break;
+            }
+            let name = match tree.field_name(child.slot) {
+                Some(name) => self.text(&name),
+                None => format!("(key {})", child.slot.index),
+            };
+            let value = match *tree.node(child.node) {
+                Node::Absent(zero) => self.value(zero),
+                _ => self.value(child.node),
+            };
+            // The null copy of a shadowed field must not hide the other.
+            if !value.is_null() || !shown.contains_key(&name) {
+                shown.insert(name, value);
+            }
+        }
+        shown.into()
+    }
+}
