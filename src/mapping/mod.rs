@@ -1,1 +1,151 @@
 //! Finds the items of a call, judges a reply, and cuts a request down. Pure.
+//!
+//! The language is in docs/mapping.md. [`Mapping::read`] gives the [`Items`] of a call, and they
+//! [`judge`](Items::judge) a reply or are [`cut`](Items::cut) for a resend.
+
+// The settings.
+mod condition;
+mod forms;
+mod literal;
+mod path;
+mod rewrite;
+mod rules;
+mod settings;
+mod validate;
+
+// Finding values in a message.
+mod elements;
+mod keys;
+mod packed;
+mod reader;
+mod unreadable;
+mod view;
+
+// What is done with a call.
+mod cut;
+mod decide;
+mod edit;
+mod items;
+mod join;
+mod judge;
+mod print;
+mod show;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+use backorder_codec::{ProtoSchema, Request};
+use xxhash_rust::xxh3::xxh3_64;
+
+pub use self::cut::Cut;
+pub use self::items::Items;
+pub use self::judge::Judged;
+pub use self::path::{Packing, Path, Root, Step};
+use self::rewrite::Rewrite;
+pub use self::rules::verdict_name;
+pub use self::settings::{ReplySettings, RequestSettings};
+pub use self::show::{Explained, Masked, hide_secret_attachments};
+pub use self::unreadable::Unreadable;
+pub use self::validate::InvalidMapping;
+pub use crate::item::Patch;
+
+/// The checked `request`, `reply` and `on_throw` of one route.
+pub struct Mapping {
+    request: RequestSettings,
+    reply: ReplySettings,
+    on_throw: Option<ReplySettings>,
+    proto: Option<ProtoSchema>,
+    /// The paths into packed strings that a resend edits.
+    opened: Vec<Path>,
+    /// The other paths into packed strings.
+    unpacked: Vec<Path>,
+    /// Every field name in any path.
+    names: HashSet<String>,
+}
+
+impl Mapping {
+    pub fn new(
+        request: &RequestSettings,
+        reply: &ReplySettings,
+        on_throw: Option<&ReplySettings>,
+        proto: Option<ProtoSchema>,
+    ) -> Result<Self, InvalidMapping> {
+        validate::request(request)?;
+        validate::reply(reply, Root::Reply, request)?;
+        on_throw.map_or(Ok(()), |on_throw| validate::reply(on_throw, Root::Thrown, request))?;
+        let mut opened: Vec<Path> = request.edited_paths().collect();
+        let of_replies = on_throw.into_iter().chain([reply]).flat_map(ReplySettings::paths);
+        let mut unpacked: Vec<Path> = request.read_paths().chain(of_replies).collect();
+        let steps = opened.iter().chain(&unpacked).flat_map(|path| &path.steps);
+        let names = steps.filter_map(|step| match step {
+            Step::Name { name, .. } => Some(name.clone()),
+            _ => None,
+        });
+        let names = names.collect();
+        opened.retain(Path::unpacks);
+        unpacked.retain(Path::unpacks);
+        let (request, reply, on_throw) = (request.clone(), reply.clone(), on_throw.cloned());
+        Ok(Self { request, reply, on_throw, proto, opened, unpacked, names })
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        !self.request.key.is_empty()
+    }
+
+    pub fn makes_new_id(&self) -> bool {
+        self.request.rewrite.0.iter().any(|(_, rewrite)| matches!(rewrite, Rewrite::NewId(_)))
+    }
+
+    /// A hash of what the `request` settings mean, however they are written. It is stored.
+    pub fn request_fingerprint(&self) -> u64 {
+        let RequestSettings { items, key, scope, ignore_case, separator: _, parallel, rewrite } =
+            &self.request;
+        let texts = |paths: &[Path]| paths.iter().map(Path::to_string).collect::<Vec<_>>();
+        let mut parallel = texts(parallel);
+        parallel.sort();
+        let rewrite: Vec<_> = rewrite.0.iter().map(|(path, to)| format!("{path} {to}")).collect();
+        let mut paths = self.request.edited_paths().chain(self.request.read_paths());
+        let splits = paths.any(|path| path.steps.contains(&Step::Unpack(Packing::Split)));
+        let separator = splits.then(|| self.separator());
+        let meaning = serde_json::json!([
+            items.to_string(),
+            texts(key),
+            texts(scope),
+            ignore_case,
+            separator,
+            parallel,
+            rewrite
+        ]);
+        xxh3_64(meaning.to_string().as_bytes())
+    }
+
+    /// `Ok` means that the items were found and can be cut. There may be none.
+    pub fn read(&self, request: &Request) -> Result<Items<'_>, Unreadable> {
+        Items::read(self, request)
+    }
+
+    /// A key as a person types it, in the form that [`crate::item::Print::key_hash_of`] takes.
+    pub fn search_form(&self, key: &str) -> String {
+        let mut key = key.to_owned();
+        keys::normalize(&mut key, self.request.ignore_case);
+        key
+    }
+
+    fn settings_for(&self, threw: bool) -> Option<&ReplySettings> {
+        if threw { self.on_throw.as_ref() } else { Some(&self.reply) }
+    }
+
+    fn separator(&self) -> &str {
+        self.request.separator.as_deref().unwrap_or(",")
+    }
+
+    fn separator_for(&self, threw: bool) -> &str {
+        self.settings_for(threw).and_then(|it| it.separator.as_deref()).unwrap_or(self.separator())
+    }
+
+    fn unpacked_from(&self, roots: &[Root]) -> impl Iterator<Item = &Path> {
+        self.unpacked.iter().filter(|path| roots.contains(&path.root))
+    }
+}

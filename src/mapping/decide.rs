@@ -1,0 +1,147 @@
+//! Applies conditions and verdict rules to a reply or a row.
+
+use std::sync::Arc;
+
+use super::condition::{Condition, Holds, Seen, Test};
+use super::path::{Path, Root};
+use super::reader::{Place, Reader, Value};
+use super::rules::Rules;
+use super::unreadable::Unreadable;
+use super::view::{End, Reached};
+use crate::item::Verdict;
+
+const REASON_LEN_MAX: usize = 500;
+const REASON_VALUES_MAX: usize = 50;
+
+pub struct Decider<'a> {
+    pub reader: Reader<'a>,
+    text: String,
+}
+
+/// A verdict, and the place in its list of the rule that gave it.
+pub type Ruling = (Verdict, usize);
+
+impl<'a> Decider<'a> {
+    pub fn new(reader: Reader<'a>) -> Self {
+        Self { reader, text: String::new() }
+    }
+
+    #[inline]
+    pub fn rule(&mut self, rules: &Rules, place: Option<Place>) -> Result<Ruling, Unreadable> {
+        let mut any_told = false;
+        for (nth, rule) in rules.rules.iter().enumerate() {
+            match self.holds(&rule.condition, place)? {
+                Holds::Yes => return Ok((rule.then, nth)),
+                Holds::ByDefault if rule.then != Verdict::Success => return Ok((rule.then, nth)),
+                Holds::No => any_told = true,
+                Holds::ByDefault | Holds::Unknown => {}
+            }
+        }
+        match rules.rules.first() {
+            Some(first) if rules.otherwise == Verdict::Success && !any_told => {
+                Err(self.cannot_tell(&first.condition, place))
+            }
+            _ => Ok((rules.otherwise, rules.rules.len())),
+        }
+    }
+
+    #[cold]
+    pub fn cannot_tell(&self, condition: &Condition, place: Option<Place>) -> Unreadable {
+        let absent = condition.paths().find_map(|path| match self.reader.value(path, place) {
+            Ok(value @ Value::In(..)) if value.node().is_none() => Some(value.refuse(path, "")),
+            _ => None,
+        });
+        let why = absent.unwrap_or_else(|| Unreadable::at(condition, "it has no value to test"));
+        Unreadable::new(format_args!(
+            "{why}; SUCCESS needs evidence, so if absence means success, test for `{{present: false}}`"
+        ))
+    }
+
+    /// One test that fails settles it, even if the path of another does not fit this value.
+    pub fn holds(
+        &mut self,
+        condition: &Condition,
+        place: Option<Place>,
+    ) -> Result<Holds, Unreadable> {
+        let mut least = Ok(Holds::Yes);
+        for (path, test) in &condition.0 {
+            match self.test(path, test, place) {
+                Ok(Holds::No) => return Ok(Holds::No),
+                answer => least = least.and_then(|least| Ok(least.min(answer?))),
+            }
+        }
+        least
+    }
+
+    fn test(
+        &mut self,
+        path: &Path,
+        test: &Test,
+        place: Option<Place>,
+    ) -> Result<Holds, Unreadable> {
+        let value = match self.reader.value(path, place) {
+            // Each class of exception has fields of its own.
+            Err(_) if path.root == Root::Thrown => return Ok(Holds::Unknown),
+            value => value?,
+        };
+        self.text.clear();
+        let has_text = self.reader.write(value, &mut self.text)?;
+        let seen = match value {
+            Value::In(_, Reached { end: End::Zero(_), .. }) if matches!(test, Test::Present(_)) => {
+                Seen::Omitted
+            }
+            Value::In(view, Reached { end, steps, .. }) if !has_text => match end {
+                End::Node(node) => {
+                    let is_list = super::packed::is_collection(view.tree, node);
+                    Seen::Collection { is_empty: is_list && view.tree.len(node) == 0 }
+                }
+                End::Null if steps == 0 && !(path.steps.is_empty() && test.names_absence()) => {
+                    Seen::Nothing
+                }
+                End::Missing => Seen::Missing,
+                _ if value.is_omitted(path) => Seen::Omitted,
+                _ => Seen::Null,
+            },
+            _ => Seen::Text(&self.text),
+        };
+        Ok(test.on(seen, self.reader.sent))
+    }
+
+    /// B's words at `path`, unless the verdict needs none.
+    #[inline]
+    pub fn reason(
+        &mut self,
+        verdict: Verdict,
+        path: Option<&Path>,
+        place: Option<Place>,
+    ) -> Result<Option<Arc<str>>, Unreadable> {
+        let Some(path) = path.filter(|_| verdict != Verdict::Success) else { return Ok(None) };
+        let value = match self.reader.value(path, place) {
+            Err(_) if path.root == Root::Thrown => return Ok(None),
+            value => value?,
+        };
+        self.text.clear();
+        if !self.reader.write(value, &mut self.text)?
+            && let Some((tree, node)) = value.node().filter(|(tree, node)| tree.len(*node) > 0)
+        {
+            self.text = tree.to_json_within(node, REASON_VALUES_MAX, REASON_LEN_MAX).to_string();
+        }
+        Ok((!self.text.is_empty()).then(|| shorten(&self.text)))
+    }
+
+    /// The class and message of the exception.
+    pub fn exception(&self) -> Arc<str> {
+        let (tree, thrown) = (self.reader.view.tree, self.reader.reply());
+        let fields = ["exceptionMessage", "detailMessage", "message"];
+        let message = fields.iter().find_map(|name| tree.text(tree.field(thrown, name).node()?));
+        match (tree.class_name(thrown), message.or_else(|| tree.text(thrown))) {
+            (Some(class), Some(message)) => shorten(&format!("{class}: {message}")),
+            (Some(class), None) => shorten(class),
+            (None, message) => shorten(message.as_deref().unwrap_or("an exception")),
+        }
+    }
+}
+
+pub fn shorten(reason: &str) -> Arc<str> {
+    reason[..reason.floor_char_boundary(REASON_LEN_MAX)].into()
+}

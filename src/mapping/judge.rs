@@ -1,0 +1,285 @@
+//! Gives each item its verdict.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use backorder_codec::Reply;
+
+use super::condition::{Condition, Holds};
+use super::decide::{Decider, shorten};
+use super::items::Items;
+use super::join::{Join, Named};
+use super::packed::Packed;
+use super::path::{Path, Root};
+use super::reader::{Place, whole_number};
+use super::rules::Rules;
+use super::settings::ReplySettings;
+use super::unreadable::Unreadable;
+use super::view::View;
+use crate::item::{Judgement, Verdict};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Judged {
+    pub items: Vec<Judgement>,
+    /// The call failed as one: by `else`, or by an exception in which no row named an item.
+    pub failed_whole: bool,
+}
+
+/// The setting that gave a verdict.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Exception,
+    Else { rule: usize },
+    Row { rows: usize, rule: usize },
+    Unmentioned { rule: usize },
+}
+
+#[derive(Clone)]
+pub struct Decision {
+    pub judgement: Judgement,
+    pub source: Source,
+}
+
+pub struct Decisions {
+    pub items: Vec<Decision>,
+    pub failed_whole: bool,
+    pub threw: bool,
+}
+
+impl Items<'_> {
+    /// Judges a reply to exactly this request.
+    pub fn judge(&self, reply: &Reply) -> Result<Judged, Unreadable> {
+        let Decisions { items, failed_whole, .. } = self.decide(reply)?;
+        Ok(Judged { items: items.into_iter().map(|it| it.judgement).collect(), failed_whole })
+    }
+
+    pub(super) fn decide(&self, reply: &Reply) -> Result<Decisions, Unreadable> {
+        let mapping = self.mapping;
+        let mut reply = reply.decode(&self.request, mapping.proto.as_ref())?;
+        let settings = mapping.settings_for(reply.threw);
+        let mut packed = Packed::new(mapping.separator_for(reply.threw));
+        for path in mapping.unpacked_from(&[if reply.threw { Root::Thrown } else { Root::Reply }]) {
+            packed.unpack(&mut reply.tree, reply.value, &path.steps);
+        }
+        let view = View { tree: &reply.tree, packed: &packed, names: &mapping.names };
+        let decider = Decider::new(self.reader().with_reply(view, reply.value));
+        let mut judge = Judge { items: self, decider, threw: reply.threw };
+        let Some(settings) = settings else { return Ok(judge.unnamed_exception()) };
+        if let Some(read_if) = &settings.read_if {
+            let holds = judge.decider.holds(read_if, None)?;
+            if holds != Holds::Yes {
+                return judge.otherwise(settings, read_if, holds);
+            }
+        }
+        judge.rows(settings)
+    }
+}
+
+struct Judge<'a> {
+    items: &'a Items<'a>,
+    decider: Decider<'a>,
+    threw: bool,
+}
+
+/// What the rows said.
+#[derive(Default)]
+struct Mentions {
+    by_position: Vec<Option<Decision>>,
+    /// For items that share a key, by their first: the least final decision, and how many rows.
+    twins: HashMap<usize, (Decision, usize)>,
+    successes: usize,
+    others: usize,
+}
+
+impl<'a> Judge<'a> {
+    fn for_all(&self, decision: Decision) -> Decisions {
+        let failed_whole = decision.judgement.verdict != Verdict::Success;
+        Decisions { items: vec![decision; self.items.len()], failed_whole, threw: self.threw }
+    }
+
+    fn unnamed_exception(&self) -> Decisions {
+        let judgement =
+            Judgement { verdict: Verdict::Error, reason: Some(self.decider.exception()) };
+        self.for_all(Decision { judgement, source: Source::Exception })
+    }
+
+    /// A ruling on the reply as a whole.
+    fn whole(
+        &mut self,
+        rules: &Rules,
+        reason: Option<&Path>,
+    ) -> Result<(Judgement, usize), Unreadable> {
+        let (verdict, rule) = self.decider.rule(rules, None)?;
+        let exception = |decider: &Decider| {
+            (self.threw && verdict != Verdict::Success).then(|| decider.exception())
+        };
+        let reason: Option<Arc<str>> = self.decider.reason(verdict, reason, None)?;
+        Ok((Judgement { verdict, reason: reason.or_else(|| exception(&self.decider)) }, rule))
+    }
+
+    fn otherwise(
+        &mut self,
+        settings: &ReplySettings,
+        read_if: &Condition,
+        holds: Holds,
+    ) -> Result<Decisions, Unreadable> {
+        let failed = format!("the reply does not pass `read_if: {read_if}`");
+        let rules = match &settings.otherwise {
+            Some(rules) => rules,
+            None if self.threw => return Ok(self.unnamed_exception()),
+            None => return Err(Unreadable::new(format_args!("{failed}, and there is no `else`"))),
+        };
+        let (mut judgement, rule) = self.whole(rules, settings.reason.as_ref())?;
+        if judgement.verdict != Verdict::Success {
+            judgement.reason.get_or_insert_with(|| shorten(&failed));
+        } else if rules.rules.is_empty() && holds != Holds::No {
+            return Err(self.decider.cannot_tell(read_if, None));
+        }
+        Ok(self.for_all(Decision { judgement, source: Source::Else { rule } }))
+    }
+
+    fn rows(&mut self, settings: &'a ReplySettings) -> Result<Decisions, Unreadable> {
+        let mut join = Join::new(self.items, settings);
+        let mut mentions = self.mentions(settings, &mut join)?;
+        let unmentioned = match mentions.by_position.iter().any(Option::is_none) {
+            true => Some(self.whole(&settings.unmentioned, settings.reason.as_ref())?),
+            false => None,
+        };
+        let unmentioned = unmentioned
+            .map(|(judgement, rule)| Decision { judgement, source: Source::Unmentioned { rule } });
+        self.share_among_twins(&mut mentions, &join.repeats, unmentioned.as_ref());
+        let Mentions { by_position, successes, others, .. } = mentions;
+        let items: Vec<Decision> =
+            by_position.into_iter().filter_map(|it| it.or_else(|| unmentioned.clone())).collect();
+        self.check_counts(settings, &items, successes, others)?;
+        let failed = unmentioned.is_some_and(|it| it.judgement.verdict != Verdict::Success);
+        Ok(Decisions {
+            items,
+            failed_whole: self.threw && failed && successes + others == 0,
+            threw: self.threw,
+        })
+    }
+
+    fn mentions(
+        &mut self,
+        settings: &'a ReplySettings,
+        join: &mut Join<'a>,
+    ) -> Result<Mentions, Unreadable> {
+        let mut mentions =
+            Mentions { by_position: vec![None; self.items.len()], ..Mentions::default() };
+        for (nth, rows) in settings.rows.iter().enumerate() {
+            let (found, named) = join.rows(&mut self.decider.reader, rows)?;
+            for (position, named) in named.into_iter().enumerate() {
+                let place = Some(Place { elements: &found, position });
+                let (verdict, rule) = self.decider.rule(&rows.verdict, place)?;
+                let reason = self.decider.reason(verdict, rows.reason.as_ref(), place)?;
+                let source = Source::Row { rows: nth, rule };
+                if !mentions
+                    .add(named, Decision { judgement: Judgement { verdict, reason }, source })
+                {
+                    let problem =
+                        format!("row {position} gives an item a second, different verdict");
+                    return Err(Unreadable::at(&rows.from, problem));
+                }
+            }
+        }
+        Ok(mentions)
+    }
+
+    /// The reply cannot tell items with one key apart, so all get the least final of their verdicts.
+    /// Each different content takes a row of its own, or it counts as unmentioned.
+    fn share_among_twins(
+        &self,
+        mentions: &mut Mentions,
+        repeats: &[(usize, usize)],
+        unmentioned: Option<&Decision>,
+    ) {
+        let firsts = mentions.twins.keys().map(|&first| (first, first));
+        let members: Vec<_> = firsts.chain(repeats.iter().copied()).collect();
+        let mut contents: Vec<_> =
+            members.iter().map(|&(at, first)| (first, self.items.prints[at].content)).collect();
+        contents.sort_unstable();
+        contents.dedup();
+        for (first, _) in contents {
+            match (mentions.twins.get_mut(&first), unmentioned) {
+                (Some((decision, 0)), Some(unmentioned)) => decision.lower_to(unmentioned),
+                (Some((_, rows)), _) => *rows = rows.saturating_sub(1),
+                (None, _) => {}
+            }
+        }
+        for (position, first) in members {
+            if let Some((shared, _)) = mentions.twins.get(&first) {
+                mentions.by_position[position]
+                    .get_or_insert_with(|| shared.clone())
+                    .lower_to(shared);
+            }
+        }
+    }
+
+    /// B may count rows or items, and may or may not count the items that it does not mention.
+    fn check_counts(
+        &self,
+        settings: &ReplySettings,
+        items: &[Decision],
+        success_rows: usize,
+        other_rows: usize,
+    ) -> Result<(), Unreadable> {
+        for (path, of_successes, rows) in [
+            (&settings.counts.success, true, success_rows),
+            (&settings.counts.not_success, false, other_rows),
+        ] {
+            let Some(path) = path else { continue };
+            let is_success = |it: &&Decision| it.judgement.verdict == Verdict::Success;
+            let counted = items.iter().filter(|it| is_success(it) == of_successes);
+            let mentioned =
+                counted.clone().filter(|it| matches!(it.source, Source::Row { .. })).count();
+            let all = counted.count();
+            let agreeing = match of_successes {
+                true => [all, all, rows + all - mentioned],
+                false => [all, mentioned, rows],
+            };
+            let value = self.decider.reader.value(path, None)?;
+            // With no success to vouch for, an absent count does no harm.
+            if value.node().is_none() && !items.iter().any(|it| is_success(&it)) {
+                continue;
+            }
+            let count = whole_number(value, path)?;
+            if !agreeing.contains(&count) {
+                return Err(Unreadable::at(
+                    path,
+                    format_args!("the reply counts {count}, but the verdicts come to {all}"),
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Mentions {
+    /// False if the item already has another verdict.
+    #[inline]
+    fn add(&mut self, named: Named, decision: Decision) -> bool {
+        let verdict = decision.judgement.verdict;
+        *if verdict == Verdict::Success { &mut self.successes } else { &mut self.others } += 1;
+        match named {
+            Named::At(position) => {
+                self.by_position[position].get_or_insert(decision).judgement.verdict == verdict
+            }
+            Named::Twins(first) => {
+                let (least, rows) =
+                    self.twins.entry(first).or_insert_with(|| (decision.clone(), 0));
+                least.lower_to(&decision);
+                *rows += 1;
+                true
+            }
+        }
+    }
+}
+
+impl Decision {
+    fn lower_to(&mut self, other: &Self) {
+        if other.judgement.verdict < self.judgement.verdict {
+            self.clone_from(other);
+        }
+    }
+}

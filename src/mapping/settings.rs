@@ -1,0 +1,165 @@
+//! The `request`, `reply` and `on_throw` parts of a route.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use super::condition::Condition;
+use super::forms::{Forms, Word, setting_in_forms};
+use super::path::{Path, Root};
+use super::rewrite::{Rewrite, Rewrites};
+use super::rules::Rules;
+
+/// Where the items of a call are, and what must change when it is cut down.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RequestSettings {
+    /// The items, such as `args.0.*`.
+    pub items: Path,
+    /// What names an item, such as `item.id`. Several paths make a composite key.
+    #[serde(default)]
+    pub key: Paths,
+    /// More values that tell items of different calls apart, though the reply does not name them.
+    #[serde(default)]
+    pub scope: Paths,
+    /// Compare keys without regard to letter case.
+    #[serde(default)]
+    pub ignore_case: bool,
+    /// The delimiter for `split()`. A comma unless set.
+    pub separator: Option<String>,
+    /// Lists with one element for each item, which are cut at the same positions.
+    #[serde(default)]
+    pub parallel: Paths,
+    /// Fields that a resend sets anew.
+    #[serde(default)]
+    pub rewrite: Rewrites,
+}
+
+/// How a reply, or an exception, gives each item its verdict.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReplySettings {
+    /// When the rows and `unmentioned` can be trusted.
+    pub read_if: Option<Condition>,
+    /// The verdict for every item when `read_if` does not hold.
+    #[serde(rename = "else")]
+    pub otherwise: Option<Rules>,
+    /// B's words on the whole call, for items that `else` or `unmentioned` leaves open.
+    pub reason: Option<Path>,
+    /// The places in the reply that name items.
+    #[serde(default)]
+    pub rows: Vec<RowSettings>,
+    /// The verdict for an item that no row names. For many services, silence means SUCCESS.
+    pub unmentioned: Rules,
+    /// The reply's own counts. It is unreadable if they disagree with the verdicts.
+    #[serde(default)]
+    pub counts: Counts,
+    /// The delimiter for `split()`. That of `request` unless set.
+    pub separator: Option<String>,
+}
+
+/// One collection of rows, each about one item.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RowSettings {
+    /// The rows, such as `reply.failed.*`.
+    pub from: Path,
+    /// The reply may leave this collection out.
+    #[serde(default)]
+    pub optional: bool,
+    /// What in a row equals the `key` of its item.
+    #[serde(default)]
+    pub key: Paths,
+    /// The item's place in the call: a path, or `$position` for rows in the same order.
+    pub index: Option<Path>,
+    /// The index of the first item. 0 unless set.
+    pub index_base: Option<u32>,
+    /// The group that `index` counts within, where the row names it.
+    pub group: Option<Path>,
+    /// B's words on the item.
+    pub reason: Option<Path>,
+    /// What a row means for its item.
+    pub verdict: Rules,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Counts {
+    /// How many items succeeded.
+    pub success: Option<Path>,
+    /// How many did not.
+    pub not_success: Option<Path>,
+}
+
+/// One path, or a list of them.
+#[derive(Clone, Debug, Default)]
+pub struct Paths(pub Vec<Path>);
+
+impl std::ops::Deref for Paths {
+    type Target = [Path];
+
+    fn deref(&self) -> &[Path] {
+        &self.0
+    }
+}
+
+impl Forms for Paths {
+    const EXPECTED: &'static str = "a path, like `item.id`, or a list of paths";
+
+    fn from_word(word: Word) -> Result<Self, String> {
+        match word {
+            Word::Text(text) | Word::Number(text) => Ok(Self(vec![text.trim().parse()?])),
+            Word::Null | Word::Bool(_) => Err(format!("write {} here", Self::EXPECTED)),
+        }
+    }
+
+    fn from_list<'de, D: Deserializer<'de>>(list: D) -> Result<Self, D::Error> {
+        Vec::deserialize(list).map(Self)
+    }
+}
+setting_in_forms!(Paths, |generator| {"anyOf": [
+    generator.subschema_for::<Path>(),
+    generator.subschema_for::<Vec<Path>>(),
+]});
+
+impl RowSettings {
+    pub(super) fn is_in_order(&self) -> bool {
+        self.index.as_ref().is_some_and(|index| index.root == Root::Position)
+    }
+}
+
+impl RequestSettings {
+    /// The paths that a resend edits, spelled out from `args` or `attachments`.
+    pub(super) fn edited_paths(&self) -> impl Iterator<Item = Path> {
+        let rewritten = self.rewrite.0.iter().map(|(path, _)| path);
+        let paths = std::iter::once(&self.items).chain(self.parallel.iter()).chain(rewritten);
+        paths.map(|path| path.under(&self.items))
+    }
+
+    /// The other paths, spelled out likewise.
+    pub(super) fn read_paths(&self) -> impl Iterator<Item = Path> {
+        let terms = self.rewrite.0.iter().filter_map(|(_, rewrite)| match rewrite {
+            Rewrite::Sum(term) => Some(term),
+            _ => None,
+        });
+        self.key.iter().chain(self.scope.iter()).chain(terms).map(|path| path.under(&self.items))
+    }
+}
+
+impl ReplySettings {
+    /// Every path, with those from `row` spelled out from `reply` or `thrown`.
+    pub(super) fn paths(&self) -> impl Iterator<Item = Path> {
+        let whole = (self.read_if.iter().flat_map(Condition::paths))
+            .chain(self.otherwise.iter().chain([&self.unmentioned]).flat_map(Rules::paths))
+            .chain(
+                [&self.reason, &self.counts.success, &self.counts.not_success]
+                    .into_iter()
+                    .flatten(),
+            );
+        whole.cloned().chain(self.rows.iter().flat_map(|rows| {
+            let single = [&rows.index, &rows.group, &rows.reason].into_iter().flatten();
+            let paths =
+                single.chain(rows.key.iter()).chain(rows.verdict.paths()).chain([&rows.from]);
+            paths.map(|path| path.under(&rows.from))
+        }))
+    }
+}

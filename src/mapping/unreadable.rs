@@ -1,0 +1,55 @@
+//! Why a mapping does not fit a call or a reply.
+
+use std::fmt::Display;
+
+use backorder_codec::{Kind, NodeId, Tree};
+
+const FIELDS_SHOWN_MAX: usize = 24;
+const NAME_SHOWN_MAX: usize = 120;
+
+/// Names the failing step and the fields that are there, never a value. Trying again does not help.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unreadable(Box<str>);
+
+impl Unreadable {
+    #[cold]
+    pub(super) fn new(problem: impl Display) -> Self {
+        Self(problem.to_string().into())
+    }
+
+    /// A problem with one path.
+    #[cold]
+    pub(super) fn at(path: impl Display, problem: impl Display) -> Self {
+        Self::new(format_args!("`{path}`: {problem}"))
+    }
+}
+
+impl From<backorder_codec::Error> for Unreadable {
+    fn from(error: backorder_codec::Error) -> Self {
+        Self::new(error)
+    }
+}
+
+/// What a node is and which fields it has, such as "an object of class a.Result with the fields code, data".
+pub fn describe(tree: &Tree, node: NodeId) -> String {
+    let kind = tree.kind(node);
+    let what = match tree.class_name(node).filter(|class| class.len() <= NAME_SHOWN_MAX) {
+        Some(class) if kind != Kind::List => format!("{kind} of class {class}"),
+        _ if kind == Kind::List => format!("a list of {}", tree.len(node)),
+        _ => kind.to_string(),
+    };
+    // The keys of a map may be ids or addresses, so only those that look like field names show.
+    let is_word = |name: &str| name.chars().all(|it| it.is_ascii_alphabetic() || it == '_');
+    let names = tree.field_names(node).take(FIELDS_SHOWN_MAX);
+    let mut names: Vec<_> = names
+        .filter(|name| name.len() <= NAME_SHOWN_MAX && (kind == Kind::Object || is_word(name)))
+        .collect();
+    if names.is_empty() {
+        return what;
+    }
+    if names.len() < tree.len(node) {
+        names.push("…".into());
+    }
+    format!("{what} with the fields {}", names.join(", "))
+}

@@ -1,0 +1,208 @@
+//! The rules that span several settings.
+
+use super::path::{Path, Root, Step};
+use super::rewrite::Rewrite;
+use super::rules::Rules;
+use super::settings::{ReplySettings, RequestSettings, RowSettings};
+
+/// Settings that cannot work together.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{setting}`: {problem}")]
+pub struct InvalidMapping {
+    /// Dotted from the route, such as `reply.rows.0.key`.
+    pub setting: String,
+    /// What is wrong, and the remedy.
+    pub problem: String,
+}
+
+type Checked = Result<(), InvalidMapping>;
+
+/// The setting under check.
+struct At(String);
+
+impl At {
+    fn key(&self, key: impl std::fmt::Display) -> Self {
+        Self(format!("{}.{key}", self.0))
+    }
+
+    fn refuse_if(&self, wrong: bool, problem: &str) -> Checked {
+        if wrong {
+            return Err(InvalidMapping { setting: self.0.clone(), problem: problem.into() });
+        }
+        Ok(())
+    }
+
+    fn starts(&self, path: &Path, roots: &[Root]) -> Checked {
+        let problem = format!("`{path}` cannot be used here: start with {}", Root::list(roots));
+        self.refuse_if(!roots.contains(&path.root), &problem)
+    }
+
+    /// Each path leads to one value.
+    fn values<'a>(&self, paths: impl IntoIterator<Item = &'a Path>, roots: &[Root]) -> Checked {
+        paths.into_iter().try_for_each(|path| {
+            self.starts(path, roots)?;
+            let problem = format!("`{path}` must lead to one value: put an index in place of `*`");
+            self.refuse_if(path.wildcards() > 0, &problem)?;
+            let problem = format!("`{path}` has no `$position` to go by here: write an index");
+            let has_place = roots.contains(&Root::Key);
+            self.refuse_if(path.steps.contains(&Step::Position) && !has_place, &problem)?;
+            let problem = format!("`{path}` cannot be unpacked: remove `json()` or `split()`");
+            self.refuse_if(matches!(path.root, Root::Key | Root::Group) && path.unpacks(), &problem)
+        })
+    }
+
+    fn elements(&self, path: &Path, root: Root) -> Checked {
+        self.starts(path, &[root])?;
+        let problem = format!("`{path}` must end in `*`, for every element: write `{path}.*`");
+        self.refuse_if(path.steps.last() != Some(&Step::Each), &problem)?;
+        let problem = format!("`{path}` has no `$position` to go by here: write `*` or an index");
+        self.refuse_if(path.steps.contains(&Step::Position), &problem)
+    }
+
+    fn separator(&self, separator: Option<&str>) -> Checked {
+        self.key("separator").refuse_if(separator == Some(""), "it is empty: write one, like \"|\"")
+    }
+}
+
+/// The roots that each element of `elements` offers, beside those of `whole`.
+fn roots_within(elements: &Path, own: &[Root], whole: &[Root]) -> Vec<Root> {
+    let group = (elements.wildcards() > 1).then_some(Root::Group);
+    own.iter().copied().chain([Root::Key]).chain(group).chain(whole.iter().copied()).collect()
+}
+
+pub fn request(request: &RequestSettings) -> Checked {
+    let at = At("request".into());
+    let RequestSettings { items, key, scope, parallel, .. } = request;
+    at.key("items").elements(items, Root::Args)?;
+    at.key("items").refuse_if(
+        items.steps.first() == Some(&Step::Each),
+        "the arguments themselves cannot be items: name one, as in `args.0.*`",
+    )?;
+    at.separator(request.separator.as_deref())?;
+    let roots = roots_within(items, &[Root::Item], &[Root::Args, Root::Attachments]);
+    at.key("key").values(key.iter(), &roots)?;
+    let varies = |path: &Path| {
+        matches!(path.root, Root::Item | Root::Key) || path.steps.contains(&Step::Position)
+    };
+    at.key("key").refuse_if(
+        !key.is_empty() && !key.iter().any(varies),
+        "it would be the same for every item: use a path from `item`, or `$key`",
+    )?;
+    at.key("scope").values(scope.iter(), &roots)?;
+    at.key("scope").refuse_if(!scope.is_empty() && key.is_empty(), "it needs a `key`: add one")?;
+    for path in parallel.iter() {
+        at.key("parallel").elements(path, Root::Args)?;
+        at.key("parallel").refuse_if(
+            path.wildcards() != items.wildcards(),
+            &format!("`{path}` must run beside the items: give it as many `*` as `items` has"),
+        )?;
+        at.key("parallel").refuse_if(
+            path.steps.first() == Some(&Step::Each),
+            "the arguments themselves cannot be cut: name one, as in `args.1.*`",
+        )?;
+    }
+    for (path, rewrite) in &request.rewrite.0 {
+        let at = at.key("rewrite");
+        at.values([path], &[Root::Args, Root::Attachments, Root::Item])?;
+        let holder = path.steps.split_last().map_or(&[][..], |(_, holder)| holder);
+        let is_among_items = std::iter::once(items).chain(parallel.iter()).any(|list| {
+            let is_element =
+                list.steps.strip_prefix(holder).and_then(<[_]>::first) == Some(&Step::Each);
+            path.root == Root::Args && (is_element || list.steps.starts_with(&path.steps))
+        });
+        at.refuse_if(
+            !matches!(path.steps.last(), Some(Step::Name { .. }))
+                || path.steps.contains(&Step::Position)
+                || is_among_items,
+            &format!("`{path}` must name a field beside the items, like `args.0.total`"),
+        )?;
+        at.refuse_if(
+            key.iter().chain(scope.iter()).any(|part| part == path),
+            &format!("`{path}` identifies the item and must not change: remove it here"),
+        )?;
+        if let Rewrite::Sum(term) = rewrite {
+            at.values([term], &roots)?;
+        }
+    }
+    Ok(())
+}
+
+/// `root` is `Reply` for the `reply` settings and `Thrown` for those of `on_throw`.
+pub fn reply(reply: &ReplySettings, root: Root, request: &RequestSettings) -> Checked {
+    let at = At(if root == Root::Thrown { "on_throw" } else { "reply" }.into());
+    let roots = [root, Root::Args, Root::Attachments, Root::Sent];
+    at.separator(reply.separator.as_deref())?;
+    at.key("read_if").values(reply.read_if.iter().flat_map(|it| it.paths()), &roots)?;
+    at.key("else").values(reply.otherwise.iter().flat_map(Rules::paths), &roots)?;
+    at.key("unmentioned").values(reply.unmentioned.paths(), &roots)?;
+    at.key("reason").values(&reply.reason, &[root])?;
+    at.key("counts")
+        .values(reply.counts.success.iter().chain(&reply.counts.not_success), &[root])?;
+    at.key("else").refuse_if(
+        reply.otherwise.is_some() && reply.read_if.is_none(),
+        "it applies when `read_if` does not hold: add a `read_if`, or remove `else`",
+    )?;
+    if reply.unmentioned.may_succeed() {
+        at.key("unmentioned").refuse_if(
+            root == Root::Thrown && reply.read_if.as_ref().is_none_or(|it| it.is_always()),
+            "SUCCESS needs a `read_if` that names the exception, so that no other passes for \
+             it: add one like `read_if: {thrown.$class: com.acme.PartialFailure}`",
+        )?;
+        at.key("unmentioned").refuse_if(
+            reply.read_if.is_none(),
+            "SUCCESS needs a `read_if`, or a failed call such as {code: 500, data: null} would \
+             read as all done: add one like `read_if: {reply.code: 0}`, or `read_if: always` \
+             for a void method or a bare list of failures",
+        )?;
+    }
+    let mut rows = reply.rows.iter().enumerate();
+    rows.try_for_each(|(nth, rows)| self::rows(&at.key("rows").key(nth), rows, &roots, request))
+}
+
+fn rows(at: &At, rows: &RowSettings, whole: &[Root; 4], request: &RequestSettings) -> Checked {
+    at.key("from").elements(&rows.from, whole[0])?;
+    let roots = roots_within(&rows.from, &[Root::Row, Root::Position], whole);
+    at.key("key").values(rows.key.iter(), &roots)?;
+    at.key("index").values(&rows.index, &roots)?;
+    at.key("group").values(&rows.group, &roots)?;
+    at.key("reason").values(&rows.reason, &roots)?;
+    at.key("verdict").values(rows.verdict.paths(), &roots)?;
+    at.refuse_if(
+        rows.key.is_empty() == rows.index.is_none(),
+        "a row names its item by `key` or by `index`: write exactly one of them",
+    )?;
+    if rows.index.is_none() {
+        at.refuse_if(
+            rows.index_base.is_some() || rows.group.is_some(),
+            "`index_base` and `group` belong to `index`: remove them",
+        )?;
+        let at = at.key("key");
+        at.refuse_if(request.key.is_empty(), "the items have no key: add `request.key`")?;
+        let (own, wanted) = (rows.key.len(), request.key.len());
+        let problem = format!("it has {own} parts and `request.key` has {wanted}: make them agree");
+        at.refuse_if(own != wanted, &problem)?;
+        at.refuse_if(
+            rows.key.iter().any(|part| part.root == Root::Position),
+            "`$position` is not a key: write `index: $position`",
+        )?;
+    }
+    at.key("index_base").refuse_if(
+        rows.is_in_order() && rows.index_base.is_some_and(|base| base != 0),
+        "`$position` needs no base: remove it",
+    )?;
+    at.key("group").refuse_if(
+        rows.group.is_some() && rows.is_in_order(),
+        "`$position` counts within the groups of `from`: remove `group`",
+    )?;
+    at.key("index").refuse_if(
+        rows.index.is_some()
+            && !rows.is_in_order()
+            && rows.from.wildcards() > 1
+            && request.items.wildcards() > 2,
+        "it is unclear which group this counts within: join by `key`",
+    )?;
+    at.key("group").refuse_if(
+        rows.group.is_some() && request.items.wildcards() != 2,
+        "it needs `request.items` with exactly two `*`, the first for the groups: remove it",
+    )
+}

@@ -1,0 +1,199 @@
+//! Follows the steps of a path, and tells the kinds of absence apart.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use backorder_codec::{Kind, Lookup, NodeId, Slot, Tree};
+
+use super::packed::{self, Packed};
+use super::path::{Packing, Path, Step};
+use super::unreadable::{Unreadable, describe};
+
+/// A map with more entries than this holds data, not fields.
+const FIELDS_MAX: usize = 128;
+
+/// A call or a reply, as one mapping sees it.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub tree: &'a Tree,
+    pub packed: &'a Packed<'a>,
+    /// Every field name that the mapping uses.
+    pub names: &'a HashSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// A value that is not null.
+    Node(NodeId),
+    /// The class name of this node.
+    Class(NodeId),
+    Null,
+    /// Left off the wire, and the schema says which value that stands for.
+    Zero(NodeId),
+    /// Left off the wire, and the schema says that it is unset or empty.
+    Unset,
+    /// Left off the wire, with no schema: null, zero, false or a wrong name.
+    Omitted,
+    /// The map has no such key.
+    Missing,
+    /// The list is shorter.
+    Beyond,
+}
+
+#[derive(Clone, Copy)]
+pub struct Reached {
+    pub end: End,
+    /// How many of the path's steps it took to get here. Absence ends a path early.
+    pub steps: usize,
+    /// What the last of those steps looked into.
+    pub holder: NodeId,
+    pub slot: Option<Slot>,
+}
+
+impl View<'_> {
+    /// Takes the given steps of `path`, which hold no `*`, from `node`.
+    #[inline]
+    pub fn follow(
+        &self,
+        node: NodeId,
+        path: &Path,
+        steps: Range<usize>,
+        position: usize,
+    ) -> Result<Reached, Unreadable> {
+        let mut reached =
+            Reached { end: self.end_at(node), steps: steps.start, holder: node, slot: None };
+        for step in &path.steps[steps] {
+            let End::Node(holder) = reached.end else { break };
+            let taken = reached.steps;
+            let (end, slot) = self.step(holder, step, position).map_err(|problem| {
+                let (here, what) = (path.prefix(taken), describe(self.tree, holder));
+                Unreadable::at(path, format_args!("{problem}: `{here}` is {what}"))
+            })?;
+            reached = Reached { end, steps: taken + 1, holder, slot };
+        }
+        Ok(reached)
+    }
+
+    #[inline]
+    fn end_at(&self, node: NodeId) -> End {
+        if self.tree.kind(node) == Kind::Null { End::Null } else { End::Node(node) }
+    }
+
+    #[inline]
+    fn step(
+        &self,
+        holder: NodeId,
+        step: &Step,
+        position: usize,
+    ) -> Result<(End, Option<Slot>), String> {
+        let tree = self.tree;
+        let end = match (step, tree.kind(holder)) {
+            (Step::Name { name, .. }, kind @ (Kind::Object | Kind::Map)) => match tree
+                .field(holder, name)
+            {
+                Lookup::Found { node, slot } => return Ok((self.end_at(node), Some(slot))),
+                Lookup::Omitted { zero: Some(zero) } => End::Zero(zero),
+                Lookup::Omitted { zero: None } => self.absent(holder, name, End::Omitted)?,
+                Lookup::Missing if kind == Kind::Map => self.absent(holder, name, End::Missing)?,
+                Lookup::Missing => return Err(format!("there is no `{step}`")),
+            },
+            (Step::Name { index: Some(_), .. } | Step::Position, Kind::List) => {
+                match packed::child(tree, holder, step, position) {
+                    Some(child) => return Ok((self.end_at(child.node), Some(child.slot))),
+                    None => End::Beyond,
+                }
+            }
+            (Step::Class, _) if tree.class_name(holder).is_some() => End::Class(holder),
+            (Step::Class, _) => End::Missing,
+            // It was opened in place.
+            (Step::Unpack(_), Kind::List | Kind::Map) => End::Node(holder),
+            (Step::Unpack(packing), Kind::Text) => self.unpacked(holder, *packing)?,
+            _ => return Err(format!("there is no `{step}`")),
+        };
+        Ok((end, None))
+    }
+
+    fn unpacked(&self, string: NodeId, packing: Packing) -> Result<End, String> {
+        match (self.packed.get(string, packing), self.tree.as_str(string)) {
+            (Some(value), _) => Ok(End::Node(value)),
+            (None, Some(text)) if matches!(text.trim(), "" | "null") => Ok(End::Null),
+            (None, _) if packing == Packing::Json => Err("it holds no JSON array or object".into()),
+            (None, _) => Err("it cannot be split".into()),
+        }
+    }
+
+    /// With no schema a typo looks like absence. It shows when the field that was meant is there.
+    fn absent(&self, holder: NodeId, name: &str, end: End) -> Result<End, String> {
+        let mut lookalike = None;
+        for other in self.tree.field_names(holder).take(FIELDS_MAX) {
+            if other == name {
+                return Ok(End::Unset);
+            }
+            if looks_like(&other, name) && !self.names.contains(&*other) {
+                lookalike = Some(other);
+            }
+        }
+        match lookalike {
+            Some(other) => Err(format!("there is no `{name}`; did you mean `{other}`?")),
+            None => Ok(end),
+        }
+    }
+
+    /// Whether `holder` has a collection or an object, not empty, that the mapping does not name.
+    pub fn holds_unnamed_values(&self, holder: NodeId) -> bool {
+        let tree = self.tree;
+        tree.children(holder).take(FIELDS_MAX).any(|child| {
+            tree.len(child.node) > 0
+                && tree.text(child.node).is_none()
+                && tree.field_name(child.slot).is_some_and(|name| !self.names.contains(&*name))
+        })
+    }
+
+    /// Why nothing is at the end of `path`.
+    #[cold]
+    pub fn nothing_at(&self, path: &Path, reached: Reached, remedy: &str) -> Unreadable {
+        let here = path.prefix(reached.steps);
+        if reached.end == End::Null {
+            return Unreadable::at(path, format_args!("`{here}` is null{remedy}"));
+        }
+        let holder = path.prefix(reached.steps.saturating_sub(1));
+        let what = describe(self.tree, reached.holder);
+        Unreadable::at(path, format_args!("there is no `{here}`: `{holder}` is {what}{remedy}"))
+    }
+}
+
+fn looks_like(one: &str, other: &str) -> bool {
+    let first =
+        |name: &str| name.bytes().next().filter(u8::is_ascii_alphabetic).map(|it| it | 0x20);
+    if first(one).is_none() || first(one) != first(other) || one.len().abs_diff(other.len()) > 4 {
+        return false;
+    }
+    let letters = |name: &str| name.bytes().filter(|&it| it != b'_').count();
+    if letters(one).abs_diff(letters(other)) > 1 {
+        return false;
+    }
+    let plain = |name: &str| name.replace('_', "").to_ascii_lowercase();
+    // `line1` and `line2` are two fields.
+    let numbered = |name: &str| name.ends_with(|it: char| it.is_ascii_digit());
+    let slips = usize::from(one.len().max(other.len()) >= 4 && !numbered(one) && !numbered(other));
+    strsim::osa_distance(&plain(one), &plain(other)) <= slips
+}
+
+#[cfg(test)]
+mod tests {
+    use super::looks_like;
+
+    #[test]
+    fn a_typo_is_told_from_another_field() {
+        for (typo, meant) in
+            [("cod", "code"), ("fialed", "failed"), ("error_code", "errorCode"), ("ID", "id")]
+        {
+            assert!(looks_like(typo, meant), "{typo}");
+        }
+        for (one, other) in
+            [("code", "mode"), ("errCode", "errMsg"), ("line1", "line2"), ("id", "ip")]
+        {
+            assert!(!looks_like(one, other), "{one}");
+        }
+    }
+}
