@@ -1,60 +1,59 @@
-//! Applies records and commits inside one write transaction.
+//! Turns records and commits into writes of keys.
 
-use std::collections::HashMap;
-
-use redb::{ReadableTable, StorageError, Table, TableError, WriteTransaction};
-
-use super::tables::{self, EntryKey, PartKey, RouteKey};
-use crate::ledger::{BatchNumber, Counter, Counters, Index};
+use super::engine::Writing;
+use super::fault::Fault;
+use super::index::Values;
+use super::keys::{self, RouteKey};
+use super::log::Kind;
+use super::watched::Watched;
+use crate::ledger::{BatchNumber, Counter, Counters, Index, Watch};
 use crate::store::{Commit, Entry, Expect, Part, Record, StoreError, Writes};
 
-/// The outer error spoils the transaction. The inner one is a refusal that wrote nothing.
-pub type Applied = Result<Result<BatchNumber, StoreError>, StorageError>;
+/// A larger call or reply stays in the log alone.
+const INLINE_BYTES_MAX: usize = 256;
 
-pub struct Open<'t> {
-    parts: [Table<'t, &'static PartKey, &'static [u8]>; 4],
-    entries: Table<'t, &'static EntryKey, ()>,
-    watches: Table<'t, u128, Vec<BatchNumber>>,
-    notes: Table<'t, (&'static str, &'static str), &'static [u8]>,
-    counters: Table<'t, &'static str, Vec<i64>>,
-    /// Written once, when the transaction ends.
-    totals: HashMap<String, Counters>,
+/// The outer error spoils the group. The inner one is a refusal that wrote nothing.
+pub type Applied = Result<Result<BatchNumber, StoreError>, Fault>;
+
+pub struct Group<'g, 'a, 't> {
+    pub writing: &'g mut Writing<'a, 't>,
+    watched: &'g mut Watched,
+    /// Each route's totals, and whether they must be written when the group ends.
+    totals: Vec<(String, Counters, bool)>,
 }
 
-impl<'t> Open<'t> {
-    pub fn new(transaction: &'t WriteTransaction) -> Result<Self, TableError> {
-        let [states, prints, calls, journal] = tables::PARTS.map(|t| transaction.open_table(t));
-        Ok(Self {
-            parts: [states?, prints?, calls?, journal?],
-            entries: transaction.open_table(tables::ENTRIES)?,
-            watches: transaction.open_table(tables::WATCHES)?,
-            notes: transaction.open_table(tables::NOTES)?,
-            counters: transaction.open_table(tables::COUNTERS)?,
-            totals: HashMap::new(),
-        })
+impl<'g, 'a, 't> Group<'g, 'a, 't> {
+    pub fn new(writing: &'g mut Writing<'a, 't>, watched: &'g mut Watched) -> Self {
+        Self { writing, watched, totals: Vec::new() }
     }
 
-    pub fn finish(mut self) -> Result<(), StorageError> {
-        for (route, totals) in &self.totals {
-            self.counters.insert(route.as_str(), totals.0.to_vec())?;
+    pub fn finish(self) -> Result<(), Fault> {
+        for (route, totals, _) in self.totals.iter().filter(|(.., changed)| *changed) {
+            let packed = keys::pack(totals.0.map(|total| total as u64));
+            self.writing.write(Kind::Inline, &keys::counters(route), &packed)?;
         }
         Ok(())
     }
 
-    fn add(&mut self, route: &str, deltas: Counters) -> Result<Counters, StorageError> {
-        if let Some(totals) = self.totals.get_mut(route) {
-            *totals += deltas;
-            return Ok(*totals);
+    fn values(&self) -> &impl Values {
+        &self.writing.tables.values
+    }
+
+    /// Adds `deltas`, if any, and returns the totals.
+    fn add(&mut self, route: &str, deltas: Option<Counters>) -> Result<Counters, Fault> {
+        let known = self.totals.iter().position(|(name, ..)| name == route);
+        if known.is_none() {
+            self.totals.push((route.to_owned(), keys::read_counters(self.values(), route)?, false));
         }
-        let mut totals = tables::read_counters(&self.counters, route)?;
-        totals += deltas;
-        self.totals.insert(route.to_owned(), totals);
-        Ok(totals)
+        let at = known.unwrap_or(self.totals.len() - 1);
+        let (_, totals, changed) = &mut self.totals[at];
+        *changed |= deltas.is_some();
+        *totals += deltas.unwrap_or_default();
+        Ok(*totals)
     }
 
     pub fn record(&mut self, route: &str, record: &Record) -> Applied {
-        let key = RouteKey::of(route);
-        let totals = self.add(route, Counters::default())?;
+        let (key, totals) = (RouteKey::of(route), self.add(route, None)?);
         if totals[Counter::BacklogBytes].unsigned_abs() >= record.backlog_bytes_max {
             return Ok(Err(StoreError::BacklogFull));
         }
@@ -68,8 +67,15 @@ impl<'t> Open<'t> {
         self.write(key, batch, &record.writes)?;
         let mut deltas = record.writes.deltas;
         deltas[Counter::LastBatch] = 1;
-        self.add(route, deltas)?;
+        self.add(route, Some(deltas))?;
         Ok(Ok(batch))
+    }
+
+    fn watchers(&self, hash: u128) -> Result<Vec<BatchNumber>, Fault> {
+        if !self.watched.may_have(hash) {
+            return Ok(Vec::new());
+        }
+        Ok(self.values().inline(&keys::watch(hash), keys::unpack)?.unwrap_or_default())
     }
 
     fn mark_hits(
@@ -77,101 +83,92 @@ impl<'t> Open<'t> {
         key: RouteKey,
         batch: BatchNumber,
         hashes: impl Iterator<Item = u128>,
-    ) -> Result<(), StorageError> {
-        let mut watchers = Vec::new();
+    ) -> Result<(), Fault> {
+        let mut watchers = std::collections::BTreeSet::new();
         for hash in hashes {
-            watchers.extend(self.watches.get(key.watch(hash))?.iter().flat_map(|row| row.value()));
-            watchers.dedup();
+            watchers.extend(self.watchers(key.watch_hash(hash))?);
         }
         for watcher in watchers {
-            self.entries.insert(&key.entry(Index::Hit, Entry::at(watcher, batch)), ())?;
+            self.writing.write(
+                Kind::Inline,
+                &key.entry(Index::Hit, Entry::at(watcher, batch)),
+                &[],
+            )?;
         }
         Ok(())
     }
 
     pub fn commit(&mut self, route: &str, commit: &Commit) -> Applied {
         let key = RouteKey::of(route);
-        if !self.is_as_expected(route, key, commit)? {
+        if !self.is_as_expected(key, commit)? {
             return Ok(Err(StoreError::Conflict));
         }
         let mut deltas = commit.deltas;
         for change in &commit.changes {
             for &later in &change.hits_seen {
-                self.entries.remove(&key.entry(Index::Hit, Entry::at(change.batch, later)))?;
+                let hit = key.entry(Index::Hit, Entry::at(change.batch, later));
+                self.writing.write(Kind::Delete, &hit, &[])?;
             }
             self.write(key, change.batch, &change.writes)?;
             deltas += change.writes.deltas;
         }
         for note in &commit.notes {
-            match &note.value {
-                Some(value) => self.notes.insert((route, note.key.as_str()), &value[..])?,
-                None => self.notes.remove((route, note.key.as_str()))?,
-            };
+            let kind = if note.value.is_some() { Kind::Inline } else { Kind::Delete };
+            self.writing.write(kind, &key.note(&note.key), note.value.as_deref().unwrap_or(&[]))?;
         }
-        self.add(route, deltas)?;
+        self.add(route, Some(deltas))?;
         Ok(Ok(0))
     }
 
-    fn is_as_expected(
-        &self,
-        route: &str,
-        key: RouteKey,
-        commit: &Commit,
-    ) -> Result<bool, StorageError> {
+    fn is_as_expected(&self, key: RouteKey, commit: &Commit) -> Result<bool, Fault> {
+        let values = self.values();
         for change in &commit.changes {
-            let (table, state_key) = key.part(change.batch, Part::State);
-            let state = self.parts[table].get(&state_key)?;
-            if state.and_then(|state| state.value().first_chunk().copied()) != change.expect {
+            let state = key.part(change.batch, Part::State);
+            if values.inline(&state, |it| it.first_chunk().copied())?.flatten() != change.expect {
                 return Ok(false);
             }
             if change.unless_hit {
-                let first = key.scan(&self.entries, Index::Hit, Entry::at(change.batch, 0), 1)?;
+                let first = key.scan(values, Index::Hit, Entry::at(change.batch, 0), 1)?;
                 if first.iter().any(|hit| hit.rank == change.batch) {
                     return Ok(false);
                 }
             }
         }
         for note in &commit.notes {
-            if let Expect::Exactly(expected) = &note.expect {
-                let found = self.notes.get((route, note.key.as_str()))?;
-                if found.as_ref().map(|row| row.value()) != expected.as_deref() {
-                    return Ok(false);
-                }
+            if let Expect::Exactly(expected) = &note.expect
+                && values.inline(&key.note(&note.key), <[u8]>::to_vec)?.as_deref()
+                    != expected.as_deref()
+            {
+                return Ok(false);
             }
         }
         Ok(true)
     }
 
-    fn write(
-        &mut self,
-        key: RouteKey,
-        batch: BatchNumber,
-        writes: &Writes,
-    ) -> Result<(), StorageError> {
+    fn write(&mut self, key: RouteKey, batch: BatchNumber, writes: &Writes) -> Result<(), Fault> {
         for &part in &writes.delete {
-            let (table, part_key) = key.part(batch, part);
-            self.parts[table].remove(&part_key)?;
+            self.writing.write(Kind::Delete, &key.part(batch, part), &[])?;
         }
         for (part, value) in &writes.put {
-            let (table, part_key) = key.part(batch, *part);
-            self.parts[table].insert(&part_key, &value[..])?;
+            let inline = *part == Part::State || value.len() <= INLINE_BYTES_MAX;
+            let kind = if inline { Kind::Inline } else { Kind::Blob };
+            self.writing.write(kind, &key.part(batch, *part), value)?;
         }
-        for &(index, rank) in &writes.leave {
-            self.entries.remove(&key.entry(index, Entry::at(rank, batch)))?;
+        for (kind, entries) in [(Kind::Delete, &writes.leave), (Kind::Inline, &writes.enter)] {
+            for &(index, rank) in entries {
+                self.writing.write(kind, &key.entry(index, Entry::at(rank, batch)), &[])?;
+            }
         }
-        for &(index, rank) in &writes.enter {
-            self.entries.insert(&key.entry(index, Entry::at(rank, batch)), ())?;
-        }
-        let unwatched = writes.unwatch.iter().map(|watch| (watch, None));
-        for (watch, added) in unwatched.chain(writes.watch.iter().map(|w| (w, Some(batch)))) {
-            let hash = key.watch(watch.0);
-            let mut watchers = self.watches.get(hash)?.map(|row| row.value()).unwrap_or_default();
-            watchers.retain(|watcher| *watcher != batch);
-            watchers.extend(added);
-            if watchers.is_empty() {
-                self.watches.remove(hash)?;
-            } else {
-                self.watches.insert(hash, watchers)?;
+        for (watches, added) in [(&writes.unwatch, None), (&writes.watch, Some(batch))] {
+            for &Watch(hash) in watches {
+                let hash = key.watch_hash(hash);
+                let mut watchers = self.watchers(hash)?;
+                let was_empty = watchers.is_empty();
+                watchers.retain(|watcher| *watcher != batch);
+                watchers.extend(added);
+                self.watched.count(hash, i8::from(was_empty) - i8::from(watchers.is_empty()));
+                let kind = if watchers.is_empty() { Kind::Delete } else { Kind::Inline };
+                self.writing.write(kind, &keys::watch(hash), &keys::pack(watchers))?;
             }
         }
         Ok(())

@@ -1,8 +1,19 @@
-//! The store in one file on the proxy's own disk.
+//! The store on the proxy's own disk: a log that makes writes durable, and an index in redb.
+//!
+//! Calls, hashes and replies are written once, to the log, and the index points to them. Copying
+//! them into redb's pages would cost more than all the rest of a tracked call.
 
 mod apply;
-mod file;
-mod tables;
+mod engine;
+mod fault;
+mod folder;
+mod index;
+mod keys;
+mod log;
+mod replay;
+#[cfg(test)]
+mod tests;
+mod watched;
 mod writer;
 
 use std::path::Path;
@@ -12,25 +23,27 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use parking_lot::RwLock;
-use redb::{ReadTransaction, ReadableDatabase, ReadableTable};
+use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable};
 use tokio::sync::oneshot;
 
-use self::file::Folder;
-use self::tables::RouteKey;
-use self::writer::{Job, SharedDatabase, Write};
+use self::fault::Fault;
+use self::folder::Folder;
+use self::index::{VALUES, Value, Values};
+use self::keys::{COUNTERS, RouteKey};
+use self::writer::{Job, SharedIndex, Write, Writer};
 use super::{Commit, Entry, Part, READ_BYTES_MAX, Record, Store, StoreError};
 use crate::ledger::{BatchNumber, Counters, Index};
 use crate::units::Millis;
 
 pub struct Embedded {
-    database: SharedDatabase,
+    folder: Arc<Folder>,
+    index: SharedIndex,
     jobs: mpsc::Sender<Job>,
     // Declared after `jobs`, whose drop is what ends the thread.
     _writer: JoinOnDrop,
 }
 
-/// Waits for the file to be closed cleanly, which spares the next start a repair.
+/// Waits until the files are closed, so that the folder can be opened again at once.
 struct JoinOnDrop(Option<JoinHandle<()>>);
 
 impl Drop for JoinOnDrop {
@@ -44,17 +57,14 @@ fn unavailable(error: impl ToString) -> StoreError {
 }
 
 impl Embedded {
-    /// Blocks, and after a crash for as long as it takes to check the file.
+    /// Blocks. After a crash it reads again what was logged since the last checkpoint.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        let folder = Folder::take(path)?;
-        let database = Arc::new(RwLock::new(Ok(Arc::new(folder.open()?))));
-        let (jobs, queue) = mpsc::channel();
-        let shared = database.clone();
-        let writer = std::thread::Builder::new()
-            .name("store".into())
-            .spawn(move || writer::run(&folder, &shared, &queue))
-            .map_err(unavailable)?;
-        Ok(Self { database, jobs, _writer: JoinOnDrop(Some(writer)) })
+        let folder = Arc::new(Folder::take(path)?);
+        let writer = Writer::open(folder.clone())?;
+        let (index, (jobs, queue)) = (writer.shared.clone(), mpsc::channel());
+        let thread = std::thread::Builder::new().name("store".into());
+        let thread = thread.spawn(move || writer.run(&queue)).map_err(unavailable)?;
+        Ok(Self { folder, index, jobs, _writer: JoinOnDrop(Some(thread)) })
     }
 
     async fn write(&self, route: &str, write: Write) -> Result<BatchNumber, StoreError> {
@@ -65,11 +75,16 @@ impl Embedded {
 
     async fn view<T: Send + 'static>(
         &self,
-        read: impl FnOnce(ReadTransaction) -> Result<T, redb::Error> + Send + 'static,
+        read: impl FnOnce(&ReadOnlyTable<&[u8], &[u8]>) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let database = self.database.read().clone()?;
-        let task = tokio::task::spawn_blocking(move || read(database.begin_read()?));
-        task.await.map_err(unavailable)?.map_err(unavailable)
+        let shared = self.index.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            let index = shared.read();
+            let view =
+                index.as_ref().map_err(StoreError::clone)?.begin_read().map_err(Fault::from)?;
+            Ok(read(&view.open_table(VALUES).map_err(Fault::from)?)?)
+        });
+        task.await.map_err(unavailable)?
     }
 }
 
@@ -97,13 +112,16 @@ impl Store for Embedded {
         part: Part,
         batches: &[BatchNumber],
     ) -> Result<Vec<Option<Bytes>>, StoreError> {
-        let (key, batches) = (RouteKey::of(route), batches.to_vec());
-        self.view(move |view| {
-            let table = view.open_table(tables::PARTS[key.part(0, part).0])?;
-            let (mut found, mut bytes) = (Vec::with_capacity(batches.len()), 0);
+        let (key, batches, folder) = (RouteKey::of(route), batches.to_vec(), self.folder.clone());
+        self.view(move |values| {
+            let (mut found, mut bytes, mut file) = (Vec::with_capacity(batches.len()), 0, None);
             for batch in batches {
-                let value = table.get(&key.part(batch, part).1)?;
-                let value = value.map(|row| Bytes::copy_from_slice(row.value()));
+                let row = values.get(&*key.part(batch, part))?;
+                let value = match row.as_ref().map(|row| Value::parse(row.value())).transpose()? {
+                    Some(Value::Inline(value)) => Some(Bytes::copy_from_slice(value)),
+                    Some(Value::Blob(pointer)) => Some(folder.read_blob(pointer, &mut file)?),
+                    None => None,
+                };
                 bytes += value.as_ref().map_or(0, Bytes::len);
                 found.push(value);
                 if bytes >= READ_BYTES_MAX {
@@ -123,18 +141,12 @@ impl Store for Embedded {
         limit: usize,
     ) -> Result<Vec<Entry>, StoreError> {
         let key = RouteKey::of(route);
-        self.view(move |view| {
-            Ok(key.scan(&view.open_table(tables::ENTRIES)?, index, from, limit)?)
-        })
-        .await
+        self.view(move |values| key.scan(values, index, from, limit)).await
     }
 
     async fn counters(&self, route: &str) -> Result<Counters, StoreError> {
         let route = route.to_owned();
-        self.view(move |view| {
-            Ok(tables::read_counters(&view.open_table(tables::COUNTERS)?, &route)?)
-        })
-        .await
+        self.view(move |values| keys::read_counters(values, &route)).await
     }
 
     async fn notes(
@@ -144,27 +156,14 @@ impl Store for Embedded {
         until: &str,
         limit: usize,
     ) -> Result<Vec<(String, Bytes)>, StoreError> {
-        let (route, from, until) = (route.to_owned(), from.to_owned(), until.to_owned());
-        self.view(move |view| {
-            let table = view.open_table(tables::NOTES)?;
-            let rows = table.range((&*route, &*from)..(&*route, &*until))?.take(limit);
-            rows.map(|row| {
-                let (key, value) = row?;
-                Ok((key.value().1.to_owned(), Bytes::copy_from_slice(value.value())))
-            })
-            .collect()
-        })
-        .await
+        let [from, until] = [from, until].map(|key| RouteKey::of(route).note(key));
+        let note = |key: &[u8], it: &[u8]| (RouteKey::note_name(key), Bytes::copy_from_slice(it));
+        self.view(move |values| values.between(&from, &until, limit, note)).await
     }
 
     async fn routes(&self) -> Result<Vec<String>, StoreError> {
-        self.view(|view| {
-            let table = view.open_table(tables::COUNTERS)?;
-            table.iter()?.map(|row| Ok(row?.0.value().to_owned())).collect()
-        })
-        .await
+        let name = |key: &[u8], _: &[u8]| String::from_utf8_lossy(&key[1..]).into_owned();
+        self.view(move |values| values.between(&[COUNTERS], &[COUNTERS + 1], usize::MAX, name))
+            .await
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,6 +1,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use super::engine::Engine;
+use super::log::Kind;
 use super::*;
 use crate::store::{FORMAT_VERSION, contract};
 
@@ -42,8 +44,95 @@ fn a_later_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let database = redb::Database::create(folder.path().join("ledger.redb")).unwrap();
     let transaction = database.begin_write().unwrap();
-    transaction.open_table(tables::META).unwrap().insert("format", FORMAT_VERSION + 1).unwrap();
+    transaction.open_table(index::META).unwrap().insert("format", FORMAT_VERSION + 1).unwrap();
     transaction.commit().unwrap();
     drop(database);
     assert!(refusal(folder.path()).contains("upgrade"));
+}
+
+fn engine(path: &Path) -> Result<(Arc<Folder>, Engine), StoreError> {
+    let folder = Arc::new(Folder::take(path)?);
+    let engine = Engine::open(folder.clone(), folder.open_index()?)?;
+    Ok((folder, engine))
+}
+
+fn put(engine: &mut Engine, key: u8, len: usize) {
+    engine.transact(|writing| writing.write(Kind::Blob, &[key], &vec![key; len])).unwrap();
+}
+
+fn get(folder: &Folder, engine: &mut Engine, key: u8) -> Result<Option<Bytes>, Fault> {
+    let pointer = engine.transact(|writing| writing.tables.pointer(&[key]))?;
+    pointer.map(|pointer| folder.read_blob(pointer, &mut None)).transpose()
+}
+
+type Harm = fn(&mut Vec<u8>);
+
+/// The files as a crash leaves them: keys 0 and 1 checkpointed, 2 to 4 only logged, 8 KiB a frame.
+fn crashed(harm: Harm) -> tempfile::TempDir {
+    let (live, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (folder, mut engine) = engine(live.path()).unwrap();
+    for key in 0..5 {
+        put(&mut engine, key, 5000);
+        if key == 1 {
+            engine.checkpoint().unwrap();
+        }
+    }
+    fs::copy(live.path().join("ledger.redb"), copy.path().join("ledger.redb")).unwrap();
+    let mut log = fs::read(folder.segment_file(1)).unwrap();
+    harm(&mut log);
+    fs::write(copy.path().join("0000000001.log"), log).unwrap();
+    copy
+}
+
+#[test]
+fn a_crash_loses_only_the_frame_that_it_tore() {
+    let harms: [(Harm, u8); 4] = [
+        (|_| {}, 5),
+        (|log| log.truncate(4 * 8192 + 7), 4),
+        (|log| log.truncate(4 * 8192 + 4096), 4),
+        (|log| log[4 * 8192..][..4096].fill(0), 4),
+    ];
+    for (harm, kept) in harms {
+        let files = crashed(harm);
+        // The second start must find the torn frame dealt with.
+        for _ in 0..2 {
+            let (folder, mut engine) = engine(files.path()).unwrap();
+            for key in 0..5 {
+                let expected = (key < kept).then(|| vec![key; 5000].into());
+                assert_eq!(get(&folder, &mut engine, key).unwrap(), expected, "{key} of {kept}");
+            }
+        }
+    }
+}
+
+#[test]
+fn damage_to_the_log_is_named() {
+    let harms: [Harm; 3] = [|log| log[3 * 8192 + 100] ^= 1, |log| log.truncate(9000), Vec::clear];
+    for harm in harms {
+        assert!(refusal(crashed(harm).path()).contains("0000000001.log"));
+    }
+    let files = crashed(|log| log[100] ^= 1);
+    let (folder, mut engine) = engine(files.path()).unwrap();
+    assert!(get(&folder, &mut engine, 0).unwrap_err().to_string().contains("checksum"));
+
+    let files = crashed(|_| {});
+    fs::remove_file(files.path().join("ledger.redb")).unwrap();
+    assert!(refusal(files.path()).contains("ledger.redb is missing"));
+}
+
+#[test]
+fn a_few_old_values_do_not_hold_the_log() {
+    let files = tempfile::tempdir().unwrap();
+    let (folder, mut engine) = engine(files.path()).unwrap();
+    for key in 0..6 {
+        put(&mut engine, key, 1000);
+        (0..2).for_each(|_| put(&mut engine, 99, 16 << 20));
+        for segment in engine.checkpoint().unwrap() {
+            fs::remove_file(folder.segment_file(segment)).unwrap();
+        }
+    }
+    assert!(folder.segments().unwrap().len() <= 4, "{:?}", folder.segments());
+    for key in 0..6 {
+        assert_eq!(get(&folder, &mut engine, key).unwrap(), Some(vec![key; 1000].into()));
+    }
 }

@@ -1,22 +1,29 @@
-//! The thread that writes: all that waits goes into one transaction and one fsync.
+//! The thread that writes: all that waits goes into one frame and one fsync.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use parking_lot::RwLock;
 use redb::Database;
 use tokio::sync::oneshot;
 
-use super::apply::Open;
-use super::file::Folder;
+use super::apply::Group;
+use super::engine::Engine;
+use super::fault::Fault;
+use super::folder::Folder;
+use super::watched::Watched;
 use crate::ledger::BatchNumber;
 use crate::store::{Commit, Record, StoreError};
 
-const GROUP_JOBS_MAX: usize = 512;
+const GROUP_BYTES_MAX: usize = 4 << 20;
+const CHECKPOINT_BYTES: usize = 128 << 20;
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
 const REOPEN_INTERVAL: Duration = Duration::from_secs(1);
 
-/// After an I/O error the database is closed, and this holds the error until it opens again.
-pub type SharedDatabase = Arc<RwLock<Result<Arc<Database>, StoreError>>>;
+/// What readers use, or why the store is closed. A reader holds the lock while it follows
+/// pointers, so that no segment goes from under it.
+pub type SharedIndex = Arc<RwLock<Result<Arc<Database>, StoreError>>>;
 
 type Answer = Result<BatchNumber, StoreError>;
 
@@ -31,53 +38,108 @@ pub struct Job {
     pub done: oneshot::Sender<Answer>,
 }
 
-/// The queue needs no limit of its own: every job has a caller that waits for it.
-pub fn run(folder: &Folder, shared: &SharedDatabase, jobs: &mpsc::Receiver<Job>) {
-    let mut failed_at = None;
-    while let Ok(first) = jobs.recv() {
-        let group: Vec<Job> =
-            std::iter::once(first).chain(jobs.try_iter().take(GROUP_JOBS_MAX - 1)).collect();
-        if failed_at.is_some_and(|at: Instant| at.elapsed() >= REOPEN_INTERVAL) {
-            let reopened = folder.open().map(Arc::new);
-            failed_at = reopened.is_err().then(Instant::now);
-            *shared.write() = reopened.map_err(|error| StoreError::Unavailable(error.to_string()));
-        }
-        let database = shared.read().clone();
-        let answers = database.and_then(|database| {
-            write_group(&database, &group, folder.is_nearly_full()).map_err(|error| {
-                tracing::error!(%error, "the store cannot be written");
-                let error = StoreError::Unavailable(error.to_string());
-                *shared.write() = Err(error.clone());
-                failed_at = Some(Instant::now());
-                error
-            })
-        });
-        let answers = answers.unwrap_or_else(|error| vec![Err(error); group.len()]);
-        for (job, answer) in group.into_iter().zip(answers) {
-            _ = job.done.send(answer);
-        }
-    }
-    *shared.write() = Err(StoreError::Unavailable("it is closed".into()));
+pub struct Writer {
+    folder: Arc<Folder>,
+    pub shared: SharedIndex,
+    /// After a fault, until the files have been opened again: the fault.
+    open: Result<(Engine, Watched), StoreError>,
+    /// The last checkpoint, or the last try to open.
+    tended_at: Instant,
 }
 
-fn write_group(
-    database: &Database,
-    group: &[Job],
-    nearly_full: bool,
-) -> Result<Vec<Answer>, redb::Error> {
-    let transaction = database.begin_write()?;
-    let mut open = Open::new(&transaction)?;
-    let answers = group.iter().map(|job| match &job.write {
-        Write::Record(_) if nearly_full => {
-            Ok(Err(StoreError::Unavailable("its disk is full".into())))
-        }
-        Write::Record(record) => open.record(&job.route, record),
-        Write::Commit(commit) => open.commit(&job.route, commit),
-    });
-    let answers = answers.collect::<Result<Vec<_>, _>>()?;
-    open.finish()?;
-    if answers.iter().any(Result::is_ok) {
-        transaction.commit()?;
+fn open(folder: &Arc<Folder>) -> Result<(Engine, Watched), StoreError> {
+    let engine = Engine::open(folder.clone(), folder.open_index()?)?;
+    let watched = Watched::load(&engine.index)?;
+    Ok((engine, watched))
+}
+
+impl Writer {
+    pub fn open(folder: Arc<Folder>) -> Result<Self, StoreError> {
+        let (engine, watched) = open(&folder)?;
+        let shared = Arc::new(RwLock::new(Ok(engine.index.clone())));
+        Ok(Self { folder, shared, open: Ok((engine, watched)), tended_at: Instant::now() })
     }
-    Ok(answers)
+
+    /// The queue needs no limit of its own: every job has a caller that waits for it.
+    pub fn run(mut self, jobs: &Receiver<Job>) {
+        loop {
+            match jobs.recv_timeout(CHECKPOINT_INTERVAL) {
+                Ok(first) => self.write_group(first, jobs),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            if let Err(fault) = self.tend() {
+                self.fail(fault.into());
+            }
+        }
+        self.set(Err(StoreError::Unavailable("it is closed".into())));
+    }
+
+    fn write_group(&mut self, first: Job, jobs: &Receiver<Job>) {
+        let (engine, watched) = match &mut self.open {
+            Ok((engine, watched)) => (engine, watched),
+            Err(error) => return drop(first.done.send(Err(error.clone()))),
+        };
+        let nearly_full = self.folder.is_nearly_full();
+        let (mut next, mut callers) = (Some(first), Vec::new());
+        let answers = engine.transact(|writing| {
+            let (mut group, mut answers) = (Group::new(writing, watched), Vec::new());
+            while let Some(Job { route, write, done }) = next.take() {
+                callers.push(done);
+                answers.push(match &write {
+                    Write::Record(_) if nearly_full => {
+                        Err(StoreError::Unavailable("its disk is full".into()))
+                    }
+                    Write::Record(record) => group.record(&route, record)?,
+                    Write::Commit(commit) => group.commit(&route, commit)?,
+                });
+                if group.writing.bytes() < GROUP_BYTES_MAX {
+                    next = jobs.try_recv().ok();
+                }
+            }
+            group.finish().map(|()| answers)
+        });
+        callers.extend(next.map(|job| job.done));
+        let answers = answers.unwrap_or_else(|fault| {
+            let error = StoreError::from(fault);
+            self.fail(error.clone());
+            vec![Err(error); callers.len()]
+        });
+        callers.into_iter().zip(answers).for_each(|(done, answer)| _ = done.send(answer));
+    }
+
+    fn tend(&mut self) -> Result<(), Fault> {
+        let since = self.tended_at.elapsed();
+        match &mut self.open {
+            Err(_) if since >= REOPEN_INTERVAL => self.set(open(&self.folder)),
+            Ok((engine, _))
+                if engine.unsynced_bytes >= CHECKPOINT_BYTES
+                    || (since >= CHECKPOINT_INTERVAL
+                        && (engine.unsynced_bytes > 0 || self.folder.is_nearly_full())) =>
+            {
+                for segment in engine.checkpoint()? {
+                    drop(self.shared.write());
+                    match std::fs::remove_file(self.folder.segment_file(segment)) {
+                        // A start that died at once may have left a segment with no file.
+                        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+                        removed => removed?,
+                    }
+                }
+                self.tended_at = Instant::now();
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, error: StoreError) {
+        tracing::error!("{error}");
+        self.set(Err(error));
+    }
+
+    fn set(&mut self, open: Result<(Engine, Watched), StoreError>) {
+        *self.shared.write() =
+            open.as_ref().map(|(engine, _)| engine.index.clone()).map_err(StoreError::clone);
+        (self.open, self.tended_at) = (open, Instant::now());
+    }
 }

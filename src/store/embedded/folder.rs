@@ -1,0 +1,141 @@
+//! The store's folder: its lock, its files and its free space.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use redb::{Database, ReadableDatabase, ReadableTable};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::fault::Fault;
+use super::index::{self, META};
+use super::log::Pointer;
+use crate::store::{FORMAT_VERSION, StoreError};
+
+const CACHE_BYTES: usize = 32 << 20;
+/// New calls are refused when less is free, so that state changes still have room.
+const RESERVE_BYTES_MAX: u64 = 128 << 20;
+
+pub struct Folder {
+    pub path: PathBuf,
+    lock: File,
+}
+
+fn private_file(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+impl Folder {
+    /// Takes the folder for this process, and makes an empty ledger if it has none.
+    pub fn take(path: &Path) -> Result<Self, StoreError> {
+        let unusable = |error: &dyn std::fmt::Display| {
+            StoreError::Unusable(format!("cannot use the store at {}: {error}", path.display()))
+        };
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+        let lock =
+            made.and_then(|()| private_file(&path.join("lock"))).map_err(|e| unusable(&e))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => unusable(&"another Backorder process has it open"),
+            TryLockError::Error(error) => unusable(&error),
+        })?;
+        let folder = Self { path: path.to_owned(), lock };
+        if !folder.index_file().try_exists().map_err(|error| unusable(&error))? {
+            folder.create().map_err(|error| unusable(&error))?;
+        }
+        Ok(folder)
+    }
+
+    fn index_file(&self) -> PathBuf {
+        self.path.join("ledger.redb")
+    }
+
+    pub fn segment_file(&self, segment: u32) -> PathBuf {
+        self.path.join(format!("{segment:010}.log"))
+    }
+
+    /// The segments that have a file, in order.
+    pub fn segments(&self) -> io::Result<Vec<u32>> {
+        let mut segments = Vec::new();
+        for file in fs::read_dir(&self.path)? {
+            let name = file?.file_name();
+            segments
+                .extend(name.to_str().and_then(|it| it.strip_suffix(".log")?.parse::<u32>().ok()));
+        }
+        segments.sort_unstable();
+        Ok(segments)
+    }
+
+    pub fn create_segment(&self, segment: u32) -> io::Result<File> {
+        let file = private_file(&self.segment_file(segment))?;
+        File::open(&self.path)?.sync_all()?;
+        Ok(file)
+    }
+
+    /// `open` keeps the last segment read, since neighbours are mostly in the same one.
+    pub fn read_blob(
+        &self,
+        pointer: Pointer,
+        open: &mut Option<(u32, File)>,
+    ) -> Result<Bytes, Fault> {
+        let segment = pointer.place.segment;
+        let (_, file) = match open.take().filter(|(last, _)| *last == segment) {
+            Some(same) => open.insert(same),
+            None => open.insert((segment, File::open(self.segment_file(segment))?)),
+        };
+        let mut value = vec![0; pointer.len as usize];
+        file.read_exact_at(&mut value, pointer.place.offset.into())?;
+        if xxh3_64(&value) != pointer.checksum {
+            return Err(self.damaged(segment, "has a value that fails its checksum"));
+        }
+        Ok(value.into())
+    }
+
+    pub fn damaged(&self, segment: u32, how: &str) -> Fault {
+        Fault::Damaged(format!("{} {how}", self.segment_file(segment).display()))
+    }
+
+    /// The file gets its name only when it is whole, so an empty one is always damage.
+    fn create(&self) -> Result<(), Fault> {
+        if !self.segments()?.is_empty() {
+            return Err(Fault::Damaged("it has a log, but ledger.redb is missing".into()));
+        }
+        let draft = self.path.join("ledger.new");
+        private_file(&draft)?.set_len(0)?;
+        let database = Database::create(&draft)?;
+        let transaction = database.begin_write()?;
+        index::Tables::open(&transaction)?;
+        transaction.open_table(META)?.insert("format", FORMAT_VERSION)?;
+        transaction.commit()?;
+        database.close()?;
+        fs::rename(draft, self.index_file())?;
+        Ok(File::open(&self.path)?.sync_all()?)
+    }
+
+    pub fn open_index(&self) -> Result<Database, StoreError> {
+        let open = || -> Result<_, Fault> {
+            let database =
+                Database::builder().set_cache_size(CACHE_BYTES).open(self.index_file())?;
+            let meta = database.begin_read()?.open_table(META)?;
+            let format = meta.get("format")?.map(|row| row.value());
+            Ok((database, format))
+        };
+        let problem = match open() {
+            Ok((database, Some(FORMAT_VERSION))) => return Ok(database),
+            Ok((_, Some(format))) => {
+                format!("has format {format}, and this version reads {FORMAT_VERSION}: upgrade")
+            }
+            Ok((_, None)) => "is not a Backorder ledger".to_owned(),
+            Err(error) => format!("cannot be opened, and may be damaged: {error}"),
+        };
+        Err(StoreError::Unusable(format!("{} {problem}", self.index_file().display())))
+    }
+
+    pub fn is_nearly_full(&self) -> bool {
+        rustix::fs::fstatvfs(&self.lock).is_ok_and(|disk| {
+            let reserve = RESERVE_BYTES_MAX.min(disk.f_blocks.saturating_mul(disk.f_frsize) / 4);
+            disk.f_bavail.saturating_mul(disk.f_frsize) < reserve
+        })
+    }
+}

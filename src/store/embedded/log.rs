@@ -1,0 +1,131 @@
+//! The log: segment files of checksummed frames, each frame the writes of one group commit.
+//!
+//! ```text
+//! frame = length u32, checksum u64, writes, zeros up to a multiple of 4 KiB
+//! write = kind u8, key length u32, value length u32, key, value
+//! ```
+//! Numbers are big-endian. The checksum is seeded with the frame's place, so that no bytes from
+//! elsewhere pass for a frame.
+
+use bytes::{Buf, BufMut};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+const HEADER_LEN: usize = 12;
+/// Frames share no disk block, so a torn write harms none that was acknowledged.
+pub const BLOCK_LEN: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Delete,
+    /// The value is copied into the index.
+    Inline,
+    /// The index only points here.
+    Blob,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub segment: u32,
+    pub offset: u32,
+}
+
+impl Place {
+    fn seed(self) -> u64 {
+        u64::from(self.segment) << 32 | u64::from(self.offset)
+    }
+
+    pub fn plus(self, bytes: usize) -> Self {
+        Self { offset: self.offset + bytes as u32, ..self }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Write<'a> {
+    pub kind: Kind,
+    pub key: &'a [u8],
+    pub value: &'a [u8],
+    /// Where the value is.
+    pub place: Place,
+}
+
+/// What the index keeps of a blob.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pointer {
+    pub place: Place,
+    pub len: u32,
+    pub checksum: u64,
+}
+
+impl Pointer {
+    pub fn to(write: &Write) -> Self {
+        Self { place: write.place, len: write.value.len() as u32, checksum: xxh3_64(write.value) }
+    }
+
+    pub fn put(&self, out: &mut Vec<u8>) {
+        out.put_u64(self.place.seed());
+        out.put_u32(self.len);
+        out.put_u64(self.checksum);
+    }
+
+    pub fn parse(mut bytes: &[u8]) -> Option<Self> {
+        let place = Place { segment: bytes.try_get_u32().ok()?, offset: bytes.try_get_u32().ok()? };
+        Some(Self { place, len: bytes.try_get_u32().ok()?, checksum: bytes.try_get_u64().ok()? })
+    }
+}
+
+/// A frame as it is built. Its buffer is used again and again.
+#[derive(Default)]
+pub struct Frame {
+    place: Place,
+    bytes: Vec<u8>,
+}
+
+impl Frame {
+    pub fn begin(&mut self, place: Place) {
+        self.place = place;
+        self.bytes.clear();
+        self.bytes.shrink_to(4 << 20);
+        self.bytes.resize(HEADER_LEN, 0);
+    }
+
+    pub fn writes_len(&self) -> usize {
+        self.bytes.len() - HEADER_LEN
+    }
+
+    pub fn add<'a>(&mut self, kind: Kind, key: &'a [u8], value: &'a [u8]) -> Write<'a> {
+        self.bytes.put_u8(kind as u8);
+        self.bytes.put_u32(key.len() as u32);
+        self.bytes.put_u32(value.len() as u32);
+        self.bytes.extend_from_slice(key);
+        let place = self.place.plus(self.bytes.len());
+        self.bytes.extend_from_slice(value);
+        Write { kind, key, value, place }
+    }
+
+    pub fn seal(&mut self) -> &[u8] {
+        let (mut header, writes) = self.bytes.split_at_mut(HEADER_LEN);
+        header.put_u32(writes.len() as u32);
+        header.put_u64(xxh3_64_with_seed(writes, self.place.seed()));
+        self.bytes.resize(self.bytes.len().next_multiple_of(BLOCK_LEN), 0);
+        &self.bytes
+    }
+}
+
+/// The writes of the frame that `bytes` begins with, and its length. None unless it is whole.
+pub fn parse_frame(mut bytes: &[u8], place: Place) -> Option<(Vec<Write<'_>>, usize)> {
+    let (len, checksum) = (bytes.try_get_u32().ok()? as usize, bytes.try_get_u64().ok()?);
+    let padded = (HEADER_LEN + len).next_multiple_of(BLOCK_LEN);
+    let mut rest = bytes.get(..padded - HEADER_LEN)?.get(..len)?;
+    if xxh3_64_with_seed(rest, place.seed()) != checksum {
+        return None;
+    }
+    let mut writes = Vec::new();
+    while let Ok(kind) = rest.try_get_u8() {
+        let kind = *[Kind::Delete, Kind::Inline, Kind::Blob].get(usize::from(kind))?;
+        let (key_len, value_len) = (rest.try_get_u32().ok()?, rest.try_get_u32().ok()?);
+        let key = rest.split_off(..key_len as usize)?;
+        let place = place.plus(HEADER_LEN + len - rest.len());
+        writes.push(Write { kind, key, value: rest.split_off(..value_len as usize)?, place });
+    }
+    Some((writes, padded))
+}
