@@ -2,7 +2,10 @@
 //!
 //! Each group of modules imports only from the groups above it.
 
+pub mod call;
+pub mod framed;
 pub mod item;
+pub mod metrics;
 pub mod units;
 
 pub mod ledger;
@@ -10,3 +13,12 @@ pub mod mapping;
 
 pub mod notify;
 pub mod store;
+pub mod upstream;
+
+pub mod delivery;
+
+pub mod admin;
+pub mod proxy;
+
+pub mod cli;
+pub mod config;

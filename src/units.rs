@@ -182,10 +182,49 @@ impl FromStr for Rate {
     }
 }
 
+/// A host's name or address, and a port.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address(String);
+scalar_setting!(Address, "string", "127.0.0.1:20880");
+
+impl Address {
+    pub fn loopback(port: u16) -> Self {
+        Self(format!("127.0.0.1:{port}"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Address {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse::<http::uri::Authority>() {
+            Ok(parts) if parts.port().is_some() && !parts.host().is_empty() => {
+                Ok(Self(text.into()))
+            }
+            _ => Err(format!("`{text}` is not an address: write HOST:PORT, like 127.0.0.1:20880")),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
 /// Text that must never reach a log, a page or an error message.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, schemars::JsonSchema)]
 pub struct Secret(String);
-scalar_setting!(Secret, "string", "${SECRET}");
+
+// Read as text, so that a secret that looks like a number keeps its digits.
+impl<'de> serde::Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        String::deserialize(from)?.trim().parse().map_err(de::Error::custom)
+    }
+}
 
 impl Secret {
     pub fn expose(&self) -> &str {
@@ -221,6 +260,13 @@ mod tests {
         assert_eq!("7d".parse(), Ok(Period(7 * 86_400_000)));
         for text in ["30", "-1s", "soon", "1 month"] {
             assert!(text.parse::<Period>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_secret_keeps_its_digits() {
+        for text in ["012345", "1e5", "1.50", "0x1F"] {
+            assert_eq!(serde_saphyr::from_str::<Secret>(text).unwrap().expose(), text);
         }
     }
 

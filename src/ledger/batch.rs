@@ -30,6 +30,7 @@ pub struct Batch {
     /// The call, its prints and its journal.
     pub(super) stored_bytes: u64,
     pub(super) journal_len: u32,
+    pub(super) split_at: u32,
     pub(super) lease: Option<Lease>,
     pub(super) due: Option<Millis>,
     /// Only an operator's retry sends it again.
@@ -109,22 +110,23 @@ impl Batch {
         self.due = self.due.map(|_| 0);
     }
 
-    /// The items that want an alert have gone into a digest.
-    pub fn queue_alerts(&mut self, now: Millis) {
+    /// The items that wanted an alert in `told` went into a digest at `now`.
+    pub fn queue_alerts(&mut self, told: &[Item], now: Millis) {
         self.alert_queued_at = now.max(1);
-        self.move_alerts(Alerting::Wanted, Alerting::Queued);
+        for (item, told) in self.items.iter_mut().zip(told) {
+            if item.wants_alert() && told.wants_alert() && item.standing == told.standing {
+                item.alerting = Alerting::Queued;
+            }
+        }
     }
 
     /// A channel has confirmed every digest made up to `through`.
     pub fn confirm_alerts(&mut self, through: Millis) {
-        if self.alert_queued_at <= through {
-            self.move_alerts(Alerting::Queued, Alerting::Notified);
-        }
-    }
-
-    fn move_alerts(&mut self, from: Alerting, to: Alerting) {
-        for item in self.items.iter_mut().filter(|item| item.alerting == from) {
-            item.alerting = to;
+        let confirmed = self.alert_queued_at <= through;
+        for item in self.items.iter_mut().filter(|item| item.alerting == Alerting::Queued) {
+            if confirmed {
+                item.alerting = Alerting::Notified;
+            }
         }
     }
 

@@ -115,6 +115,10 @@ impl Item {
         if self.sending { Status::Sending } else { self.standing.status() }
     }
 
+    pub fn status_between_sends(&self) -> Status {
+        self.standing.status()
+    }
+
     pub fn cause(&self) -> Option<Cause> {
         match self.standing {
             Standing::Error(cause) if !self.sending => Some(cause),

@@ -1,11 +1,12 @@
 //! What has happened to a batch: the timeline, and the replies that a rejudge reads.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Cause, Status};
+use super::{Batch, Cause, Rules, Status};
 use crate::item::Position;
 use crate::units::Millis;
 
@@ -21,8 +22,8 @@ pub enum Event {
     Sent {
         /// As the store keeps it. None if B gave no result.
         reply: Option<Bytes>,
-        /// The call held every item, and not only those that this entry touches.
-        whole: bool,
+        /// The items that the call held.
+        on_the_wire: Vec<Range<Position>>,
         /// How many of the batch's patches the call had.
         patches: u32,
     },
@@ -48,12 +49,20 @@ pub struct Touched {
 }
 
 impl Touched {
-    pub fn positions(&self) -> std::ops::Range<Position> {
+    pub fn positions(&self) -> Range<Position> {
         self.first..self.first.saturating_add(self.len)
     }
 }
 
 impl Batch {
+    /// The event for the send that holds the lease.
+    pub fn sent(&self, reply: Option<Bytes>, rules: &Rules) -> Event {
+        let positions = self.on_the_wire(rules);
+        let runs = positions.chunk_by(|a, b| a + 1 == *b);
+        let on_the_wire = runs.map(|run| run[0]..run[0] + run.len() as Position).collect();
+        Event::Sent { reply, on_the_wire, patches: self.patches.len() as u32 }
+    }
+
     /// The items whose status or cause differs from `before`, and those in `also`, which is sorted.
     pub fn touched_since(&self, before: &Self, also: &[Position]) -> Vec<Touched> {
         let mut runs: Vec<Touched> = Vec::new();

@@ -74,8 +74,8 @@ impl LaterItems {
     }
 
     /// Whether sending this item again could overwrite something newer.
-    pub fn overtakes(&self, number: BatchNumber, position: Position, print: Print) -> bool {
-        let newer = self.after((number, position), print);
+    pub fn overtakes(&self, place: (BatchNumber, Position), print: Print) -> bool {
+        let newer = self.after(place, print);
         newer.other || newer.unknown
     }
 }

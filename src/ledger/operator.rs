@@ -1,5 +1,6 @@
 //! What an operator can do to items.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::item::{Alerting, Newer, Standing};
@@ -52,18 +53,17 @@ impl Batch {
         self.apply_rules(now, rules);
     }
 
-    /// Mends a field in every later resend. The stored call stays as A sent it.
-    pub fn add_patch(&mut self, patch: Patch) {
-        let same_field = |old: &&Patch| (old.position, &old.path) == (patch.position, &patch.path);
-        if self.patches.iter().rfind(same_field) != Some(&patch) {
-            self.patches.push(patch);
-        }
+    /// Mends fields in every later resend. The stored call stays as A sent it.
+    pub fn add_patches(&mut self, mut patches: Vec<Patch>) {
+        let old = self.patches.iter().map(|old| ((old.position, &old.path), &old.value));
+        let in_force: HashMap<_, _> = old.collect();
+        patches.retain(|new| in_force.get(&(new.position, &new.path)) != Some(&&new.value));
+        self.patches.append(&mut patches);
     }
 
     /// A batch that sends closed items again. They had no newer content up to `last_batch`.
     pub fn replay(origin: Origin, len: usize, stored_bytes: u64, last_batch: BatchNumber) -> Self {
         let item = Item { released: true, later_than: Some(last_batch), ..Item::default() };
-        // B has answered A's own id, so the replay needs a new one, as any resend after a reply.
         Self { items: vec![item; len], ..Self::new(origin, 0, stored_bytes) }
     }
 
@@ -75,11 +75,23 @@ impl Batch {
         }
     }
 
-    /// Starts over with the items that other `request` settings find in the same call.
+    /// Takes on the items that other `request` settings find in the same call: as many as the
+    /// batch has, or any number in place of the one that stood for an unreadable call.
     pub fn reread(&mut self, read_by: u64, keyed: bool, len: usize) {
-        self.origin = Origin { read_by: Some(read_by), keyed, ..self.origin.clone() };
-        self.items = vec![Item::default(); len];
-        self.patches.clear();
+        if self.origin.read_by.is_none() {
+            self.items = vec![Item::default(); len];
+            self.split_at = self.journal_len;
+        }
+        // The keys may be others now, so every watch begins anew.
+        for item in &mut self.items {
+            (item.watching, item.newer) = Default::default();
+        }
+        (self.origin.read_by, self.origin.keyed) = (Some(read_by), keyed);
+    }
+
+    /// Journal entries before this one speak of the whole call as one item.
+    pub fn split_at(&self) -> u32 {
+        self.split_at
     }
 
     /// Gives an item the verdict that a corrected mapping finds, be it open or closed.
@@ -89,7 +101,14 @@ impl Batch {
             Ok(Judgement { verdict, reason }) => (standing_for(verdict), reason),
             Err(why) => (Standing::Error(Cause::Unreadable), Some(why)),
         };
-        if item.standing != standing {
+        // What a later item, an operator or the count of attempts decided is not the mapping's to undo.
+        let stands = match item.standing {
+            Standing::Superseded | Standing::Discarded => true,
+            Standing::Error(Cause::Overtaken) => standing != Standing::Success,
+            Standing::Error(Cause::Exhausted) => standing == Standing::Blocked,
+            same => same == standing,
+        };
+        if !stands {
             item.turn(standing);
             (item.count, item.alerting, item.reason) = (1, Alerting::Quiet, reason);
         }

@@ -36,7 +36,8 @@ pub enum SendResult {
 
 impl Batch {
     /// Leases a batch that is about to be recorded, to forward A's call as it is.
-    pub fn begin_first_send(&mut self, lease: Lease) {
+    pub fn begin_first_send(&mut self, lease: Lease, rules: &Rules) {
+        self.manual = rules.mode == Mode::Never;
         self.items.iter_mut().for_each(|item| item.sending = true);
         self.lease = Some(lease);
     }

@@ -18,7 +18,7 @@ const LEASE: Lease = Lease { token: 1, until: 1000, probe: false };
 
 fn received(len: usize, keyed: bool) -> Batch {
     let mut batch = Batch::new(Origin { read_by: Some(1), keyed, ..Origin::default() }, len, 100);
-    batch.begin_first_send(LEASE);
+    batch.begin_first_send(LEASE, &rules());
     batch
 }
 
@@ -67,7 +67,7 @@ fn the_worked_example() {
         listing(&batch),
         "D blocked 1, E success 1, F blocked 1, G success 1, H error 1!, I success 1, J success 1"
     );
-    batch.queue_alerts(5);
+    batch.queue_alerts(batch.clone().items(), 5);
     assert_eq!(resend(&mut batch, &reply("SB", false), &rules), [3, 5]);
     assert_eq!(
         listing(&batch),

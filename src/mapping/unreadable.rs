@@ -9,13 +9,21 @@ const NAME_SHOWN_MAX: usize = 120;
 
 /// Names the failing step and the fields that are there, never a value. Trying again does not help.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Unreadable(Box<str>);
+#[error("{problem}")]
+pub struct Unreadable {
+    problem: Box<str>,
+    past_a_limit: bool,
+}
 
 impl Unreadable {
     #[cold]
     pub(super) fn new(problem: impl Display) -> Self {
-        Self(problem.to_string().into())
+        Self { problem: problem.to_string().into(), past_a_limit: false }
+    }
+
+    /// The message is too deep or too large, so no mapping could read it.
+    pub fn is_past_a_limit(&self) -> bool {
+        self.past_a_limit
     }
 
     /// A problem with one path.
@@ -27,7 +35,9 @@ impl Unreadable {
 
 impl From<backorder_codec::Error> for Unreadable {
     fn from(error: backorder_codec::Error) -> Self {
-        Self::new(error)
+        use backorder_codec::Error::{TooDeep, TooLarge, TooManyValues};
+        let past_a_limit = matches!(error, TooDeep | TooManyValues | TooLarge(_));
+        Self { past_a_limit, ..Self::new(error) }
     }
 }
 

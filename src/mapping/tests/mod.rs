@@ -2,7 +2,6 @@
 
 mod calls;
 mod cuts;
-mod graphs;
 mod replies;
 mod settings;
 

@@ -29,7 +29,7 @@ fn random_batch(random: &mut fastrand::Rng, prints: &Prints) -> Batch {
         on_newer: OnNewer::Supersede,
     };
     let mut batch = Batch::new(Origin { read_by: Some(1), keyed: true, ..Origin::default() }, 3, 9);
-    batch.begin_first_send(Lease { token: 1, until: 1000, probe: false });
+    batch.begin_first_send(Lease { token: 1, until: 1000, probe: false }, &rules);
     if random.u8(..8) == 0 {
         return batch;
     }

@@ -1,0 +1,48 @@
+//! Who may use the API.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use super::{Admin, ApiError};
+use crate::units::Secret;
+
+/// The name of the token that a request came with.
+#[derive(Clone)]
+pub struct Caller(pub Arc<str>);
+
+/// Only hashes are kept, which also makes every comparison the same length.
+#[derive(Default)]
+pub struct Tokens(Vec<([u8; 32], Caller)>);
+
+impl Tokens {
+    pub fn add(&mut self, name: &str, token: &Secret) {
+        self.0.push((Sha256::digest(token.expose()).into(), Caller(name.into())));
+    }
+
+    fn holder_of(&self, token: &str) -> Option<&Caller> {
+        let hash = Sha256::digest(token);
+        self.0.iter().find(|(known, _)| known.ct_eq(&hash[..]).into()).map(|(_, caller)| caller)
+    }
+}
+
+pub async fn require_token(
+    State(admin): State<Arc<Admin>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let offered = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
+    let offered = offered.and_then(|it| it.split_once(' '));
+    let token = offered.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let Some(caller) = token.and_then(|(_, token)| admin.tokens.holder_of(token.trim())) else {
+        let refusal = ApiError::new(StatusCode::UNAUTHORIZED, "send `Authorization: Bearer TOKEN`");
+        return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
+    };
+    request.extensions_mut().insert(caller.clone());
+    next.run(request).await
+}

@@ -1,0 +1,77 @@
+//! How a call to B can end, and what A is told.
+
+use std::sync::Arc;
+
+use backorder_codec::{Reply, ReplyClass};
+
+/// The most that is kept of a text from B.
+const REASON_BYTES_MAX: usize = 500;
+
+/// Why a call has no reply from B.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{text}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub text: Arc<str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// The caller's fault. The same call would be refused again.
+    BadCall,
+    /// B cannot have seen the call.
+    NotSent,
+    /// B may have seen it.
+    Lost,
+    TimedOut,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, text: impl Into<Arc<str>>) -> Self {
+        Self { kind, text: text.into() }
+    }
+
+    pub fn not_sent(text: impl Into<Arc<str>>) -> Self {
+        Self::new(FailureKind::NotSent, text)
+    }
+
+    /// The same failure, with a sentence on what becomes of the call.
+    pub fn and(&self, fate: &str) -> Self {
+        Self::new(self.kind, format!("{}. {fate}", self.text))
+    }
+
+    /// The text for A, which names the proxy so that nobody looks for the fault in B.
+    pub fn for_caller(&self) -> String {
+        format!("Backorder: {}", self.text)
+    }
+}
+
+/// What A gets: B's reply, or the proxy's own error.
+pub type Answer = Result<Reply, Failure>;
+
+/// What an [`Answer`] says of the call.
+#[derive(Debug)]
+pub enum Outcome<'a> {
+    NotSent(Arc<str>),
+    /// A timeout, a lost connection or a framework error.
+    Unknown(Arc<str>),
+    /// B's method returned or threw.
+    Replied(&'a Reply),
+}
+
+impl<'a> Outcome<'a> {
+    pub fn of(answer: &'a Answer) -> Self {
+        match answer {
+            Err(Failure { kind: FailureKind::BadCall | FailureKind::NotSent, text }) => {
+                Self::NotSent(text.clone())
+            }
+            Err(failure) => Self::Unknown(failure.text.clone()),
+            Ok(reply) => match reply.class() {
+                ReplyClass::Returned | ReplyClass::Threw => Self::Replied(reply),
+                ReplyClass::Failed(text) => {
+                    Self::Unknown(text[..text.floor_char_boundary(REASON_BYTES_MAX)].into())
+                }
+            },
+        }
+    }
+}

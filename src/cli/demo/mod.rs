@@ -1,0 +1,72 @@
+//! `backorder demo`: the real proxy, between a built-in consumer and a flaky provider.
+
+mod consumer;
+mod provider;
+mod story;
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::routing::post;
+use serde_json::Value;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+
+use self::consumer::Consumer;
+use super::client::Client;
+use super::run::{log_to_stderr, stop_signal};
+use crate::config::{Config, Server};
+
+const ROUTE: &str = "push-orders";
+const SETTINGS: &str = include_str!("settings.yaml");
+
+pub async fn play() -> anyhow::Result<()> {
+    log_to_stderr("error");
+    let stop = stop_signal()?;
+    let (b, webhook) =
+        (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
+    let settings = SETTINGS
+        .replace("PROVIDER", &b.local_addr()?.to_string())
+        .replace("WEBHOOK", &webhook.local_addr()?.to_string());
+    let (asks, asked) = mpsc::channel(1);
+    tokio::spawn(provider::serve(b, asks));
+    let (alerts, alerted) = mpsc::channel(16);
+    let receive = async move |Json(alert): Json<Value>| _ = alerts.try_send(alert);
+    tokio::spawn(axum::serve(webhook, axum::Router::new().route("/", post(receive))).into_future());
+
+    let store = tempfile::tempdir()?;
+    let server = Server::start(Config::parse(&settings, &store.path().join("demo.yaml"))?).await?;
+    let admin = format!("http://{}/", server.admin_address);
+    let api = Client::new(admin.parse()?, server.token.clone())?;
+    let consumer = Consumer::new(server.address.port());
+    let show = async {
+        story::Story { api: &api, consumer: &consumer, asked, alerted }.tell().await?;
+        println!("A light load now runs until Ctrl-C. B forgets one order in ten. Look around:\n");
+        println!("  curl {admin}metrics");
+        let token = server.token.expose();
+        println!("  curl -H 'Authorization: Bearer {token}' {admin}api/v1/routes/{ROUTE}/items\n");
+        keep_busy(&api, &consumer).await
+    };
+    let shown = tokio::select! {
+        shown = show => shown,
+        () = stop => Ok(()),
+    };
+    server.stop().await;
+    shown
+}
+
+async fn keep_busy(api: &Client, consumer: &Consumer) -> anyhow::Result<()> {
+    for call in 1_u64.. {
+        consumer.push((0..10).map(|item| format!("order-{}", 1000 + call * 10 + item))).await?;
+        tokio::time::sleep(Duration::from_millis(250)).await;
+        if call % 20 == 0 {
+            let totals = api.route(ROUTE).await?.totals;
+            let (received, success) = (totals.received, totals.success);
+            let (blocked, error) = (totals.blocked + totals.sending, totals.error);
+            println!(
+                "  {received} received: {success} delivered, {blocked} on their way, {error} for a person"
+            );
+        }
+    }
+    Ok(())
+}

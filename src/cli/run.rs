@@ -1,0 +1,76 @@
+//! `backorder run`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::config::{Config, Server};
+use crate::units::Address;
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// The YAML settings
+    #[arg(required_unless_present = "to", conflicts_with = "to")]
+    file: Option<PathBuf>,
+    /// With no file: relay every call to this provider, and track nothing
+    #[arg(long, value_name = "HOST:PORT")]
+    to: Option<Address>,
+    /// Where A calls, in place of `listen`
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<Address>,
+    /// The admin port, in place of `admin.listen`
+    #[arg(long, value_name = "HOST:PORT")]
+    admin: Option<Address>,
+}
+
+impl Run {
+    pub async fn serve(self) -> anyhow::Result<()> {
+        log_to_stderr("info");
+        let scratch = self.to.as_ref().map(|_| tempfile::tempdir()).transpose()?;
+        let mut config = match self.to.zip(scratch.as_ref()) {
+            Some((to, scratch)) => {
+                let listen = self.listen.clone().unwrap_or(Address::loopback(20880));
+                let text = format!("listen: '{listen}'\nupstreams: {{b: {{addresses: ['{to}']}}}}");
+                let config = Config::parse(&text, &scratch.path().join("relay.yaml"));
+                config.map_err(|error| anyhow::anyhow!("--to {to}: {}", error.problem))?
+            }
+            None => Config::load(&self.file.unwrap_or_default())?,
+        };
+        let settings = &mut config.settings;
+        settings.listen = self.listen.unwrap_or(settings.listen.clone());
+        settings.admin.listen = self.admin.unwrap_or(settings.admin.listen.clone());
+
+        // The usual soft limit of 1,024 files is far below the limit on connections.
+        let most_files = getrlimit(Resource::Nofile).maximum;
+        _ = setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files });
+        let stop = stop_signal()?;
+        let server = Server::start(config).await?;
+        println!("listening on {}, admin on {}", server.address, server.admin_address);
+        stop.await;
+        tracing::info!("stopping");
+        server.stop().await;
+        Ok(())
+    }
+}
+
+/// `BACKORDER_LOG` overrides `level`.
+pub fn log_to_stderr(level: &str) {
+    let filter = EnvFilter::try_from_env("BACKORDER_LOG").unwrap_or_else(|_| EnvFilter::new(level));
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    logs.with_ansi(std::io::stderr().is_terminal()).with_writer(std::io::stderr).init();
+}
+
+/// Listens from now on for Ctrl-C and SIGTERM.
+pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}

@@ -1,0 +1,69 @@
+//! `${NAME}` and `${NAME:-default}`, in any value but not in comments.
+//!
+//! The YAML library's own modes either skip quoted values or also take the mapping's `$key`.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::Problem;
+
+const VARIABLE: &str = r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}\n]*))?\}";
+
+/// A comment, a quoted value, or a bare word with a variable in it.
+static PIECES: LazyLock<Result<[Regex; 2], regex::Error>> = LazyLock::new(|| {
+    let bare = r#"[^\s,\[\]{}"']*?"#;
+    let pieces = format!(
+        r#"(?m)(?:^|\s)#.*|\B"(?:[^"\\\n]|\\.)*"|\B'(?:[^'\n]|'')*'|{bare}{VARIABLE}(?:{VARIABLE}|[^\s,\[\]{{}}])*"#
+    );
+    Ok([Regex::new(&pieces)?, Regex::new(VARIABLE)?])
+});
+
+/// A value is escaped for its place, so it can never add a line or a key.
+pub fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String, Problem> {
+    let [pieces, variable] = PIECES.as_ref().map_err(|error| Problem(None, error.to_string()))?;
+    let mut unset = None;
+    let expanded = pieces.replace_all(text, |found: &Captures| {
+        let (piece, start) = (found.get_match().as_str(), found.get_match().start());
+        let mut fill = |escape: fn(String) -> String| {
+            let filled = variable.replace_all(piece, |found: &Captures| {
+                let default = found.get(2).map(|default| default.as_str().to_owned());
+                escape(lookup(&found[1]).or(default).unwrap_or_else(|| {
+                    unset.get_or_insert((start, found[1].to_owned()));
+                    String::new()
+                }))
+            });
+            filled.into_owned()
+        };
+        match piece.trim_start().chars().next() {
+            Some('#') => piece.to_owned(),
+            Some('"') => fill(|value| without_quotes(&quoted(value))),
+            Some('\'') => fill(|value| value.trim_end().replace('\'', "''")),
+            _ => match fill(|value| value) {
+                word if is_plain(&word) => word,
+                word => quoted(word),
+            },
+        }
+    });
+    match unset {
+        None => Ok(expanded.into_owned()),
+        Some((start, name)) => Err(Problem(
+            Some(1 + text[..start].matches('\n').count() as u64),
+            format!("the environment variable {name} is not set: set it, or write the value here"),
+        )),
+    }
+}
+
+fn is_plain(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_alphanumeric() || "/.<".contains(first))
+        && word.chars().all(|letter| letter.is_alphanumeric() || "_-+=./:@<>".contains(letter))
+        && !word.ends_with(':')
+}
+
+fn quoted(value: String) -> String {
+    serde_json::Value::String(value).to_string()
+}
+
+fn without_quotes(quoted: &str) -> String {
+    quoted[1..quoted.len() - 1].to_owned()
+}

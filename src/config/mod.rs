@@ -1,0 +1,93 @@
+//! The YAML file, into each module's own settings, and those into a running proxy.
+
+mod environment;
+mod proto;
+mod routes;
+mod server;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod token;
+
+use std::path::{Path, PathBuf};
+
+pub use routes::RoutePlan;
+use serde_saphyr::Spanned;
+pub use server::Server;
+pub use settings::Settings;
+
+use crate::delivery::Target;
+use crate::notify::Channel;
+
+/// What is wrong with a file, where, and the remedy. It never quotes the file, which holds secrets.
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}: {problem}", file.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
+pub struct ConfigError {
+    pub file: PathBuf,
+    pub line: Option<u64>,
+    pub problem: String,
+}
+
+/// A [`ConfigError`] that does not yet know its file.
+struct Problem(Option<u64>, String);
+
+impl Problem {
+    fn at<T>(place: &Spanned<T>, problem: impl ToString) -> Self {
+        Self(Some(place.referenced.line()), problem.to_string())
+    }
+}
+
+/// Settings that are known to work together. Making one connects to nothing.
+pub struct Config {
+    pub settings: Settings,
+    pub routes: Vec<RoutePlan>,
+    pub targets: Vec<Target>,
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+        let text = std::fs::read_to_string(file).map_err(|error| {
+            let problem = match error.kind() {
+                std::io::ErrorKind::InvalidData => "the file is not UTF-8: save it as UTF-8".into(),
+                _ => error.to_string(),
+            };
+            ConfigError { file: file.to_owned(), line: None, problem }
+        })?;
+        Self::parse(&text, file)
+    }
+
+    /// Relative paths in `text` start beside `file`.
+    pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
+        let folder = file.parent().unwrap_or(Path::new(""));
+        let config = read(text).and_then(|settings| Self::check(settings, folder));
+        config.map_err(|Problem(line, problem)| ConfigError {
+            file: file.to_owned(),
+            line,
+            problem,
+        })
+    }
+
+    fn check(mut settings: Settings, folder: &Path) -> Result<Self, Problem> {
+        settings.check()?;
+        settings.store.value.path = Some(folder.join(settings.store.value.folder()));
+        let console = settings.admin.url.clone();
+        let console = console.unwrap_or_else(|| format!("http://{}/", settings.admin.listen));
+        let mut targets = Vec::new();
+        for (name, channel) in &mut settings.notify {
+            channel.value.resolve_paths(folder);
+            let channel = Channel::new(&channel.value).map_err(|why| Problem::at(channel, why))?;
+            targets.push(Target { name: name.clone(), channel, console: Some(console.clone()) });
+        }
+        Ok(Self { routes: routes::plan(&settings, folder)?, targets, settings })
+    }
+}
+
+fn read(text: &str) -> Result<Settings, Problem> {
+    let text =
+        environment::expand(text.trim_start_matches('\u{feff}'), |name| std::env::var(name).ok())?;
+    let options = serde_saphyr::options! { with_snippet: false, coerce_quoted_scalars: true };
+    serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
+        let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        Problem(error.location().map(|place| place.line()), problem)
+    })
+}

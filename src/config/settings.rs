@@ -1,0 +1,138 @@
+//! The top of the YAML file.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::{Location, Spanned};
+
+use super::Problem;
+use super::routes::RouteSettings;
+use crate::delivery::History;
+use crate::notify::ChannelSettings;
+use crate::units::{Address, Period, Secret, Size};
+use crate::upstream::UpstreamSettings;
+
+const MESSAGE_BYTES_MAX: u64 = 128 << 20;
+const TIMEOUT_MAX: Period = Period(3_600_000);
+
+/// The settings of Backorder, a proxy for Apache Dubbo.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// Where A calls: dubbo://, Triple and HTTP on one port.
+    #[serde(default = "default_listen")]
+    pub listen: Address,
+    #[serde(default)]
+    pub admin: AdminSettings,
+    #[serde(default = "default_store")]
+    #[schemars(with = "StoreSettings", !default)]
+    pub store: Spanned<StoreSettings>,
+    /// The largest call or reply that is taken. 8MiB unless set, as in Dubbo.
+    #[schemars(with = "Option<Size>")]
+    pub max_message: Option<Spanned<Size>>,
+    /// The systems that get the calls, by name. If there is one, it gets all that no route matches.
+    #[schemars(with = "BTreeMap<String, UpstreamSettings>")]
+    pub upstreams: BTreeMap<String, Spanned<UpstreamSettings>>,
+    /// The first that matches a call takes it.
+    #[serde(default)]
+    #[schemars(with = "Vec<RouteSettings>", !default)]
+    pub routes: Vec<Spanned<RouteSettings>>,
+    /// The targets of alerts, by name.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, ChannelSettings>", !default)]
+    pub notify: BTreeMap<String, Spanned<ChannelSettings>>,
+}
+
+fn default_listen() -> Address {
+    Address::loopback(20880)
+}
+
+fn default_store() -> Spanned<StoreSettings> {
+    Spanned::new(StoreSettings::default(), Location::UNKNOWN, Location::UNKNOWN)
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct AdminSettings {
+    /// The API, the console, health and metrics.
+    pub listen: Address,
+    /// Left out: one is made, and kept in `admin.token` in the store's folder.
+    pub token: Option<Secret>,
+    /// Where people reach the console, for the link in alerts.
+    pub url: Option<String>,
+}
+
+impl Default for AdminSettings {
+    fn default() -> Self {
+        Self { listen: Address::loopback(9880), token: None, url: None }
+    }
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct StoreSettings {
+    /// The folder of the embedded store, relative to this file. `data` unless set.
+    pub path: Option<PathBuf>,
+    /// Keeps the ledger in Redis, where replicas can share it.
+    pub redis: Option<Secret>,
+    pub history: HistorySettings,
+}
+
+/// How much is kept of closed batches, for all routes together.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct HistorySettings {
+    /// 7d unless set.
+    pub keep: Option<Period>,
+    /// 1GiB unless set; 256MiB on Redis.
+    pub max_size: Option<Size>,
+}
+
+impl StoreSettings {
+    pub fn folder(&self) -> &Path {
+        self.path.as_deref().unwrap_or(Path::new("data"))
+    }
+
+    pub fn history(&self) -> History {
+        let default_size = Size(if self.redis.is_some() { 256 << 20 } else { 1 << 30 });
+        History {
+            keep: self.history.keep.unwrap_or(Period(7 * 86_400_000)),
+            bytes_max: self.history.max_size.unwrap_or(default_size).0,
+        }
+    }
+
+    pub fn default_backlog(&self) -> Size {
+        Size(if self.redis.is_some() { 1 << 30 } else { 8 << 30 })
+    }
+}
+
+impl Settings {
+    pub fn message_bytes_max(&self) -> usize {
+        self.max_message.as_ref().map_or(8 << 20, |size| size.value.0 as usize)
+    }
+
+    pub(super) fn check(&self) -> Result<(), Problem> {
+        if self.upstreams.is_empty() {
+            return Err(Problem(None, "`upstreams` is empty: name at least one".into()));
+        }
+        for upstream in self.upstreams.values() {
+            if upstream.value.addresses.is_empty() {
+                return Err(Problem::at(upstream, "`addresses` is empty: list at least one"));
+            }
+            if upstream.value.addresses.contains(&self.listen) {
+                return Err(Problem::at(upstream, "this is the proxy's own address: give B's"));
+            }
+            if !(Period(1)..=TIMEOUT_MAX).contains(&upstream.value.timeout) {
+                return Err(Problem::at(upstream, "`timeout` must be from 1ms to 1h"));
+            }
+        }
+        match &self.max_message {
+            Some(size) if !(1024..=MESSAGE_BYTES_MAX).contains(&size.value.0) => {
+                Err(Problem::at(size, "`max_message` must be from 1KiB to 128MiB"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+use super::*;
+use crate::ledger::Mode;
+
+const CLEAN: &str = "\
+upstreams:
+  orders:
+    addresses: [127.0.0.1:20881]
+    timeout: 1s
+routes:
+  - name: push-orders
+    service: com.acme.OrderService
+    method: push
+    version: 1.10
+    request:
+      items: args.0.*
+      key: item.id
+    reply:
+      rows:
+        - {from: reply.failed.*, key: $key, reason: row, verdict: ERROR}
+      unmentioned: BLOCKED
+    resend:
+      mode: subset
+      max_attempts: 7
+";
+
+fn parse(text: &str) -> Result<Config, String> {
+    Config::parse(text, Path::new("conf/b.yaml")).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    let variants = [
+        CLEAN.to_owned(),
+        CLEAN.replace('\n', "\r\n"),
+        format!("\u{feff}# 订单 ${{NOT_SET}}\n\n{CLEAN}\n\n"),
+        CLEAN.replace("subset", "Subset").replace("BLOCKED", "blocked"),
+        CLEAN.replace("1s", "1000 ms").replace(": 7", ": \"7\""),
+    ];
+    for text in variants {
+        let config = parse(&text).unwrap();
+        let (plan, settings) = (&config.routes[0], &config.settings);
+        let rules = &plan.tracked.as_ref().unwrap().rules;
+        assert_eq!((rules.mode, rules.max_attempts, rules.alert_after), (Mode::Subset, 7, 3));
+        assert_eq!(plan.pattern.version.as_deref(), Some("1.10"));
+        assert_eq!(settings.upstreams["orders"].value.timeout.0, 1000);
+        assert_eq!(settings.store.value.folder(), Path::new("conf/data"));
+    }
+}
+
+#[test]
+fn a_bad_file_names_its_line_and_the_remedy() {
+    let cases = [
+        ("    timeout: 1s", "    timout: 1s", 4, "timeout"),
+        ("    timeout: 1s", "    timeout: 30", 4, "like 500ms"),
+        ("    timeout: 1s", "\ttimeout: 1s", 4, "tab"),
+        ("    timeout: 1s", "    timeout: ${BACKORDER_NOT_SET}", 4, "BACKORDER_NOT_SET is not set"),
+        (":20881", "", 3, "HOST:PORT"),
+        ("    method: push", "    method: push\n    method: pull", 9, "duplicate"),
+        ("    method: push", "    method: push\n    upstream: order", 9, "\"orders\""),
+        ("    method: push", "    method: push\n    notify: [ops]", 9, "`notify`"),
+        ("    method: push\n", "", 6, "`method`"),
+        ("mode: subset", "mode: some", 18, "subset, whole, never"),
+        ("unmentioned: BLOCKED", "unmentioned: SUCCESS", 14, "read_if"),
+        ("routes:", "routes:\n  - {name: all, service: com.acme.OrderService}", 7, "swap"),
+    ];
+    for (right, wrong, line, remedy) in cases {
+        let error = parse(&CLEAN.replace(right, wrong)).err().expect(wrong);
+        assert!(error.starts_with(&format!("conf/b.yaml:{line}: ")), "{wrong}: {error}");
+        assert!(error.contains(remedy), "{wrong}: {error}");
+    }
+}
+
+#[test]
+fn a_variable_is_a_value_wherever_it_stands() {
+    for value in ["plain-1.2", "a: b #c", "it's \"x\", {y} \\", "*x", "http://h/p?a=1&b=2"] {
+        let text =
+            "a: ${V}\nb: \"${V}\" # ${NO}\nc: '${V}'\nd: {e: ${V}, f: [x-${V}-${NO:-y}]}\ng: $key";
+        let lookup = |name: &str| (name == "V").then(|| value.to_owned());
+        let expanded = environment::expand(text, lookup).ok().unwrap();
+        let expected = serde_json::json!({
+            "a": value, "b": value, "c": value,
+            "d": {"e": value, "f": [format!("x-{value}-y")]},
+            "g": "$key",
+        });
+        assert_eq!(serde_saphyr::from_str::<serde_json::Value>(&expanded).unwrap(), expected);
+    }
+}
+
+#[test]
+fn every_example_is_valid() {
+    let examples = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/config")).unwrap();
+    let examples = examples.map(|file| file.unwrap().path());
+    let examples: Vec<_> = examples.filter(|it| it.extension() == Some("yaml".as_ref())).collect();
+    assert!(examples.len() >= 4);
+    for example in examples {
+        assert!(Config::load(&example).unwrap().routes.iter().any(|it| it.tracked.is_some()));
+    }
+}

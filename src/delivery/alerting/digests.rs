@@ -1,0 +1,85 @@
+//! The notes in which digests wait for a target.
+//!
+//! New items are merged into `waiting`, while `leaving` stays the same until it is confirmed. So a
+//! target that is dead for a month costs two notes, and nothing is told twice.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::delivery::book::Book;
+use crate::notify::Digest;
+use crate::store::{Commit, NoteChange, StoreError};
+use crate::units::Millis;
+
+/// The time of the newest digest that any target has confirmed.
+const CONFIRMED: &str = "alerts/confirmed";
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Queued {
+    pub digest: Digest,
+    /// When its last item was added.
+    pub through: Millis,
+}
+
+fn key(stage: &str, target: &str) -> String {
+    format!("alerts/{stage}/{target}")
+}
+
+fn damaged(error: serde_json::Error) -> StoreError {
+    StoreError::Unusable(format!("a waiting alert is damaged: {error}"))
+}
+
+fn encode(value: &impl Serialize) -> Result<Option<Bytes>, StoreError> {
+    Ok(Some(serde_json::to_vec(value).map_err(damaged)?.into()))
+}
+
+fn decode<T: for<'a> Deserialize<'a> + Default>(note: Option<&Bytes>) -> Result<T, StoreError> {
+    note.map_or(Ok(T::default()), |note| serde_json::from_slice(note).map_err(damaged))
+}
+
+async fn commit(book: &Book, notes: Vec<NoteChange>) -> Result<(), StoreError> {
+    book.storage.commit(&book.name, Commit { notes, ..Commit::default() }).await
+}
+
+pub async fn add(book: &Book, targets: &[String], new: &Queued) -> Result<(), StoreError> {
+    let mut notes = Vec::new();
+    for target in targets {
+        let key = key("waiting", target);
+        let note = book.storage.note(&book.name, &key).await?;
+        let mut queued: Queued = decode(note.as_ref())?;
+        queued.digest.merge(new.digest.clone());
+        queued.through = new.through;
+        notes.push(NoteChange::swap(key, note, encode(&queued)?));
+    }
+    commit(book, notes).await
+}
+
+/// The digest to send now, which stays the same until [`confirm`].
+pub async fn leaving(book: &Book, target: &str) -> Result<Option<Queued>, StoreError> {
+    let (waiting, leaving) = (key("waiting", target), key("leaving", target));
+    let mut note = book.storage.note(&book.name, &leaving).await?;
+    if note.is_none() {
+        note = book.storage.note(&book.name, &waiting).await?;
+        if note.is_none() {
+            return Ok(None);
+        }
+        let taken = NoteChange::swap(waiting, note.clone(), None);
+        commit(book, vec![taken, NoteChange::swap(leaving, None, note.clone())]).await?;
+    }
+    decode(note.as_ref()).map(Some)
+}
+
+pub async fn confirm(book: &Book, target: &str, sent: &Queued) -> Result<(), StoreError> {
+    let key = key("leaving", target);
+    let note = book.storage.note(&book.name, &key).await?;
+    // Another replica may have confirmed it, and put the next in its place.
+    if decode::<Queued>(note.as_ref())? != *sent {
+        return Ok(());
+    }
+    let through = encode(&confirmed_through(book).await?.max(sent.through))?;
+    commit(book, vec![NoteChange::swap(key, note, None), NoteChange::set(CONFIRMED, through)]).await
+}
+
+pub async fn confirmed_through(book: &Book) -> Result<Millis, StoreError> {
+    decode(book.storage.note(&book.name, CONFIRMED).await?.as_ref())
+}

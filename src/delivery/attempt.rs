@@ -1,0 +1,153 @@
+//! One send of a batch, first or later: to B under a lease, and the result into the ledger.
+
+use std::time::Duration;
+
+use backorder_codec::{Reply, Request};
+use tokio::time::Instant;
+
+use super::Route;
+use super::book::{Loaded, With};
+use crate::call::{Answer, Failure, Outcome};
+use crate::item::{Patch, Position};
+use crate::ledger::{Batch, SendResult};
+use crate::mapping::{Cut, Items, Judged};
+use crate::store::StoreError;
+use crate::units::Millis;
+
+/// The end of a lease is kept free for writing the result.
+const WRITE_MARGIN: Millis = 500;
+const REWRITE_INTERVAL: Duration = Duration::from_millis(250);
+/// A result is held this long past its lease. After that the batch is simply resent.
+const REWRITE_GRACE: Millis = 10_000;
+
+impl Route {
+    /// Sends `call`, unless the lease has run out meanwhile, as it has on a replica that was frozen.
+    pub(super) async fn send(&self, leased: &Loaded, call: &Request) -> Answer {
+        let until = leased.batch.lease().map_or(0, |lease| lease.until);
+        let left = until.saturating_sub(self.now() + WRITE_MARGIN).min(self.upstream.timeout.0);
+        if left == 0 {
+            return Err(Failure::not_sent("the batch's lease ran out before it could be sent"));
+        }
+        let answer = self.upstream.send(call, Instant::now() + Duration::from_millis(left)).await;
+        self.upstream.breaker.observe(&Outcome::of(&answer));
+        answer
+    }
+
+    /// Takes the lease for `chosen`, and returns the call that resends them.
+    pub(super) async fn lease_resend(
+        &self,
+        loaded: &mut Loaded,
+        chosen: &[Position],
+        probe: bool,
+    ) -> Result<Result<Request, String>, StoreError> {
+        let stored = self.book.call(loaded.number).await?;
+        loaded.batch.begin_resend(chosen, self.new_lease(probe), self.rules());
+        let batch = &loaded.batch;
+        let call = match stored {
+            None => Err("the stored call is missing".to_owned()),
+            Some(stored) if batch.origin().read_by.is_none() => Ok(stored),
+            Some(stored) => self.items_of(batch, &stored).and_then(|items| {
+                self.cut(items, batch, &batch.on_the_wire(self.rules()), batch.patches())
+            }),
+        };
+        let saved = self.book.save(loaded, With { unless_hit: true, ..With::default() }).await;
+        if saved == Err(StoreError::Conflict) {
+            self.book.uncompared.notify_one();
+        }
+        saved.map(|()| call)
+    }
+
+    pub(super) fn cut(
+        &self,
+        items: Items,
+        batch: &Batch,
+        keep: &[Position],
+        patches: &[Patch],
+    ) -> Result<Request, String> {
+        let (timeout_ms, now, id_seed) = (self.upstream.timeout.0, self.now(), batch.id_seed());
+        items.cut(&Cut { keep, patches, timeout_ms, now, id_seed }).map_err(|why| why.to_string())
+    }
+
+    /// Sends what [`lease_resend`](Self::lease_resend) made.
+    pub(super) async fn resend(&self, leased: Loaded, call: Result<Request, String>) {
+        let call = match call {
+            Ok(call) => call,
+            Err(why) => return self.write(leased, &SendResult::Unreadable(why.into()), None).await,
+        };
+        let answer = self.send(&leased, &call).await;
+        if !matches!(Outcome::of(&answer), Outcome::NotSent(_)) {
+            self.resent_items.inc_by(leased.batch.on_the_wire(self.rules()).len() as u64);
+        }
+        let items = self.settings.mapping.read(&call).map_err(|why| why.to_string());
+        self.conclude(leased, items, &answer).await;
+    }
+
+    /// Judges the answer to the call that held `items`, and ends the lease.
+    pub(super) async fn conclude(
+        &self,
+        leased: Loaded,
+        items: Result<Items<'_>, String>,
+        answer: &Answer,
+    ) {
+        let (result, reply) = match Outcome::of(answer) {
+            Outcome::NotSent(why) => (SendResult::NotSent(why), None),
+            Outcome::Unknown(why) => (SendResult::Unknown(why), None),
+            Outcome::Replied(reply) => {
+                let sent = leased.batch.on_the_wire(self.rules()).len();
+                let result = match judge(items, reply, sent) {
+                    Ok(Judged { items, failed_whole }) => {
+                        SendResult::Judged { items, failed_whole }
+                    }
+                    Err(why) => SendResult::Unreadable(why.into()),
+                };
+                (result, Some(reply.to_stored()))
+            }
+        };
+        self.write(leased, &result, reply).await;
+    }
+
+    /// Keeps trying for as long as the lease is this send's own.
+    async fn write(&self, mut loaded: Loaded, result: &SendResult, reply: Option<bytes::Bytes>) {
+        let Some(&lease) = loaded.batch.lease() else { return };
+        let number = loaded.number;
+        // An outage would fill the journal with tries that change nothing.
+        let in_vain = reply.is_none() && (lease.probe || matches!(result, SendResult::NotSent(_)));
+        let event = (!in_vain || loaded.batch.journal_len() == 0)
+            .then(|| loaded.batch.sent(reply, self.rules()));
+        loop {
+            loaded.batch.finish_send(result, self.now(), fastrand::f64(), self.rules());
+            let with = With { event: event.clone(), ..With::default() };
+            let Err(mut error) = self.book.save(&mut loaded, with).await else { return };
+            loaded = loop {
+                if error != StoreError::Conflict {
+                    if self.now() > lease.until + REWRITE_GRACE {
+                        return tracing::warn!(
+                            route = self.name(),
+                            number,
+                            "a result was not written"
+                        );
+                    }
+                    tokio::time::sleep(REWRITE_INTERVAL).await;
+                }
+                match self.book.load(number).await {
+                    Ok(Some(again)) if again.batch.lease() == Some(&lease) => break again,
+                    Ok(_) => return,
+                    Err(unread) => error = unread,
+                }
+            };
+        }
+    }
+}
+
+/// Judges the reply to a call that should hold `sent` items.
+pub(super) fn judge(
+    items: Result<Items<'_>, String>,
+    reply: &Reply,
+    sent: usize,
+) -> Result<Judged, String> {
+    let items = items?;
+    if items.len() != sent {
+        return Err(format!("the call holds {} items where the ledger has {sent}", items.len()));
+    }
+    items.judge(reply).map_err(|why| why.to_string())
+}

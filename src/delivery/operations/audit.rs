@@ -1,0 +1,71 @@
+//! Who did what to a route, when and why.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Action, Filter};
+use crate::delivery::Route;
+use crate::delivery::book::Book;
+use crate::store::{Commit, NoteChange, StoreError};
+use crate::units::Millis;
+
+const KEEP: Millis = 400 * 24 * 3_600_000;
+const PAGE: usize = 1000;
+const END: &str = "audit0";
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct AuditRecord {
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    /// The name of the token that was used.
+    pub who: String,
+    pub action: Action,
+    /// A long list of keys is cut short; each item's timeline has the action too.
+    pub filter: Filter,
+    /// The paths that were mended. Their values may be secret, and stay with the items.
+    pub set: Vec<String>,
+    pub note: Option<String>,
+    /// Null if the action did not reach its end.
+    pub changed: Option<u64>,
+}
+
+impl AuditRecord {
+    pub const KEYS_MAX: usize = 100;
+}
+
+/// Later times sort first.
+fn key(at: Millis) -> String {
+    format!("audit/{:016x}", !at)
+}
+
+impl Route {
+    /// Writing again under the same `id` replaces the record.
+    pub(super) async fn write_audit(
+        &self,
+        id: u32,
+        record: &AuditRecord,
+    ) -> Result<(), StoreError> {
+        let key = format!("{}-{id:08x}", key(record.at.as_millisecond().unsigned_abs()));
+        let value = serde_json::to_vec(record).map_err(|e| StoreError::Unusable(e.to_string()))?;
+        self.book.storage.commit(self.name(), NoteChange::set(key, Some(value.into())).into()).await
+    }
+
+    /// Up to 1,000 records, newest first, from `before` back.
+    pub async fn audit(&self, before: Option<Timestamp>) -> Result<Vec<AuditRecord>, StoreError> {
+        let last = before.map_or(Millis::MAX, |at| (at.as_millisecond() - 1).max(0) as Millis);
+        let notes = self.book.storage.notes(self.name(), &key(last), END, PAGE).await?;
+        let damaged = |error| StoreError::Unusable(format!("an audit record is damaged: {error}"));
+        notes.iter().map(|(_, note)| serde_json::from_slice(note).map_err(damaged)).collect()
+    }
+}
+
+pub async fn expire_audit(book: &Book) -> Result<(), StoreError> {
+    let first = key(book.storage.now().saturating_sub(KEEP));
+    let old = book.storage.notes(&book.name, &first, END, PAGE).await?;
+    let notes: Vec<_> = old.into_iter().map(|(key, _)| NoteChange::set(key, None)).collect();
+    if notes.is_empty() {
+        return Ok(());
+    }
+    book.storage.commit(&book.name, Commit { notes, ..Commit::default() }).await
+}

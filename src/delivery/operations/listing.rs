@@ -1,0 +1,95 @@
+//! The ledger, a page at a time.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::selection::Selection;
+use super::{Cursor, Filter, OperationError, timestamp};
+use crate::delivery::Route;
+use crate::delivery::book::Loaded;
+use crate::item::Position;
+use crate::ledger::{BatchNumber, Cause, Status};
+use crate::store::StoreError;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ItemView {
+    pub batch: BatchNumber,
+    pub position: Position,
+    pub key: Option<String>,
+    pub status: Status,
+    /// How many of its batch's sends in a row have left it in this status.
+    pub count: u32,
+    pub cause: Option<Cause>,
+    pub reason: Option<String>,
+    /// Whether a channel has confirmed an alert about it.
+    pub notified: bool,
+    #[schemars(with = "String")]
+    pub received_at: Timestamp,
+    /// The earliest that a BLOCKED item will be resent.
+    #[schemars(with = "Option<String>")]
+    pub resend_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ItemPage {
+    pub items: Vec<ItemView>,
+    /// The cursor for the next page; null on the last.
+    pub next: Option<Cursor>,
+}
+
+impl ItemPage {
+    pub const LIMIT_DEFAULT: usize = 100;
+    pub const LIMIT_MAX: usize = 10_000;
+}
+
+impl Route {
+    pub async fn list(
+        &self,
+        filter: &Filter,
+        from: Cursor,
+        limit: usize,
+    ) -> Result<ItemPage, OperationError> {
+        if !(1..=ItemPage::LIMIT_MAX).contains(&limit) {
+            let why = format!("limit must be from 1 to {}", ItemPage::LIMIT_MAX);
+            return Err(OperationError::Invalid(why));
+        }
+        let (mut selection, mut items) = (Selection::new(self, filter, from).await?, Vec::new());
+        while let Some(selected) = selection.next().await? {
+            for (loaded, positions) in selected {
+                let (shown, over) = positions.split_at(positions.len().min(limit - items.len()));
+                items.extend(self.view(&loaded, shown).await?);
+                if let Some(&position) = over.first() {
+                    let next = Some(Cursor { batch: loaded.number, position });
+                    return Ok(ItemPage { items, next });
+                }
+            }
+        }
+        Ok(ItemPage { items, next: None })
+    }
+
+    pub(super) async fn view(
+        &self,
+        loaded: &Loaded,
+        positions: &[Position],
+    ) -> Result<Vec<ItemView>, StoreError> {
+        let (batch, keys) = (&loaded.batch, self.keys_of(loaded, positions).await?);
+        let resend_at = batch.due().map(|due| timestamp(due.max(self.now())));
+        let views = positions.iter().zip(keys).filter_map(|(&position, key)| {
+            let item = batch.items().get(position as usize)?;
+            Some(ItemView {
+                batch: loaded.number,
+                position,
+                key,
+                status: item.status(),
+                count: item.count(),
+                cause: item.cause(),
+                reason: item.reason().map(str::to_owned),
+                notified: item.is_notified(),
+                received_at: timestamp(batch.origin().received_at),
+                resend_at: resend_at.filter(|_| item.status() == Status::Blocked),
+            })
+        });
+        Ok(views.collect())
+    }
+}

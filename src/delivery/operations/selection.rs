@@ -1,0 +1,115 @@
+//! Walks the ledger in order, a bounded page at a time, for the items that a filter takes.
+
+use std::collections::{HashSet, VecDeque};
+
+use super::{Cursor, Filter};
+use crate::delivery::Route;
+use crate::delivery::book::Loaded;
+use crate::item::{Position, Print};
+use crate::ledger::{BatchNumber, Prints};
+use crate::store::{Part, StoreError};
+
+const PAGE: usize = 128;
+/// A search by key reads only hashes, so it can take larger steps.
+const SEARCH_PAGE: usize = 2048;
+
+pub type Selected = Vec<(Loaded, Vec<Position>)>;
+
+pub struct Selector<'a> {
+    filter: &'a Filter,
+    key_hashes: Option<HashSet<u64>>,
+    from: Cursor,
+}
+
+impl Selector<'_> {
+    pub fn positions(&self, loaded: &Loaded) -> Vec<Position> {
+        if !self.filter.takes_batch(&loaded.batch) {
+            return Vec::new();
+        }
+        let taken = (0..).zip(loaded.batch.items()).filter(|&(position, item)| {
+            Cursor { batch: loaded.number, position } >= self.from
+                && self.filter.takes_item(position, item)
+                && self.key_hashes.as_ref().is_none_or(|wanted| {
+                    loaded.prints.get(position).is_some_and(|it| wanted.contains(&it.key_hash()))
+                })
+        });
+        taken.map(|(position, _)| position).collect()
+    }
+}
+
+pub struct Selection<'a> {
+    route: &'a Route,
+    pub selector: Selector<'a>,
+    /// Batches recorded after the walk began are left out, so that it ends.
+    pub last_batch: BatchNumber,
+    next_scan: Option<BatchNumber>,
+    unread: VecDeque<BatchNumber>,
+}
+
+impl<'a> Selection<'a> {
+    pub async fn new(
+        route: &'a Route,
+        filter: &'a Filter,
+        from: Cursor,
+    ) -> Result<Self, StoreError> {
+        let last_batch = route.book.counters().await?.last_batch();
+        let hash = |key: &String| Print::key_hash_of(&route.settings.mapping.search_form(key));
+        let keys = filter.key.iter().chain(filter.keys.iter().flatten());
+        let key_hashes = filter.names_keys().then(|| keys.map(hash).collect());
+        Ok(Self {
+            route,
+            selector: Selector { filter, key_hashes, from },
+            last_batch,
+            next_scan: filter.batch.is_none().then_some(from.batch),
+            unread: filter.batch.into_iter().collect(),
+        })
+    }
+
+    /// The next batches with a selected item, and those items.
+    pub async fn next(&mut self) -> Result<Option<Selected>, StoreError> {
+        loop {
+            while self.unread.is_empty() {
+                let Some(first) = self.next_scan else { return Ok(None) };
+                self.scan(first).await?;
+            }
+            let numbers: Vec<_> = self.unread.iter().copied().take(PAGE).collect();
+            let mut rest = &numbers[..];
+            let batches = self.route.book.load_some(&mut rest).await?;
+            self.unread.drain(..numbers.len() - rest.len());
+            let selected = batches.into_iter().filter_map(|loaded| {
+                let positions = self.selector.positions(&loaded);
+                (!positions.is_empty()).then_some((loaded, positions))
+            });
+            let selected: Vec<_> = selected.collect();
+            if !selected.is_empty() {
+                return Ok(Some(selected));
+            }
+        }
+    }
+
+    async fn scan(&mut self, first: BatchNumber) -> Result<(), StoreError> {
+        let (book, wanted) = (&self.route.book, self.selector.key_hashes.as_ref());
+        let page = if wanted.is_some() { SEARCH_PAGE } else { PAGE };
+        let mut numbers = book.batches_in(self.selector.filter.indexes(), first, page).await?;
+        numbers.retain(|number| *number <= self.last_batch);
+        self.next_scan = numbers.get(page - 1).map(|last| last + 1);
+        let Some(wanted) = wanted else {
+            self.unread.extend(numbers);
+            return Ok(());
+        };
+        // Comparing with one hash is many times faster than a look-up.
+        let only = wanted.iter().next().filter(|_| wanted.len() == 1);
+        let is_wanted = |it: Print| {
+            only.map_or_else(|| wanted.contains(&it.key_hash()), |only| *only == it.key_hash())
+        };
+        let mut rest = &numbers[..];
+        while !rest.is_empty() {
+            for (number, prints) in book.read_some(Part::Prints, &mut rest).await? {
+                if Prints(prints.unwrap_or_default()).iter().any(is_wanted) {
+                    self.unread.push_back(number);
+                }
+            }
+        }
+        Ok(())
+    }
+}

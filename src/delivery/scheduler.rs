@@ -1,0 +1,173 @@
+//! Decides which batch is resent when.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OwnedSemaphorePermit};
+use tokio::time::Instant;
+
+use super::book::{Loaded, With, batches_of};
+use super::chore::Chore;
+use super::route::RESEND_SLOTS;
+use super::{Delivery, Route};
+use crate::item::Position;
+use crate::ledger::{BatchNumber, Index, Mode};
+use crate::store::{Entry, StoreError};
+
+const PAGE: usize = 256;
+const PROBE_INTERVAL: Duration = Duration::from_secs(3);
+/// After this long the queue is read again, since an older batch may have come due.
+const STEP_TIME: Duration = Duration::from_secs(1);
+
+pub struct Scheduler {
+    route: Arc<Route>,
+    /// Batches that have been given to a task, which has not yet got their lease.
+    leasing: Arc<Mutex<HashSet<BatchNumber>>>,
+    probe_at: Option<Instant>,
+    probe_from: Entry,
+}
+
+impl Chore for Scheduler {
+    async fn step(&mut self, delivery: &Delivery) -> Result<Duration, StoreError> {
+        let (route, rest) = (self.route.clone(), delivery.poll_interval());
+        let mut waiting = route.book.scan(Index::Due, Entry::default(), PAGE).await?;
+        if waiting.is_empty() || route.read_paused().await? {
+            return Ok(rest);
+        }
+        if route.upstream.breaker.is_open() {
+            self.probe().await?;
+            return Ok(rest);
+        }
+        self.probe_at = None;
+
+        let now = route.now();
+        if waiting.get(PAGE - 1).is_some_and(|last| last.rank <= now) {
+            self.queue_the_due(now).await?;
+            waiting = route.book.scan(Index::Due, Entry::default(), PAGE).await?;
+        }
+        let (due, later) = waiting.split_at(waiting.partition_point(|entry| entry.rank <= now));
+        let mut numbers = batches_of(due);
+        numbers.retain(|number| !self.leasing.lock().contains(number));
+        numbers.sort_unstable();
+
+        let (started, mut numbers) = (Instant::now(), &numbers[..]);
+        while !numbers.is_empty() {
+            for loaded in route.book.load_some(&mut numbers).await? {
+                if started.elapsed() > STEP_TIME || !self.dispatch(loaded, delivery).await? {
+                    return Ok(Duration::ZERO);
+                }
+            }
+        }
+        let next = later.first().map(|entry| entry.rank.saturating_sub(route.now()));
+        let next = if due.len() == PAGE { Some(1) } else { next };
+        Ok(next.map_or(rest, |wait| Duration::from_millis(wait).min(rest)))
+    }
+
+    fn bell(&self) -> Option<&Notify> {
+        Some(&self.route.book.due)
+    }
+}
+
+impl Scheduler {
+    pub fn new(route: Arc<Route>) -> Self {
+        Self { route, leasing: Arc::default(), probe_at: None, probe_from: Entry::default() }
+    }
+
+    /// With more due than a page holds, the index must be put in ledger order to find the oldest.
+    async fn queue_the_due(&self, now: u64) -> Result<(), StoreError> {
+        let book = &self.route.book;
+        loop {
+            let mut due = book.scan(Index::Due, Entry::at(1, 0), PAGE).await?;
+            due.retain(|entry| entry.rank <= now);
+            let join = |batch: &mut crate::ledger::Batch| {
+                if batch.due().is_some_and(|due| due <= now) {
+                    batch.join_queue();
+                }
+                None
+            };
+            book.update_each(&batches_of(&due), join).await?;
+            if due.len() < PAGE {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The items to resend now, under today's rules, which may not be those of the last send.
+    async fn choose(&self, loaded: &mut Loaded) -> Result<Vec<Position>, StoreError> {
+        let route = &self.route;
+        loaded.batch.apply_rules(route.now(), route.rules());
+        if loaded.is_changed() {
+            route.book.save(loaded, With::event(crate::ledger::Event::Compared)).await?;
+        }
+        Ok(loaded.batch.next_to_send(route.rules()))
+    }
+
+    /// Waits for the rates and starts the resend. Returns false if resending must stop.
+    async fn dispatch(&self, mut loaded: Loaded, delivery: &Delivery) -> Result<bool, StoreError> {
+        let route = &self.route;
+        let chosen = self.choose(&mut loaded).await?;
+        if chosen.is_empty() || loaded.batch.due().is_none_or(|due| due > route.now()) {
+            return Ok(true);
+        }
+        let whole = route.rules().mode == Mode::Whole;
+        let items = if whole { loaded.batch.items().len() } else { chosen.len() };
+        route.resend_pacer.take(items as u64, || route.upstream.breaker.ramp()).await;
+        if let Some(throttle) = &route.upstream.throttle {
+            throttle.admit_resend(items).await;
+        }
+        let slots = route.resend_slots.clone().acquire_many_owned(slots_for(&loaded)).await;
+        let stop = route.paused.load(Relaxed)
+            || route.upstream.breaker.is_open()
+            || !delivery.replicas.is_leader();
+        if let (Ok(slots), false) = (slots, stop) {
+            self.spawn(loaded, chosen, false, slots);
+        }
+        Ok(!stop)
+    }
+
+    /// Takes the waiting batches in turn, due or not, so that no one bad batch keeps B shut out.
+    async fn probe(&mut self) -> Result<(), StoreError> {
+        let (route, now) = (self.route.clone(), Instant::now());
+        if now < *self.probe_at.get_or_insert(now + PROBE_INTERVAL) {
+            return Ok(());
+        }
+        let next = route.book.scan(Index::Due, self.probe_from, 1).await?.pop();
+        self.probe_from = next.map(Entry::next).unwrap_or_default();
+        let Some(next) = next else { return Ok(()) };
+        self.probe_at = Some(now + PROBE_INTERVAL);
+        let Some(mut loaded) = route.book.load(next.batch).await? else { return Ok(()) };
+        let chosen = self.choose(&mut loaded).await?;
+        let slots = route.resend_slots.clone().try_acquire_many_owned(slots_for(&loaded));
+        if let (Ok(slots), false) = (slots, chosen.is_empty()) {
+            self.spawn(loaded, chosen, true, slots);
+        }
+        Ok(())
+    }
+
+    fn spawn(
+        &self,
+        mut loaded: Loaded,
+        chosen: Vec<Position>,
+        probe: bool,
+        slots: OwnedSemaphorePermit,
+    ) {
+        let (route, leasing) = (self.route.clone(), self.leasing.clone());
+        leasing.lock().insert(loaded.number);
+        tokio::spawn(async move {
+            let call = route.lease_resend(&mut loaded, &chosen, probe).await;
+            leasing.lock().remove(&loaded.number);
+            match call {
+                Ok(call) => route.resend(loaded, call).await,
+                Err(error) => route.book.storage.note_failure(&error),
+            }
+            drop(slots);
+        });
+    }
+}
+
+fn slots_for(loaded: &Loaded) -> u32 {
+    (1 + (loaded.batch.stored_bytes() >> 20)).min(RESEND_SLOTS.into()) as u32
+}

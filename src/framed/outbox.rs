@@ -1,0 +1,143 @@
+//! Writes frames from many tasks, as few system calls as it can.
+
+use std::io::{self, IoSlice};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Poll, Waker};
+
+use backorder_codec::dubbo::{Frame, HEADER_LEN, Header, Reply};
+use bytes::{Bytes, BytesMut};
+use parking_lot::Mutex;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::Notify;
+
+use super::STALL_MAX;
+
+/// A body up to this size is cheaper to copy than to give its own slice.
+const COPY_BYTES_MAX: usize = 2 << 10;
+/// Past this, those who can wait do.
+const ROOM_BYTES: usize = 16 << 20;
+/// Past this the peer is taken to have stopped reading.
+const QUEUED_BYTES_MAX: usize = 256 << 20;
+
+#[derive(Default)]
+pub struct Outbox {
+    queue: Mutex<Queue>,
+    queued_bytes: AtomicUsize,
+    written: Notify,
+}
+
+#[derive(Default)]
+struct Queue {
+    chunks: Vec<Bytes>,
+    tail: BytesMut,
+    writer: Option<Waker>,
+    closed: bool,
+}
+
+impl Outbox {
+    /// Never waits. After [`close`](Self::close) the frame is dropped.
+    pub fn push(&self, header: Header, body: &Bytes) {
+        let mut queue = self.queue.lock();
+        if queue.closed {
+            return;
+        }
+        let queued = self.queued_bytes.fetch_add(HEADER_LEN + body.len(), Relaxed);
+        queue.closed = queued > QUEUED_BYTES_MAX;
+        queue.tail.extend_from_slice(&header.to_bytes());
+        if body.len() <= COPY_BYTES_MAX {
+            queue.tail.extend_from_slice(body);
+        } else {
+            let before = queue.tail.split().freeze();
+            queue.chunks.extend([before, body.clone()]);
+        }
+        Self::wake_writer(queue);
+    }
+
+    pub fn push_frame(&self, frame: &Frame) {
+        self.push(frame.header, &frame.body);
+    }
+
+    pub fn push_reply(&self, id: u64, reply: &Reply) {
+        let header = Header::reply(id, reply.serialization, reply.status, reply.body.len() as u32);
+        self.push(header, &reply.body);
+    }
+
+    /// What is queued is still written, and then [`drain`](Self::drain) returns.
+    pub fn close(&self) {
+        let mut queue = self.queue.lock();
+        queue.closed = true;
+        Self::wake_writer(queue);
+        self.written.notify_waiters();
+    }
+
+    fn wake_writer(mut queue: parking_lot::MutexGuard<Queue>) {
+        let writer = queue.writer.take();
+        drop(queue);
+        writer.into_iter().for_each(Waker::wake);
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.queued_bytes.load(Relaxed) < ROOM_BYTES
+    }
+
+    /// Waits until there is room, or the outbox is closed.
+    pub async fn room(&self) {
+        while !self.has_room() {
+            let written = self.written.notified();
+            if self.has_room() || self.queue.lock().closed {
+                return;
+            }
+            written.await;
+        }
+    }
+
+    /// Writes until the outbox is closed. With `gather`, other tasks get a turn to add to a write.
+    pub async fn drain(&self, mut socket: impl AsyncWrite + Unpin, gather: bool) -> io::Result<()> {
+        let mut chunks = Vec::new();
+        while self.has_frames().await {
+            if gather {
+                tokio::task::yield_now().await;
+            }
+            {
+                let mut queue = self.queue.lock();
+                std::mem::swap(&mut chunks, &mut queue.chunks);
+                chunks.extend((!queue.tail.is_empty()).then(|| queue.tail.split().freeze()));
+            }
+            let mut slices: Vec<IoSlice> = chunks.iter().map(|chunk| IoSlice::new(chunk)).collect();
+            let mut rest = &mut slices[..];
+            while !rest.is_empty() {
+                let write = async {
+                    match rest {
+                        // `send` is a shorter way through the kernel than `writev`.
+                        [only] => socket.write(only).await,
+                        _ => socket.write_vectored(rest).await,
+                    }
+                };
+                let written = tokio::time::timeout(STALL_MAX, write).await??;
+                if written == 0 {
+                    return Err(io::ErrorKind::WriteZero.into());
+                }
+                IoSlice::advance_slices(&mut rest, written);
+                if self.queued_bytes.fetch_sub(written, Relaxed) >= ROOM_BYTES {
+                    self.written.notify_waiters();
+                }
+            }
+            chunks.clear();
+        }
+        Ok(())
+    }
+
+    /// False once the outbox is closed and empty.
+    async fn has_frames(&self) -> bool {
+        std::future::poll_fn(|context| {
+            let mut queue = self.queue.lock();
+            let empty = queue.chunks.is_empty() && queue.tail.is_empty();
+            if empty && !queue.closed {
+                queue.writer.get_or_insert_with(|| context.waker().clone());
+                return Poll::Pending;
+            }
+            Poll::Ready(!empty)
+        })
+        .await
+    }
+}

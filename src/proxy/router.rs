@@ -1,0 +1,93 @@
+//! Which route a call belongs to.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use backorder_codec::{Request, Target};
+
+use crate::call::{Failure, FailureKind};
+use crate::delivery::Route;
+use crate::metrics::CallMetrics;
+use crate::upstream::Upstream;
+
+/// What is left out matches anything.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    pub service: String,
+    pub method: Option<String>,
+    pub group: Option<String>,
+    pub version: Option<String>,
+}
+
+impl Pattern {
+    /// Whether every call that `other` matches, this matches too.
+    pub fn covers(&self, other: &Self) -> bool {
+        let covers = |own: &Option<String>, other: &Option<String>| own.is_none() || own == other;
+        self.service == other.service
+            && covers(&self.method, &other.method)
+            && covers(&self.group, &other.group)
+            && covers(&self.version, &other.version)
+    }
+}
+
+pub struct Destination {
+    pub upstream: Arc<Upstream>,
+    /// None if calls are only relayed.
+    pub tracked: Option<Arc<Route>>,
+    pub metrics: CallMetrics,
+}
+
+pub struct Router {
+    by_service: HashMap<String, Vec<(Pattern, Arc<Destination>)>>,
+    otherwise: Option<Arc<Destination>>,
+    /// Counts the calls that have no destination.
+    pub unrouted: CallMetrics,
+}
+
+impl Router {
+    /// The first of `routes` that matches wins.
+    pub fn new(
+        routes: Vec<(Pattern, Destination)>,
+        otherwise: Option<Destination>,
+        unrouted: CallMetrics,
+    ) -> Self {
+        let mut by_service = HashMap::<_, Vec<_>>::new();
+        for (pattern, destination) in routes {
+            let routes = by_service.entry(pattern.service.clone()).or_default();
+            routes.push((pattern, Arc::new(destination)));
+        }
+        Self { by_service, otherwise: otherwise.map(Arc::new), unrouted }
+    }
+
+    pub fn find(&self, call: &Request) -> Result<&Arc<Destination>, Failure> {
+        if let (true, Some(only)) = (self.by_service.is_empty(), &self.otherwise) {
+            return Ok(only);
+        }
+        let target = call.target();
+        let found = target.as_ref().ok().and_then(|target| self.first_match(call, target));
+        found.or(self.otherwise.as_ref()).ok_or_else(|| {
+            let why = match &target {
+                Ok(target) => {
+                    format!("no route matches {:.200}.{:.200}", target.service, target.method)
+                }
+                Err(error) => format!("the call's service cannot be read: {error}"),
+            };
+            Failure::new(FailureKind::BadCall, why)
+        })
+    }
+
+    fn first_match(&self, call: &Request, target: &Target) -> Option<&Arc<Destination>> {
+        // Reading the group takes a walk over every argument, so it is done at most once, and last.
+        let group = std::cell::LazyCell::new(|| call.group());
+        let is =
+            |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|it| it == found);
+        let routes = self.by_service.get(&*target.service)?;
+        let found = routes.iter().find(|(pattern, _)| {
+            is(&pattern.method, &target.method)
+                && is(&pattern.version, &target.version)
+                // A call that cannot be read must not slip past its route unrecorded.
+                && (pattern.group.is_none() || group.as_ref().map_or(true, |it| is(&pattern.group, it)))
+        });
+        found.map(|(_, destination)| destination)
+    }
+}

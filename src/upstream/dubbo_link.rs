@@ -1,0 +1,175 @@
+//! One dubbo:// connection to a provider, which the calls of all consumers share.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use backorder_codec::dubbo::{self, Event, Frame, Header};
+use parking_lot::Mutex;
+use tokio::io::AsyncRead;
+use tokio::net::TcpStream;
+use tokio::time::Instant;
+
+use crate::call::{Failure, FailureKind};
+use crate::framed::{Inbox, Outbox, Received};
+use crate::units::Address;
+
+const SWEEP_INTERVAL: Duration = Duration::from_millis(50);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(20);
+const SILENCE_MAX: Duration = Duration::from_secs(60);
+
+/// Called once: with B's reply, with none when a one-way call has been queued, or with a failure.
+pub type OnReply = Box<dyn FnOnce(Result<Option<dubbo::Reply>, Failure>) + Send>;
+
+pub struct Link {
+    address: Address,
+    pub outbox: Outbox,
+    calls: Mutex<Calls>,
+    read_only: AtomicBool,
+    closed: AtomicBool,
+}
+
+#[derive(Default)]
+struct Calls {
+    last_id: u64,
+    waiting: BTreeMap<u64, (Instant, OnReply)>,
+}
+
+impl Link {
+    pub fn start(address: Address, socket: TcpStream, body_len_max: usize) -> Arc<Self> {
+        let link = Arc::new(Self {
+            address,
+            outbox: Outbox::default(),
+            calls: Mutex::default(),
+            read_only: AtomicBool::new(false),
+            closed: AtomicBool::new(false),
+        });
+        let (reader, writer) = socket.into_split();
+        let (writing, reading) = (link.clone(), link.clone());
+        let mut writes = tokio::spawn(async move { writing.outbox.drain(writer, true).await });
+        tokio::spawn(async move {
+            let ended = tokio::select! {
+                biased;
+                ended = reading.read(Inbox::new(reader, body_len_max, SILENCE_MAX)) => ended,
+                ended = &mut writes => ended.unwrap_or_else(|error| Err(error.into())),
+                never = reading.keep_time() => never,
+            };
+            writes.abort();
+            reading.close(ended.err());
+        });
+        link
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Relaxed)
+    }
+
+    /// False once the provider has said that it is shutting down.
+    pub fn takes_calls(&self) -> bool {
+        !self.is_closed() && !self.read_only.load(Relaxed)
+    }
+
+    pub fn calls_in_flight(&self) -> usize {
+        self.calls.lock().waiting.len()
+    }
+
+    pub fn send(&self, call: &dubbo::Request, two_way: bool, deadline: Instant, done: OnReply) {
+        let mut calls = self.calls.lock();
+        if self.is_closed() {
+            drop(calls);
+            return done(Err(Failure::not_sent(format!("{} closed the connection", self.address))));
+        }
+        calls.last_id += 1;
+        let id = calls.last_id;
+        let mut done = Some(done);
+        if let Some(done) = done.take_if(|_| two_way) {
+            calls.waiting.insert(id, (deadline, done));
+        }
+        drop(calls);
+        let header = Header::request(id, call.serialization, two_way, call.body.len() as u32);
+        self.outbox.push(header, &call.body);
+        done.into_iter().for_each(|done| done(Ok(None)));
+    }
+
+    async fn read(&self, mut inbox: Inbox<impl AsyncRead + Unpin>) -> io::Result<()> {
+        while let Some(received) = inbox.next().await? {
+            match received {
+                Received::Frame(frame) if frame.header.is_request() => self.obey(&frame),
+                Received::Frame(frame) if frame.header.is_event() => {}
+                Received::Frame(Frame { header, body }) => {
+                    let (serialization, status) = (header.serialization(), header.status);
+                    self.finish(header.id, Ok(dubbo::Reply { serialization, status, body }));
+                }
+                Received::TooLarge(header) if header.is_request() => {}
+                Received::TooLarge(header) => {
+                    let why = format!("B's reply of {} bytes is over max_message", header.body_len);
+                    self.finish(header.id, Err(Failure::new(FailureKind::Lost, why)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Nothing that a provider sends of its own accord is relayed.
+    fn obey(&self, frame: &Frame) {
+        let header = frame.header;
+        if !header.is_event() {
+            let why = "Backorder: callbacks from a provider are not relayed";
+            let reply =
+                dubbo::Reply::error(header.serialization(), dubbo::status::BAD_REQUEST, why);
+            if header.is_two_way() {
+                self.outbox.push_reply(header.id, &reply);
+            }
+        } else if header.is_two_way() {
+            self.outbox.push_frame(&dubbo::heartbeat_reply(frame));
+        } else {
+            match Event::of(frame) {
+                Event::ReadOnly => self.read_only.store(true, Relaxed),
+                Event::Writable => self.read_only.store(false, Relaxed),
+                Event::Heartbeat | Event::Other => {}
+            }
+        }
+    }
+
+    fn finish(&self, id: u64, reply: Result<dubbo::Reply, Failure>) {
+        let waiting = self.calls.lock().waiting.remove(&id);
+        if let Some((_, done)) = waiting {
+            done(reply.map(Some));
+        }
+    }
+
+    /// One sweep for all calls is cheaper than a timer for each.
+    async fn keep_time(&self) -> io::Result<()> {
+        let mut heartbeat_at = Instant::now() + HEARTBEAT_INTERVAL;
+        loop {
+            tokio::time::sleep(SWEEP_INTERVAL).await;
+            let now = Instant::now();
+            let late: Vec<_> =
+                self.calls.lock().waiting.extract_if(.., |_, call| call.0 <= now).collect();
+            for (_, (_, done)) in late {
+                let why = format!("{} did not reply within the upstream's timeout", self.address);
+                done(Err(Failure::new(FailureKind::TimedOut, why)));
+            }
+            if now >= heartbeat_at {
+                heartbeat_at = now + HEARTBEAT_INTERVAL;
+                self.outbox.push_frame(&dubbo::heartbeat(0));
+            }
+        }
+    }
+
+    fn close(&self, error: Option<io::Error>) {
+        let waiting = {
+            let mut calls = self.calls.lock();
+            self.closed.store(true, Relaxed);
+            std::mem::take(&mut calls.waiting)
+        };
+        self.outbox.close();
+        let cause = error.map_or("it was closed".to_owned(), |error| error.to_string());
+        let why = format!("the connection to {} was lost: {cause}", self.address);
+        tracing::warn!(calls_in_flight = waiting.len(), "{why}");
+        let failure = Failure::new(FailureKind::Lost, why);
+        waiting.into_values().for_each(|(_, done)| done(Err(failure.clone())));
+    }
+}

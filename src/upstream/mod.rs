@@ -1,0 +1,100 @@
+//! Connections to B.
+
+mod breaker;
+mod dubbo_link;
+mod dubbo_pool;
+mod pacer;
+mod throttle;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backorder_codec::{Reply, Request};
+pub use breaker::Breaker;
+pub use dubbo_pool::DubboPool;
+pub use pacer::Pacer;
+use schemars::JsonSchema;
+use serde::Deserialize;
+pub use throttle::Throttle;
+use tokio::net::TcpStream;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use crate::call::{Answer, Failure, FailureKind};
+use crate::units::{Address, Period, Rate};
+
+const CONNECT_TIME_MAX: Duration = Duration::from_secs(2);
+
+/// One system B.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UpstreamSettings {
+    /// Its providers. Each call goes to the one with the fewest calls in flight.
+    pub addresses: Vec<Address>,
+    /// How long a reply is waited for.
+    #[serde(default = "UpstreamSettings::default_timeout")]
+    pub timeout: Period,
+    /// The most tracked items that B is sent, live and resent together.
+    pub rate: Option<Rate>,
+}
+
+impl UpstreamSettings {
+    /// One provider, and the defaults.
+    pub fn at(address: Address) -> Self {
+        Self { addresses: vec![address], timeout: Self::default_timeout(), rate: None }
+    }
+
+    fn default_timeout() -> Period {
+        Period(30_000)
+    }
+}
+
+pub struct Upstream {
+    pub name: String,
+    pub timeout: Period,
+    pub breaker: Breaker,
+    pub throttle: Option<Throttle>,
+    pub dubbo: Arc<DubboPool>,
+}
+
+impl Upstream {
+    /// Connects when the first call comes.
+    pub fn new(name: &str, settings: &UpstreamSettings, message_bytes_max: usize) -> Self {
+        Self {
+            name: name.to_owned(),
+            timeout: settings.timeout,
+            breaker: Breaker::default(),
+            throttle: settings.rate.map(Throttle::new),
+            dubbo: Arc::new(DubboPool::new(&settings.addresses, message_bytes_max)),
+        }
+    }
+
+    /// Sends a whole call and waits for its whole reply. Nothing is sent after `deadline`.
+    pub async fn send(&self, request: &Request, deadline: Instant) -> Answer {
+        match request {
+            Request::Dubbo(request) => {
+                let (done, answer) = oneshot::channel();
+                self.dubbo.send(request, true, deadline, Box::new(|reply| _ = done.send(reply)));
+                let stopped = || Failure::new(FailureKind::Lost, "the proxy is stopping");
+                answer
+                    .await
+                    .map_err(|_| stopped())?
+                    .transpose()
+                    .ok_or_else(stopped)?
+                    .map(Reply::Dubbo)
+            }
+            Request::Http(_) => Err(Failure::not_sent("Triple is not supported")),
+        }
+    }
+}
+
+pub async fn connect(address: &Address) -> Result<TcpStream, Failure> {
+    let connect = async {
+        let connecting = TcpStream::connect(address.as_str());
+        let socket = tokio::time::timeout(CONNECT_TIME_MAX, connecting).await??;
+        socket.set_nodelay(true)?;
+        Ok::<_, std::io::Error>(socket)
+    };
+    let failure = |error| Failure::not_sent(format!("cannot connect to {address}: {error}"));
+    connect.await.map_err(failure)
+}
