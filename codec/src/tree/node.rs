@@ -114,7 +114,6 @@ pub(crate) enum Node {
     Container(Container),
 }
 
-
 /// The Java or protobuf type of an integer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Width {
