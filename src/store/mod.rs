@@ -56,6 +56,11 @@ pub trait Store: Send + Sync {
     /// Whether other processes may be using the same ledger.
     fn is_shared(&self) -> bool;
 
+    /// How often, since it was opened, the store was found to have lost what it had confirmed.
+    fn losses(&self) -> u64 {
+        0
+    }
+
     /// Gives the batch the next number and writes it. In the same step, and before its own
     /// watches are added, each batch that watches one of its hashes gets an [`Index::Hit`] entry.
     async fn record(&self, route: &str, record: Record) -> Result<BatchNumber, StoreError>;

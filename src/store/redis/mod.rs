@@ -13,6 +13,7 @@ mod node;
 mod packing;
 mod script;
 mod settings;
+mod witness;
 mod writer;
 
 use std::sync::Arc;
@@ -114,10 +115,10 @@ impl Redis {
     async fn write(&self, route: &str, write: Write) -> Result<BatchNumber, StoreError> {
         in_time(async {
             // The list may be on another node, so it is written first.
-            if !self.view.listed.lock().contains(route) {
+            if self.view.witness.highest(route).is_none() {
                 let entry = NoteChange::set(route, Some(Bytes::new()));
                 self.send(keys::OWN, Write::Commit(entry.into())).await?;
-                self.view.listed.lock().insert(route.to_owned());
+                self.view.witness.listed(route);
             }
             self.send(route, write).await
         })
@@ -150,9 +151,17 @@ impl Store for Redis {
         true
     }
 
+    fn losses(&self) -> u64 {
+        self.view.witness.losses()
+    }
+
     async fn record(&self, route: &str, mut record: Record) -> Result<BatchNumber, StoreError> {
         packing::pack_call(&mut record.writes);
-        self.write(route, Write::Record(record)).await
+        let before = self.view.witness.highest(route);
+        let batch = self.write(route, Write::Record(record)).await?;
+        self.view.witness.compare(route, before, batch.saturating_sub(1));
+        self.view.witness.confirmed(route, batch);
+        Ok(batch)
     }
 
     async fn commit(&self, route: &str, mut commit: Commit) -> Result<(), StoreError> {
@@ -210,6 +219,7 @@ impl Store for Redis {
     async fn counters(&self, route: &str) -> Result<Counters, StoreError> {
         in_time(async {
             let (link, keys) = self.locate(route)?;
+            let before = self.view.witness.highest(route);
             let packed: Option<Bytes> = link.ask(cmd("GET").arg(keys.named("totals"))).await?;
             let mut counters = Counters::default();
             for (counter, bytes) in
@@ -217,6 +227,7 @@ impl Store for Redis {
             {
                 *counter = i64::from_be_bytes(*bytes);
             }
+            self.view.witness.compare(route, before, counters.last_batch());
             Ok(counters)
         })
         .await

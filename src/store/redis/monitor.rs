@@ -1,11 +1,10 @@
 //! The task that keeps finding and checking the primaries, so that service returns by itself.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use redis::cmd;
 use tokio::sync::Notify;
 
@@ -15,6 +14,7 @@ use super::discovery::{Directory, Electable, Primary};
 use super::keys::{self, Keys};
 use super::node::Node;
 use super::settings::RedisSettings;
+use super::witness::Witness;
 use crate::store::{FORMAT_VERSION, StoreError};
 
 const SURVEY_INTERVAL: Duration = Duration::from_millis(500);
@@ -27,8 +27,7 @@ type Shard = (Primary, Result<Arc<Node>, StoreError>);
 pub struct View {
     pub clock: Clock,
     shards: RwLock<Result<Vec<Shard>, StoreError>>,
-    /// The routes that this process has put in the ledger's list of them.
-    pub listed: Mutex<HashSet<String>>,
+    pub witness: Witness,
 }
 
 fn node_of(shards: &[Shard], route: &str) -> Result<Arc<Node>, StoreError> {
@@ -70,7 +69,7 @@ impl Monitor {
         let dialer = Dialer::new(settings)?;
         let shards = RwLock::new(Ok(Vec::new()));
         Ok(Self {
-            view: Arc::new(View { clock: Clock::new(), shards, listed: Mutex::default() }),
+            view: Arc::new(View { clock: Clock::new(), shards, witness: Witness::default() }),
             settings: settings.clone(),
             directory: Directory::new(&settings.topology, &dialer),
             dialer,
@@ -174,8 +173,7 @@ impl Monitor {
             )));
         }
         if self.mark.replace(mark.clone()).is_some_and(|before| before != mark) {
-            tracing::error!("Redis came back empty: the ledger is lost, and a new one is begun");
-            self.view.listed.lock().clear();
+            self.view.witness.lost("Redis came back empty, so a new ledger is begun");
         }
         Ok(())
     }

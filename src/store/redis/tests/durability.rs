@@ -96,6 +96,7 @@ async fn a_deposed_primary_confirms_nothing(mut deployment: Deployment) {
     assert!(confirmed.is_sorted_by(|a, b| a < b), "a confirmed batch's number was given again");
     let calls = patiently(async || store.read(ROUTE, Part::Call, &confirmed).await).await;
     assert!(calls.iter().all(Option::is_some));
+    assert_eq!(store.losses(), 0);
 }
 
 #[tokio::test]

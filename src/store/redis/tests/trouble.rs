@@ -50,9 +50,15 @@ async fn an_emptied_redis_gets_a_new_ledger() {
     record(&store).await;
     server.ask::<()>("FLUSHALL");
     until("the format is back", || server.ask("EXISTS backorder:{$store}:format")).await;
-    until("the list of routes is forgotten", || store.view.listed.lock().is_empty()).await;
+    until("the loss is noticed", || store.losses() > 0).await;
     assert_eq!(record(&store).await, 1);
     assert_eq!(store.routes().await.unwrap(), [ROUTE]);
+
+    // As when one node of a Cluster comes back empty.
+    let losses = store.losses();
+    server.ask::<()>("DEL backorder:{orders}:totals");
+    store.counters(ROUTE).await.unwrap();
+    assert_eq!(store.losses(), losses + 1);
 }
 
 #[tokio::test]
