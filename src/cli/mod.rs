@@ -2,6 +2,7 @@
 
 mod client;
 mod demo;
+mod migrate;
 mod run;
 
 use std::path::PathBuf;
@@ -27,6 +28,8 @@ enum Command {
     Run(run::Run),
     /// Validate a YAML file, connecting to nothing
     Check { file: PathBuf },
+    /// Copy a stopped ledger to another store, such as from the embedded one to Redis
+    Migrate(migrate::Migrate),
 }
 
 pub fn main() -> ExitCode {
@@ -47,6 +50,7 @@ impl Command {
         match self {
             Self::Demo => demo::play().await,
             Self::Run(run) => run.serve().await,
+            Self::Migrate(migrate) => migrate.copy().await,
             Self::Check { file } => {
                 let routes = Config::load(&file)?.routes;
                 let tracked = routes.iter().filter(|route| route.tracked.is_some()).count();

@@ -5,6 +5,7 @@ mod proto;
 mod routes;
 mod server;
 mod settings;
+mod store;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -70,6 +71,7 @@ impl Config {
     fn check(mut settings: Settings, folder: &Path) -> Result<Self, Problem> {
         settings.check()?;
         settings.store.value.path = Some(folder.join(settings.store.value.folder()));
+        settings.store.value.redis.iter_mut().for_each(|redis| redis.resolve_paths(folder));
         let console = settings.admin.url.clone();
         let console = console.unwrap_or_else(|| format!("http://{}/", settings.admin.listen));
         let mut targets = Vec::new();

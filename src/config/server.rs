@@ -14,8 +14,6 @@ use crate::admin::{Admin, Tokens};
 use crate::delivery::{Delivery, Route, Storage};
 use crate::metrics::Metrics;
 use crate::proxy::{Destination, Proxy, Router};
-use crate::store::embedded::Embedded;
-use crate::store::{Store, StoreError};
 use crate::units::{Address, Secret};
 use crate::upstream::Upstream;
 
@@ -62,17 +60,6 @@ impl Server {
         self.listeners.shutdown().await;
         self.chores.shutdown().await;
         self.delivery.finish_sends(STOP_TIME_MAX).await;
-    }
-}
-
-impl Settings {
-    pub async fn open_store(&self) -> Result<Arc<dyn Store>, StoreError> {
-        if self.store.value.redis.is_some() {
-            return Err(StoreError::Unusable("the Redis store is not wired in yet".into()));
-        }
-        let folder = self.store.value.folder().to_owned();
-        let opening = tokio::task::spawn_blocking(move || Embedded::open(&folder));
-        Ok(Arc::new(opening.await.map_err(|error| StoreError::Unusable(error.to_string()))??))
     }
 }
 

@@ -11,6 +11,7 @@ use super::Problem;
 use super::routes::RouteSettings;
 use crate::delivery::History;
 use crate::notify::ChannelSettings;
+use crate::store::redis::RedisSettings;
 use crate::units::{Address, Period, Secret, Size};
 use crate::upstream::UpstreamSettings;
 
@@ -76,7 +77,7 @@ pub struct StoreSettings {
     /// The folder of the embedded store, relative to this file. `data` unless set.
     pub path: Option<PathBuf>,
     /// Keeps the ledger in Redis, where replicas can share it.
-    pub redis: Option<Secret>,
+    pub redis: Option<RedisSettings>,
     pub history: HistorySettings,
 }
 
@@ -114,6 +115,11 @@ impl Settings {
     }
 
     pub(super) fn check(&self) -> Result<(), Problem> {
+        if self.store.value.path.is_some() && self.store.value.redis.is_some() {
+            let remedy = "`store` has both `path` and `redis`: keep one. \
+                          `backorder migrate` moves a ledger from one to the other";
+            return Err(Problem::at(&self.store, remedy));
+        }
         if self.upstreams.is_empty() {
             return Err(Problem(None, "`upstreams` is empty: name at least one".into()));
         }

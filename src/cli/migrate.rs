@@ -1,0 +1,39 @@
+//! `backorder migrate`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+
+use crate::config::Config;
+use crate::store::migrate::{Copied, migrate};
+
+#[derive(clap::Args)]
+pub struct Migrate {
+    /// The YAML file whose `store` has the ledger
+    from: PathBuf,
+    /// The YAML file whose `store` is to get it
+    to: PathBuf,
+}
+
+impl Migrate {
+    pub async fn copy(self) -> anyhow::Result<()> {
+        let (from, to) = (Config::load(&self.from)?.settings, Config::load(&self.to)?.settings);
+        let (old, new) = (&from.store.value, &to.store.value);
+        let (from_file, to_file) = (self.from.display(), self.to.display());
+        ensure!(
+            old.redis != new.redis || (old.redis.is_none() && old.folder() != new.folder()),
+            "{from_file} and {to_file} name the same store"
+        );
+        ensure!(
+            old.redis.is_some() || old.folder().exists(),
+            "{from_file}: there is no store at {}",
+            old.folder().display()
+        );
+        let source = from.open_store().await.context(from_file.to_string())?;
+        let target = to.open_store_even_if_half_copied().await.context(to_file.to_string())?;
+        let Copied { routes, batches, open_items } = migrate(&*source, &*target).await?;
+        println!("Copied. Routes: {routes}, batches: {batches}, open items: {open_items}.");
+        println!("Serve {to_file} from now on, and never {from_file} again.");
+        Ok(())
+    }
+}

@@ -1,0 +1,44 @@
+//! Opens the store that the settings name.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::Settings;
+use crate::store::embedded::Embedded;
+use crate::store::redis::{Redis, RedisSettings};
+use crate::store::{Store, StoreError, migrate};
+
+/// Long enough for a Redis that was started at the same time, and short for a mistyped address.
+const REDIS_PATIENCE: Duration = Duration::from_secs(5);
+const REDIS_RETRY_INTERVAL: Duration = Duration::from_millis(250);
+
+impl Settings {
+    pub async fn open_store(&self) -> Result<Arc<dyn Store>, StoreError> {
+        let store = self.open_store_even_if_half_copied().await?;
+        migrate::check_whole(&*store).await?;
+        Ok(store)
+    }
+
+    pub async fn open_store_even_if_half_copied(&self) -> Result<Arc<dyn Store>, StoreError> {
+        if let Some(redis) = &self.store.value.redis {
+            return Ok(Arc::new(open_redis(redis).await?));
+        }
+        let folder = self.store.value.folder().to_owned();
+        let opening = tokio::task::spawn_blocking(move || Embedded::open(&folder));
+        Ok(Arc::new(opening.await.map_err(|error| StoreError::Unusable(error.to_string()))??))
+    }
+}
+
+async fn open_redis(settings: &RedisSettings) -> Result<Redis, StoreError> {
+    let started = Instant::now();
+    loop {
+        match Redis::open(settings).await {
+            Err(StoreError::Unavailable(_)) if started.elapsed() < REDIS_PATIENCE => {
+                tokio::time::sleep(REDIS_RETRY_INTERVAL).await;
+            }
+            opened => return opened,
+        }
+    }
+}
