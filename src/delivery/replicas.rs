@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Delivery, Storage};
+use super::{Delivery, Storage, route_changes};
 use crate::store::{Commit, NO_ROUTE, NoteChange, StoreError};
 use crate::units::Millis;
 use crate::upstream::Upstream;
@@ -83,6 +83,13 @@ pub async fn keep_renewing(delivery: Arc<Delivery>) {
         tokio::time::sleep(RENEW_INTERVAL).await;
         if (storage.is_shared() || storage.failure().is_some())
             && let Err(error) = delivery.replicas.renew(&delivery.upstreams).await
+        {
+            storage.note_failure(&error);
+            continue;
+        }
+        // After the renewal, which has settled who leads on a new ledger and so who tells of it.
+        if storage.notice_loss()
+            && let Err(error) = route_changes::check_and_note(storage, &delivery.routes).await
         {
             storage.note_failure(&error);
         }

@@ -13,11 +13,15 @@ use crate::store::{Commit, Record, Store, StoreError};
 
 /// A full store may take a small write and refuse the next call, so one success proves little.
 const FAILING_FOR: Duration = Duration::from_secs(3);
+/// How long the alert of a loss stands: longer than any channel waits between two alerts.
+const LOST_FOR: Duration = Duration::from_secs(600);
 
 pub struct Storage {
     store: Arc<dyn Store>,
     commit_seconds: Histogram,
     last_failure: Mutex<Option<(Instant, StoreError)>>,
+    /// The store's count of losses, and when it last rose.
+    last_loss: Mutex<(u64, Option<Instant>)>,
 }
 
 impl Deref for Storage {
@@ -29,7 +33,12 @@ impl Deref for Storage {
 
 impl Storage {
     pub fn new(store: Arc<dyn Store>, commit_seconds: Histogram) -> Arc<Self> {
-        Arc::new(Self { store, commit_seconds, last_failure: Mutex::default() })
+        Arc::new(Self {
+            store,
+            commit_seconds,
+            last_failure: Mutex::default(),
+            last_loss: Mutex::default(),
+        })
     }
 
     pub async fn record(&self, route: &str, record: Record) -> Result<BatchNumber, StoreError> {
@@ -60,6 +69,21 @@ impl Storage {
             }
             *self.last_failure.lock() = Some((Instant::now(), error.clone()));
         }
+    }
+
+    /// Returns whether the store has lost anything since the last call.
+    pub fn notice_loss(&self) -> bool {
+        let (losses, mut last) = (self.store.losses(), self.last_loss.lock());
+        let is_new = losses != last.0;
+        if is_new {
+            *last = (losses, Some(Instant::now()));
+            self.note_failure(&StoreError::Unavailable("it has lost recorded calls".into()));
+        }
+        is_new
+    }
+
+    pub fn lost_lately(&self) -> bool {
+        self.last_loss.lock().1.is_some_and(|at| at.elapsed() < LOST_FOR)
     }
 
     /// Why the store is failing, if it is.

@@ -30,6 +30,7 @@ pub enum ConditionKind {
     BreakerOpen,
     BacklogHalfFull,
     StoreFailing,
+    LedgerLost,
 }
 
 impl What {
@@ -49,6 +50,7 @@ impl What {
             Self::Condition { kind: ConditionKind::BreakerOpen, .. } => "breaker_open",
             Self::Condition { kind: ConditionKind::BacklogHalfFull, .. } => "backlog_half_full",
             Self::Condition { kind: ConditionKind::StoreFailing, .. } => "store_failing",
+            Self::Condition { kind: ConditionKind::LedgerLost, .. } => "ledger_lost",
             Self::Test => "test",
         }
     }

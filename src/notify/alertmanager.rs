@@ -67,6 +67,7 @@ impl Alertmanager {
                     ("BackorderBacklogHalfFull", "warning", Some("route"))
                 }
                 ConditionKind::StoreFailing => ("BackorderStoreFailing", "critical", None),
+                ConditionKind::LedgerLost => ("BackorderLedgerLost", "critical", None),
             },
             What::Test => ("BackorderTest", "info", None),
         };

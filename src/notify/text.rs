@@ -41,6 +41,8 @@ pub(super) fn title(alert: &Alert, markup: Markup) -> String {
                 "the store is failing, so tracked calls are refused".into()
             }
             (ConditionKind::StoreFailing, false) => "the store works again".into(),
+            (ConditionKind::LedgerLost, true) => "the store has lost recorded calls".into(),
+            (ConditionKind::LedgerLost, false) => "the store has lost no further calls".into(),
         },
         What::Test => format!("test alert for {subject}"),
     };

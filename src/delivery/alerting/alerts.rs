@@ -45,7 +45,9 @@ impl Alerts {
         let routes = || delivery.routes.iter().filter(|r| r.settings.notify.contains(&target.name));
         let upstreams = delivery.upstreams.iter();
         let upstreams = upstreams.filter(|one| routes().any(|r| Arc::ptr_eq(&r.upstream, one)));
-        let conditions = std::iter::once(Condition::Store(delivery.storage.clone()))
+        let conditions = [Condition::Store, Condition::Loss]
+            .map(|of| of(delivery.storage.clone()))
+            .into_iter()
             .chain(upstreams.cloned().map(Condition::Breaker))
             .chain(routes().cloned().map(Condition::Backlog));
         let sources = conditions.map(Source::Condition).chain(routes().cloned().map(Source::Items));

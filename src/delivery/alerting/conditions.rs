@@ -11,6 +11,7 @@ use crate::upstream::Upstream;
 
 pub enum Condition {
     Store(Arc<Storage>),
+    Loss(Arc<Storage>),
     Breaker(Arc<Upstream>),
     Backlog(Arc<Route>),
 }
@@ -21,6 +22,10 @@ impl Condition {
         let (subject, kind, trouble) = match self {
             Self::Store(storage) => {
                 ("store", ConditionKind::StoreFailing, storage.failure().map(|e| e.to_string()))
+            }
+            Self::Loss(storage) => {
+                let remedy = "What was open will not be resent: A must send it again.";
+                ("store", ConditionKind::LedgerLost, storage.lost_lately().then(|| remedy.into()))
             }
             Self::Breaker(upstream) => {
                 let why = upstream.breaker.why_open().map(|why| why.to_string());
