@@ -1,0 +1,74 @@
+//! Events belong to one connection: the proxy answers or obeys them, and relays none.
+
+use serde_json::json;
+
+use crate::relay::WAYS;
+use crate::support::{Call, Dubbo, Outcome, Provider, Proxy, Scenario, Tap, Way, eventually};
+
+#[tokio::test]
+async fn a_consumers_heartbeats_are_answered_by_the_proxy() {
+    futures_util::future::join_all(WAYS.map(async |way| {
+        let scenario = Scenario::new(way).await;
+        let at_b = Tap::before(scenario.b()).await;
+        let proxy = Proxy::before(at_b.address, "").await;
+        let at_a = Tap::before(proxy.address).await;
+        let echo = Call::new(at_a.address, "PlainService.echo").args(json!(["x"]));
+        let echo = echo.with("heartbeat", 500).with("heartbeat.timeout", 60_000);
+        scenario.call(&echo).await.returned();
+
+        let replies = async || at_a.frames(|frame| frame.is_event() && frame.from_server);
+        let replies = eventually("two heartbeats", replies, |seen| seen.len() >= 2).await;
+        // Java knows a heartbeat's reply by its being the same bytes: a serialized null.
+        let beat = &at_a.frames(|frame| frame.is_event() && !frame.from_server)[0];
+        assert_eq!((replies[0].flags, &replies[0].body), (beat.flags & 0x3f, &beat.body));
+        assert_eq!(scenario.call(&echo).await.returned(), "x");
+        assert!(at_a.frames(|frame| frame.connection > 0).is_empty(), "{way:?} reconnected");
+        assert!(at_b.frames(|frame| frame.is_event() && frame.is_request()).len() < 2, "{way:?}");
+    }))
+    .await;
+}
+
+/// Dubbo 3.2 sends its events in fastjson2, whatever the calls are in.
+#[tokio::test]
+async fn a_provider_that_shuts_down_gets_no_more_calls_and_nothing_is_lost() {
+    for dubbo in [Dubbo::V3_3, Dubbo::V3_2, Dubbo::V2_7] {
+        shut_one_of_two_down(Way { dubbo, ..Way::DEFAULT }).await;
+    }
+}
+
+async fn shut_one_of_two_down(way: Way) {
+    let scenario = Scenario::new(way).await;
+    let leaving = Provider::start(way.dubbo, json!({})).await;
+    let at_leaving = Tap::before(leaving.address("dubbo")).await;
+    let addresses = format!("['{}', '{}']", at_leaving.address, scenario.b());
+    let route = way.orders_route();
+    let proxy =
+        Proxy::start(&format!("upstreams: {{b: {{addresses: {addresses}}}}}\nroutes:\n{route}"))
+            .await;
+    let at_a = Tap::before(proxy.address).await;
+    let calls_to_leaving = || at_leaving.frames(|it| it.is_request() && !it.is_event()).len();
+
+    let push = Call::new(at_a.address, "OrderService.push").sample("orders", &[]);
+    let shape = json!({"threads": 2, "calls": 1_000_000, "items": 1, "pauseMs": 10});
+    let (made, ()) = tokio::join!(scenario.load(&push, shape), async {
+        eventually("calls to both", async || calls_to_leaving(), |calls| *calls > 3).await;
+        scenario.received(3).await;
+        leaving.shut_down();
+        let events =
+            async || at_leaving.frames(|it| it.is_event() && it.from_server && it.is_request());
+        eventually("the read-only event", events, |seen| !seen.is_empty()).await;
+        eventually("B to end", async || leaving.jvm.has_ended(), |ended| *ended).await;
+        scenario.received(scenario.received(0).await.len() + 5).await;
+        scenario.stop_load();
+    });
+
+    let frames = at_leaving.frames(|frame| frame.is_request());
+    let after = frames.iter().skip_while(|frame| !frame.from_server).filter(|it| !it.is_event());
+    let on_their_way = after.count();
+    assert!(on_their_way <= 2, "{way:?}: {on_their_way} calls followed the read-only event");
+    assert!(at_a.frames(|frame| frame.from_server && frame.is_request()).is_empty());
+    let items = made.len();
+    let failed = made.iter().filter(|it| matches!(it.outcome, Outcome::Threw { .. })).count();
+    assert!(failed <= 2, "{way:?}: only calls in flight may fail, and {failed} did");
+    proxy.expect_totals("orders", json!({"received": items, "SUCCESS": items})).await;
+}

@@ -1,0 +1,56 @@
+//! What the tests stand on. Everything binds and dials loopback only.
+
+mod jvm;
+mod proxy;
+mod scenario;
+mod tap;
+mod way;
+mod webhook;
+
+use std::fmt::Debug;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+pub use jvm::Dubbo;
+pub use proxy::Proxy;
+pub use scenario::{Call, Outcome, Provider, Scenario};
+pub use tap::Tap;
+use tokio::net::TcpSocket;
+pub use way::{Way, Wire, tracked_route};
+pub use webhook::Webhook;
+
+/// The longest wait for anything. Only a failing test uses it up.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Looks again and again until it sees what is `wanted`, and returns that.
+pub async fn eventually<T: Debug>(
+    what: &str,
+    mut look: impl AsyncFnMut() -> T,
+    wanted: impl Fn(&T) -> bool,
+) -> T {
+    let started = Instant::now();
+    loop {
+        let seen = look().await;
+        if wanted(&seen) {
+            return seen;
+        }
+        assert!(started.elapsed() < PATIENCE, "waited in vain for {what}; last saw {seen:?}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+pub fn any_port() -> SocketAddr {
+    ([127, 0, 0, 1], 0).into()
+}
+
+/// A port that refuses connections, and that nobody else is given while the socket lives.
+pub fn closed_port() -> (TcpSocket, SocketAddr) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(any_port()).unwrap();
+    let address = socket.local_addr().unwrap();
+    (socket, address)
+}
+
+pub fn http_client() -> reqwest::Client {
+    backorder::notify::http_client(&"http://127.0.0.1".parse().unwrap(), PATIENCE).unwrap()
+}

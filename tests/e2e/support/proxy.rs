@@ -1,0 +1,134 @@
+//! The `backorder` process, and a client of its admin port.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use reqwest::Method;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{PATIENCE, any_port, eventually, http_client};
+
+pub struct Proxy {
+    pub address: SocketAddr,
+    pub admin: SocketAddr,
+    /// Holds backorder.yaml, the store and the log.
+    pub folder: TempDir,
+    settings: String,
+    process: Option<Child>,
+    client: reqwest::Client,
+}
+
+impl Proxy {
+    pub const TOKEN: &str = "a-token-for-the-tests-only";
+
+    /// `settings` is all of the YAML but `listen` and `admin`.
+    pub async fn start(settings: &str) -> Self {
+        let mut proxy = Self {
+            address: any_port(),
+            admin: any_port(),
+            folder: tempfile::tempdir().unwrap(),
+            settings: settings.into(),
+            process: None,
+            client: http_client(),
+        };
+        proxy.restart().await;
+        proxy
+    }
+
+    /// With the one upstream `b`. `rest` is the entries of `routes`, then any other sections.
+    pub async fn before(b: SocketAddr, rest: &str) -> Self {
+        let routes = if rest.is_empty() { "" } else { "routes:\n" };
+        Self::start(&format!("upstreams:\n  b: {{addresses: ['{b}']}}\n{routes}{rest}")).await
+    }
+
+    /// Sends SIGKILL.
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            _ = process.kill();
+            _ = process.wait();
+        }
+    }
+
+    /// Kills it if it runs, and starts it on the same ports and store.
+    pub async fn restart(&mut self) {
+        self.kill();
+        let (Self { address, admin, settings, .. }, token) = (&*self, Self::TOKEN);
+        let yaml =
+            format!("listen: {address}\nadmin: {{listen: '{admin}', token: {token}}}\n{settings}");
+        let file = self.folder.path().join("backorder.yaml");
+        fs::write(&file, yaml).unwrap();
+        let log = File::options().create(true).append(true).open(self.folder.path().join("log"));
+        let process = self.process.insert(command(&file).stderr(log.unwrap()).spawn().unwrap());
+
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        let ready = tokio::task::spawn_blocking(move || lines.next());
+        let ready = tokio::time::timeout(PATIENCE, ready).await.expect("the proxy is not ready");
+        let ready = ready.unwrap().expect("the proxy ended before it was ready").unwrap();
+        let (address, admin) =
+            ready.strip_prefix("listening on ").unwrap().split_once(", admin on ").unwrap();
+        (self.address, self.admin) = (address.parse().unwrap(), admin.parse().unwrap());
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+    }
+
+    /// A request to the admin port, with the token.
+    pub fn request(&self, method: Method, path: &str) -> reqwest::RequestBuilder {
+        self.client.request(method, format!("http://{}{path}", self.admin)).bearer_auth(Self::TOKEN)
+    }
+
+    /// `path` is below `/api/v1/`.
+    pub async fn get(&self, path: &str) -> Value {
+        json_of(self.request(Method::GET, &format!("/api/v1/{path}"))).await
+    }
+
+    pub async fn act(&self, route: &str, action: Value) -> Value {
+        let path = format!("/api/v1/routes/{route}/actions");
+        json_of(self.request(Method::POST, &path).json(&action)).await
+    }
+
+    /// The first page of the listing. `query` is such as `status=ERROR`, or empty.
+    pub async fn items(&self, route: &str, query: &str) -> Vec<Value> {
+        let mut page = self.get(&format!("routes/{route}/items?{query}")).await;
+        serde_json::from_value(page["items"].take()).unwrap()
+    }
+
+    /// Waits until the totals have these values, and checks that all of them add up.
+    pub async fn expect_totals(&self, route: &str, wanted: Value) {
+        let look = async || self.get(&format!("routes/{route}")).await["totals"].take();
+        let agree = |totals: &Value| {
+            wanted.as_object().unwrap().iter().all(|(name, count)| totals[name] == *count)
+        };
+        let totals = eventually(&format!("the totals {wanted}"), look, agree).await;
+        let statuses = ["SENDING", "BLOCKED", "ERROR", "SUCCESS", "SUPERSEDED", "DISCARDED"];
+        let sum: u64 = statuses.iter().map(|status| totals[status].as_u64().unwrap()).sum();
+        assert_eq!(totals["received"], sum, "{totals}");
+    }
+}
+
+fn command(file: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_backorder"));
+    command.arg("run").arg(file).stdin(Stdio::null()).stdout(Stdio::piped());
+    command
+}
+
+async fn json_of(request: reqwest::RequestBuilder) -> Value {
+    let reply = request.send().await.unwrap();
+    let (status, body) = (reply.status(), reply.text().await.unwrap());
+    assert!(status.is_success(), "{status}: {body}");
+    serde_json::from_str(&body).unwrap()
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            eprintln!("--- the log of the proxy on {} ---\n{}", self.address, self.log());
+        }
+    }
+}

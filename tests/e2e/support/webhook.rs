@@ -1,0 +1,41 @@
+//! Takes the proxy's alerts.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::routing::post;
+use axum::{Json, Router};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::net::TcpListener;
+
+pub struct Webhook {
+    address: SocketAddr,
+    alerts: Arc<Mutex<Vec<Value>>>,
+}
+
+impl Webhook {
+    pub async fn start() -> Self {
+        let listener = TcpListener::bind(super::any_port()).await.unwrap();
+        let webhook = Self { address: listener.local_addr().unwrap(), alerts: Arc::default() };
+        let alerts = webhook.alerts.clone();
+        let take = async move |Json(alert): Json<Value>| alerts.lock().push(alert);
+        tokio::spawn(axum::serve(listener, Router::new().route("/", post(take))).into_future());
+        webhook
+    }
+
+    /// The `notify` section that sends here.
+    pub fn settings(&self) -> String {
+        format!("notify:\n  ops: {{type: webhook, url: 'http://{}/'}}\n", self.address)
+    }
+
+    pub fn alerts(&self) -> Vec<Value> {
+        self.alerts.lock().clone()
+    }
+
+    /// The items that the alerts have named, in order.
+    pub fn items(&self) -> Vec<Value> {
+        let alerts = self.alerts();
+        alerts.iter().filter_map(|alert| alert["items"].as_array()).flatten().cloned().collect()
+    }
+}
