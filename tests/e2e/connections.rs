@@ -1,6 +1,8 @@
 //! Events belong to one connection: the proxy answers or obeys them, and relays none.
 
 use serde_json::json;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
 
 use crate::relay::WAYS;
 use crate::support::{Call, Dubbo, Outcome, Provider, Proxy, Scenario, Tap, Way, eventually};
@@ -71,4 +73,33 @@ async fn shut_one_of_two_down(way: Way) {
     let failed = made.iter().filter(|it| matches!(it.outcome, Outcome::Threw { .. })).count();
     assert!(failed <= 2, "{way:?}: only calls in flight may fail, and {failed} did");
     proxy.expect_totals("orders", json!({"received": items, "SUCCESS": items})).await;
+}
+
+#[tokio::test]
+async fn every_release_answers_the_heartbeat_that_the_proxy_sends() {
+    for dubbo in [Dubbo::V3_3, Dubbo::V3_2, Dubbo::V2_7] {
+        let b = Provider::shared(dubbo).await.address("dubbo");
+        let at_b = Tap::before(b).await;
+        let mut socket = TcpStream::connect(at_b.address).await.unwrap();
+        let beat = backorder_codec::dubbo::heartbeat(0);
+        socket.write_all(&[&beat.header.to_bytes()[..], &beat.body].concat()).await.unwrap();
+
+        let replies = async || at_b.frames(|frame| frame.from_server);
+        let reply = &eventually("a reply", replies, |seen| !seen.is_empty()).await[0];
+        assert!(reply.is_event() && !reply.is_request(), "{dubbo:?}: {reply:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_idle_connection_that_the_provider_closes_is_dialled_again() {
+    let impatient = json!({"parameters": {"heartbeat": "500"}});
+    let scenario = Scenario::against(Provider::start(Dubbo::V3_3, impatient).await, Way::DEFAULT);
+    let proxy = Proxy::before(scenario.b(), "").await;
+    let echo = Call::new(proxy.address, "PlainService.echo").args(json!(["x"]));
+    let call = async || scenario.call(&echo).await;
+    let answered = |outcome: &Outcome| *outcome == Outcome::Returned(json!("x"));
+
+    eventually("a first answer", call, answered).await;
+    eventually("B to hang up", async || proxy.log(), |log| log.contains("was lost")).await;
+    eventually("an answer on a new connection", call, answered).await;
 }
