@@ -29,13 +29,16 @@ async fn every_socket_of_every_release_is_on_loopback() {
 
 #[tokio::test]
 async fn the_provider_follows_its_script_on_every_wire() {
-    for wire in [Wire::Dubbo, Wire::TripleWrapper, Wire::TripleProtobuf, Wire::Json] {
-        let scenario = Scenario::new(Way::new(V3_3, wire)).await;
+    let [dubbo, wrapper, protobuf, json] =
+        [Wire::Dubbo, Wire::TripleWrapper, Wire::TripleProtobuf, Wire::Json]
+            .map(|wire| Way::new(V3_3, wire));
+    for way in [dubbo, wrapper.fastjson2(), protobuf, json] {
+        let scenario = Scenario::new(way).await;
         scenario.script(json!({"items": {"B": ["unmentioned", "no stock"]}})).await;
         let first = scenario.push(scenario.b(), &["A", "B"]).await.returned();
         let second = scenario.push(scenario.b(), &["A", "B"]).await.returned();
-        assert_eq!(first, json!({"done": ["A"], "failed": {}}), "{wire:?}");
-        assert_eq!(second, json!({"done": ["A"], "failed": {"B": "no stock"}}), "{wire:?}");
+        assert_eq!(first, json!({"done": ["A"], "failed": {}}), "{way:?}");
+        assert_eq!(second, json!({"done": ["A"], "failed": {"B": "no stock"}}), "{way:?}");
     }
 }
 

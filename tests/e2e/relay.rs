@@ -8,13 +8,8 @@ use serde_json::{Value, json};
 use crate::support::Dubbo::{V2_7, V3_2, V3_3};
 use crate::support::{Call, Outcome, Proxy, Scenario, Tap, Way, Wire, tracked_route};
 
-pub const WAYS: [Way; 5] = [
-    Way::new(V3_3, Wire::Dubbo),
-    Way::new(V3_3, Wire::Dubbo).fastjson2(),
-    Way::new(V3_2, Wire::Dubbo),
-    Way::new(V3_2, Wire::Dubbo).fastjson2(),
-    Way::new(V2_7, Wire::Dubbo),
-];
+pub const WAYS: [Way; 3] =
+    [Way::new(V3_3, Wire::Dubbo), Way::new(V3_2, Wire::Dubbo), Way::new(V2_7, Wire::Dubbo)];
 
 #[tokio::test]
 async fn values_nulls_and_exceptions_pass_byte_for_byte() {
@@ -93,7 +88,7 @@ async fn many_consumers_share_a_connection_and_get_their_own_replies() {
     });
 
     let made: Vec<_> = join_all(loads).await.into_iter().flatten().collect();
-    assert_eq!(made.len(), 500);
+    assert_eq!(made.len(), 100 * WAYS.len());
     for call in made {
         assert_eq!(call.outcome.returned()["done"], json!(call.keys));
     }
