@@ -1,0 +1,44 @@
+//! The same call and reply as JSON text.
+
+use super::REASON;
+use super::keys::Key;
+use super::order::{Address, Order, PRIORITIES};
+
+/// A list of arguments, the first of which is the list of orders.
+pub fn request(out: &mut Vec<u8>, orders: &[Order]) {
+    let orders: Vec<_> = orders.iter().map(order).collect();
+    out.extend(format!("[[{}]]", orders.join(",")).bytes());
+}
+
+fn order(order: &Order) -> String {
+    let Order { id, customer_id, sku, quantity, created_at_ms, note, .. } = order;
+    let Address { name, phone, city, street } = &order.ship_to;
+    let (amount, priority) = (order.amount(), PRIORITIES[usize::from(order.priority)]);
+    [
+        format!(r#"{{"amount":{amount},"createdAt":{created_at_ms},"customerId":{customer_id}"#),
+        format!(r#""id":"{id}","note":"{note}","priority":"{priority}","quantity":{quantity}"#),
+        format!(r#""shipTo":{{"city":"{city}","name":"{name}","phone":"{phone}""#),
+        format!(r#""street":"{street}"}},"sku":"{sku}"}}"#),
+    ]
+    .join(",")
+}
+
+pub fn result(out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
+    out.extend_from_slice(br#"{"done":["#);
+    for (index, key) in done.iter().enumerate() {
+        string(out, (index > 0).then_some(b','), key);
+    }
+    out.extend_from_slice(br#"],"failed":{"#);
+    for (index, key) in failed.iter().enumerate() {
+        string(out, (index > 0).then_some(b','), key);
+        string(out, Some(b':'), REASON.as_bytes());
+    }
+    out.extend_from_slice(b"}}");
+}
+
+fn string(out: &mut Vec<u8>, before: Option<u8>, text: &[u8]) {
+    out.extend(before);
+    out.push(b'"');
+    out.extend_from_slice(text);
+    out.push(b'"');
+}

@@ -1,0 +1,143 @@
+//! The bodies of `PushResult push(List<Order>)`. They owe nothing to the codec that is measured.
+
+mod hessian;
+mod json;
+mod jsonb;
+pub mod keys;
+mod order;
+mod protobuf;
+
+use bytes::BufMut;
+use hessian::Hessian;
+use jsonb::Jsonb;
+use keys::Key;
+use order::{Order, orders};
+use serde::Deserialize;
+
+pub const SERVICE: &str = "com.acme.OrderService";
+pub const METHOD: &str = "push";
+const REASON: &str = "out of stock";
+const VALUE_AND_ATTACHMENTS: u8 = 4;
+
+/// A protocol and a serialization.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    DubboHessian2,
+    DubboFastjson2,
+    TripleHessian2,
+    TripleFastjson2,
+    TripleProtobuf,
+    TripleJson,
+}
+
+/// What Dubbo asks of a serialization.
+trait JavaWriter {
+    const DUBBO_ID: u8;
+    const TRIPLE_NAME: &str;
+    fn text(out: &mut Vec<u8>, text: &str);
+    fn byte(out: &mut Vec<u8>, byte: u8);
+    fn map(out: &mut Vec<u8>, entries: &[(&str, &str)]);
+    fn orders(out: &mut Vec<u8>, orders: &[Order]);
+    fn result(out: &mut Vec<u8>, done: &[Key], failed: &[Key]);
+}
+
+impl Format {
+    /// The serialization's id on dubbo://. None on Triple.
+    pub fn dubbo_id(self) -> Option<u8> {
+        match self {
+            Self::DubboHessian2 => Some(Hessian::DUBBO_ID),
+            Self::DubboFastjson2 => Some(Jsonb::DUBBO_ID),
+            _ => None,
+        }
+    }
+
+    pub fn with_hessian2(self) -> Self {
+        if self.dubbo_id().is_some() { Self::DubboHessian2 } else { Self::TripleHessian2 }
+    }
+
+    pub fn request(self, items: usize) -> Vec<u8> {
+        let (orders, mut body) = (&orders(items), Vec::new());
+        let out = &mut body;
+        match self {
+            Self::DubboHessian2 => dubbo_request::<Hessian>(out, orders),
+            Self::DubboFastjson2 => dubbo_request::<Jsonb>(out, orders),
+            Self::TripleHessian2 => wrapped_request::<Hessian>(out, orders),
+            Self::TripleFastjson2 => wrapped_request::<Jsonb>(out, orders),
+            Self::TripleProtobuf => grpc(out, |out| protobuf::request(out, orders)),
+            Self::TripleJson => json::request(out, orders),
+        }
+        body
+    }
+
+    /// Replaces `out` with a reply.
+    pub fn reply(self, out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
+        out.clear();
+        match self {
+            Self::DubboHessian2 => dubbo_reply::<Hessian>(out, done, failed),
+            Self::DubboFastjson2 => dubbo_reply::<Jsonb>(out, done, failed),
+            Self::TripleHessian2 => wrapped_reply::<Hessian>(out, done, failed),
+            Self::TripleFastjson2 => wrapped_reply::<Jsonb>(out, done, failed),
+            Self::TripleProtobuf => grpc(out, |out| protobuf::result(out, done, failed)),
+            Self::TripleJson => json::result(out, done, failed),
+        }
+    }
+}
+
+/// One order in Hessian2, without the class definitions that a call holds once.
+pub fn one_item() -> Vec<u8> {
+    let [mut one, mut two] = [Vec::new(), Vec::new()];
+    Hessian::orders(&mut one, &orders(1));
+    Hessian::orders(&mut two, &orders(2));
+    two.split_off(one.len())
+}
+
+fn dubbo_request<W: JavaWriter>(out: &mut Vec<u8>, orders: &[Order]) {
+    ["2.0.2", SERVICE, "0.0.0", METHOD, "Ljava/util/List;"].iter().for_each(|it| W::text(out, it));
+    W::orders(out, orders);
+    let attachments = [
+        ("path", SERVICE),
+        ("remote.application", "shop"),
+        ("interface", SERVICE),
+        ("version", "0.0.0"),
+        ("timeout", "30000"),
+    ];
+    W::map(out, &attachments);
+}
+
+fn dubbo_reply<W: JavaWriter>(out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
+    W::byte(out, VALUE_AND_ATTACHMENTS);
+    W::result(out, done, failed);
+    W::map(out, &[("dubbo", "2.0.2")]);
+}
+
+fn wrapped_request<W: JavaWriter>(out: &mut Vec<u8>, orders: &[Order]) {
+    wrapper(out, W::TRIPLE_NAME, "java.util.List", |out| W::orders(out, orders));
+}
+
+fn wrapped_reply<W: JavaWriter>(out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
+    wrapper(out, W::TRIPLE_NAME, "com.acme.PushResult", |out| W::result(out, done, failed));
+}
+
+fn wrapper(out: &mut Vec<u8>, serialization: &str, class: &str, write: impl FnOnce(&mut Vec<u8>)) {
+    grpc(out, |out| {
+        protobuf::bytes(out, 1, serialization);
+        protobuf::message(out, 2, write);
+        protobuf::bytes(out, 3, class);
+    });
+}
+
+fn grpc(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let uncompressed = 0;
+    out.push(uncompressed);
+    length_first(out, write);
+}
+
+fn length_first(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    out.put_u32(0);
+    let start = out.len();
+    write(out);
+    let len = (out.len() - start) as u32;
+    out[start - 4..start].copy_from_slice(&len.to_be_bytes());
+}
