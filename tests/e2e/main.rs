@@ -2,10 +2,14 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic, as tests do")]
 
+mod bad_input;
 mod connections;
+mod crash;
 mod failures;
 mod java_pair;
+mod ledger;
 mod relay;
+mod resending;
 mod support;
 mod traps;
 mod worked_example;

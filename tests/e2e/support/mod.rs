@@ -1,6 +1,7 @@
 //! What the tests stand on. Everything binds and dials loopback only.
 
 mod jvm;
+pub mod mock;
 mod proxy;
 mod scenario;
 mod tap;

@@ -1,0 +1,299 @@
+//! A and B in Rust, for tests that need many calls or a B that misbehaves.
+
+use std::collections::{HashMap, HashSet};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use backorder::call::Failure;
+use backorder::framed::{Inbox, Outbox, Received};
+use backorder::units::Address;
+use backorder::upstream::{Upstream, UpstreamSettings};
+use backorder_codec::{Request, dubbo};
+use parking_lot::Mutex;
+use serde_json::{Map, Value, json};
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::task::{JoinHandle, JoinSet};
+use tokio::time::Instant;
+
+use super::{PATIENCE, Proxy, any_port, eventually};
+
+pub const SERVICE: &str = "com.acme.OrderService";
+
+/// The route `orders`, for [`MockB`]. `resend` and `more` are the insides of YAML maps.
+pub fn route(resend: &str, more: &str) -> String {
+    let rows = "[{from: reply.done.*, key: row, verdict: SUCCESS}, \
+                {from: reply.failed.*, key: $key, reason: row, verdict: ERROR}]";
+    format!(
+        "  - {{name: orders, service: {SERVICE}, method: push, resend: {{{resend}}}, \
+         request: {{items: args.0.*, key: item.id}}, reply: {{rows: {rows}, unmentioned: BLOCKED}}, \
+         {more}}}\n"
+    )
+}
+
+/// Resends within moments.
+pub const EAGER: &str = "mode: subset, backoff: {first: 20ms, max: 200ms}, rate: 100000/s";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Order {
+    pub id: String,
+    pub amount: i64,
+}
+
+/// `"A B=2"` is A with amount 1 and B with amount 2.
+pub fn orders(text: &str) -> Vec<Order> {
+    let pairs = text.split_whitespace().map(|order| order.split_once('=').unwrap_or((order, "1")));
+    pairs.map(|(id, amount)| Order { id: id.into(), amount: amount.parse().unwrap() }).collect()
+}
+
+pub enum Fate {
+    Done,
+    Failed(&'static str),
+    Unmentioned,
+}
+
+/// What B does with a whole call.
+pub enum Reaction {
+    /// Each order gets its [`Fate`].
+    Usual,
+    Late(Duration),
+    Return(Value),
+    Throw(&'static str),
+    /// A framework error.
+    Status(u8),
+    Silence,
+}
+
+type Fates = Box<dyn FnMut(&Order, u32) -> Fate + Send>;
+type Reactions = Box<dyn FnMut(&[Order]) -> Reaction + Send>;
+
+struct Mind {
+    fates: Fates,
+    reactions: Reactions,
+    calls: Vec<Vec<Order>>,
+    sightings: HashMap<String, u32>,
+    done: Vec<Order>,
+}
+
+/// A provider that takes every order until it is told otherwise.
+pub struct MockB {
+    pub address: SocketAddr,
+    mind: Arc<Mutex<Mind>>,
+    /// Keeps the port while B is away.
+    _port: TcpSocket,
+    serving: Option<JoinHandle<()>>,
+}
+
+fn bind(address: SocketAddr) -> TcpSocket {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseport(true).unwrap();
+    socket.bind(address).unwrap();
+    socket
+}
+
+impl MockB {
+    pub fn start() -> Self {
+        let (fates, reactions): (Fates, Reactions) =
+            (Box::new(|_, _| Fate::Done), Box::new(|_| Reaction::Usual));
+        let mind =
+            Mind { fates, reactions, calls: vec![], sightings: HashMap::new(), done: vec![] };
+        // Shared only after the bind, so that the kernel picks a port that nobody else has.
+        let port = TcpSocket::new_v4().unwrap();
+        port.bind(any_port()).unwrap();
+        port.set_reuseport(true).unwrap();
+        let address = port.local_addr().unwrap();
+        let mut b = Self { address, mind: Arc::new(mind.into()), _port: port, serving: None };
+        b.come_back();
+        b
+    }
+
+    /// `fate` is told how often B has seen the order's id, this time included.
+    pub fn each(&self, fate: impl FnMut(&Order, u32) -> Fate + Send + 'static) {
+        self.mind.lock().fates = Box::new(fate);
+    }
+
+    pub fn react(&self, reaction: impl FnMut(&[Order]) -> Reaction + Send + 'static) {
+        self.mind.lock().reactions = Box::new(reaction);
+    }
+
+    /// Closes every connection, and refuses new ones.
+    pub async fn go_away(&mut self) {
+        let serving = self.serving.take().unwrap();
+        serving.abort();
+        _ = serving.await;
+    }
+
+    pub fn come_back(&mut self) {
+        let (listener, mind) = (bind(self.address).listen(128).unwrap(), self.mind.clone());
+        self.serving = Some(tokio::spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((socket, _)) = listener.accept().await {
+                connections.spawn(serve(socket, mind.clone()));
+            }
+        }));
+    }
+
+    /// Every call so far, in order.
+    pub fn calls(&self) -> Vec<Vec<Order>> {
+        self.mind.lock().calls.clone()
+    }
+
+    pub async fn expect_calls(&self, count: usize) -> Vec<Vec<Order>> {
+        eventually("calls to B", async || self.calls(), |calls| calls.len() >= count).await
+    }
+
+    /// Every order that B has taken, in order, repeats included.
+    pub fn done(&self) -> Vec<Order> {
+        self.mind.lock().done.clone()
+    }
+}
+
+async fn serve(socket: TcpStream, mind: Arc<Mutex<Mind>>) {
+    socket.set_nodelay(true).unwrap();
+    let ((reader, writer), outbox) = (socket.into_split(), Arc::new(Outbox::default()));
+    let mut inbox = Inbox::new(reader, 64 << 20, PATIENCE * 10);
+    let reading = async {
+        while let Ok(Some(Received::Frame(frame))) = inbox.next().await {
+            if frame.header.is_event() {
+                outbox.push_frame(&dubbo::heartbeat_reply(&frame));
+            } else if let Some((delay, reply)) = mind.lock().answer(frame.body) {
+                let outbox = outbox.clone();
+                tokio::spawn(async move {
+                    tokio::time::sleep(delay).await;
+                    outbox.push_reply(frame.header.id, &reply);
+                });
+            }
+        }
+        outbox.close();
+    };
+    _ = tokio::join!(reading, outbox.drain(writer, false));
+}
+
+impl Mind {
+    fn answer(&mut self, body: bytes::Bytes) -> Option<(Duration, dubbo::Reply)> {
+        let call = Request::Dubbo(dubbo::Request { serialization: 2, body }).decode(None).unwrap();
+        let args = call.tree.to_json(call.args);
+        let sent = args[0].as_array().into_iter().flatten().filter_map(|order| {
+            Some(Order { id: order["id"].as_str()?.into(), amount: order["amount"].as_i64()? })
+        });
+        let sent: Vec<_> = sent.collect();
+        self.calls.push(sent.clone());
+        let exception =
+            |text| json!({"$class": "java.lang.RuntimeException", "detailMessage": text});
+        let reply = match (self.reactions)(&sent) {
+            Reaction::Usual => dubbo::Reply::from_json(&self.result(sent)),
+            Reaction::Late(by) => {
+                return Some((by, dubbo::Reply::from_json(&self.result(sent)).ok()?));
+            }
+            Reaction::Return(value) => dubbo::Reply::from_json(&value),
+            Reaction::Throw(text) => dubbo::Reply::thrown_from_json(&exception(text)),
+            Reaction::Status(status) => Ok(dubbo::Reply::error(2, status, "B's framework says no")),
+            Reaction::Silence => return None,
+        };
+        Some((Duration::ZERO, reply.unwrap()))
+    }
+
+    fn result(&mut self, sent: Vec<Order>) -> Value {
+        let (mut done, mut failed) = (Vec::new(), Map::new());
+        for order in sent {
+            let sightings = self.sightings.entry(order.id.clone()).or_default();
+            *sightings += 1;
+            match (self.fates)(&order, *sightings) {
+                Fate::Done => {
+                    done.push(order.id.clone());
+                    self.done.push(order);
+                }
+                Fate::Failed(why) => _ = failed.insert(order.id, why.into()),
+                Fate::Unmentioned => {}
+            }
+        }
+        json!({"$class": "com.acme.PushResult", "done": done, "failed": failed})
+    }
+}
+
+/// A consumer that never retries.
+pub struct MockA(Upstream);
+
+impl MockA {
+    pub fn new(proxy: SocketAddr) -> Self {
+        Self(Upstream::new(
+            "proxy",
+            &UpstreamSettings::at(Address::loopback(proxy.port())),
+            64 << 20,
+        ))
+    }
+
+    /// See [`orders`]. Returns B's result, or the text of the error.
+    pub async fn push(&self, text: &str) -> Result<Value, String> {
+        let order =
+            |it: Order| json!({"$class": "com.acme.Order", "id": it.id, "amount": it.amount});
+        self.call("push", orders(text).into_iter().map(order).collect(), json!({})).await
+    }
+
+    pub async fn call(
+        &self,
+        method: &str,
+        arg: Value,
+        attachments: Value,
+    ) -> Result<Value, String> {
+        let call =
+            dubbo::Request::from_json(SERVICE, method, "Ljava/util/List;", &[arg], &attachments);
+        let call = Request::Dubbo(call.unwrap());
+        let reply = self.0.send(&call, Instant::now() + PATIENCE).await;
+        let reply = reply.map_err(|failure: Failure| failure.to_string())?;
+        let reply = reply.decode(&call, None).map_err(|error| error.to_string())?;
+        Ok(reply.tree.to_json(reply.value))
+    }
+}
+
+/// Callers that push new orders, five to a call, until they are stopped.
+pub struct Load {
+    stop: Arc<AtomicBool>,
+    answers: Arc<AtomicU64>,
+    callers: JoinSet<Vec<Order>>,
+}
+
+impl Load {
+    /// Four callers for each proxy.
+    pub fn start(proxies: &[SocketAddr]) -> Self {
+        let mut load =
+            Self { stop: Arc::default(), answers: Arc::default(), callers: JoinSet::new() };
+        for (caller, proxy) in proxies.iter().flat_map(|proxy| [*proxy; 4]).enumerate() {
+            let (stop, answers, a) = (load.stop.clone(), load.answers.clone(), MockA::new(proxy));
+            load.callers.spawn(async move {
+                let mut answered = Vec::new();
+                for call in (0..100_000).take_while(|_| !stop.load(Relaxed)) {
+                    let text: String =
+                        (0..5).map(|item| format!("{caller}-{call}-{item} ")).collect();
+                    if a.push(&text).await.is_ok() {
+                        answered.extend(orders(&text));
+                        answers.fetch_add(1, Relaxed);
+                    }
+                    tokio::time::sleep(Duration::from_millis(5)).await;
+                }
+                answered
+            });
+        }
+        load
+    }
+
+    /// Waits until `calls` more have been answered.
+    pub async fn progress(&self, calls: u64) {
+        let wanted = self.answers.load(Relaxed) + calls;
+        eventually("answers to A", async || self.answers.load(Relaxed), |now| *now >= wanted).await;
+    }
+
+    /// Stops, and checks that every order that B saw, or that A got an answer for, ends delivered.
+    /// Returns how many those are.
+    pub async fn expect_nothing_lost(self, proxy: &Proxy, b: &MockB) -> usize {
+        self.stop.store(true, Relaxed);
+        let answered = self.callers.join_all().await;
+        proxy.expect_totals("orders", json!({"SENDING": 0, "BLOCKED": 0, "ERROR": 0})).await;
+        let owed: HashSet<_> = answered.into_iter().chain(b.calls()).flatten().collect();
+        let done: HashSet<_> = b.done().into_iter().collect();
+        assert_eq!(owed.difference(&done).collect::<Vec<_>>(), Vec::<&Order>::new());
+        proxy.expect_totals("orders", json!({"received": done.len(), "SUCCESS": done.len()})).await;
+        done.len()
+    }
+}
