@@ -10,24 +10,36 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::{Admin, ApiError};
-use crate::units::Secret;
+use crate::units::{Secret, word};
 
-/// The name of the token that a request came with.
-#[derive(Clone)]
-pub struct Caller(pub Arc<str>);
+word! {
+    pub enum Role {
+        ReadOnly = "read-only",
+        Operator = "operator",
+    }
+}
+
+/// The holder of the token that a request came with.
+#[derive(Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub struct Caller {
+    pub name: Arc<str>,
+    pub role: Role,
+}
 
 /// Only hashes are kept, which also makes every comparison the same length.
 #[derive(Default)]
 pub struct Tokens(Vec<([u8; 32], Caller)>);
 
 impl Tokens {
-    pub fn add(&mut self, name: &str, token: &Secret) {
-        self.0.push((Sha256::digest(token.expose()).into(), Caller(name.into())));
+    pub fn add(&mut self, name: &str, role: Role, token: &Secret) {
+        self.0.push((Sha256::digest(token.expose()).into(), Caller { name: name.into(), role }));
     }
 
     fn holder_of(&self, token: &str) -> Option<&Caller> {
         let hash = Sha256::digest(token);
-        self.0.iter().find(|(known, _)| known.ct_eq(&hash[..]).into()).map(|(_, caller)| caller)
+        // Every token is compared, so that the time tells nothing of which one it was.
+        let equal = self.0.iter().filter(|(known, _)| known.ct_eq(&hash[..]).into());
+        equal.fold(None, |_, (_, caller)| Some(caller))
     }
 }
 

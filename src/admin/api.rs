@@ -2,38 +2,44 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::BytesRejection;
-use axum::extract::{DefaultBodyLimit, Path, Query, State};
-use axum::http::{StatusCode, Uri};
-use axum::routing::{get, post};
-use axum::{Extension, Json, Router};
-use bytes::Bytes;
+use axum::body::Body;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{FromRequestParts, Path, State};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use serde::Deserialize;
 
-use super::access::Caller;
+use super::access::{Caller, Role};
+use super::query::Asked;
 use super::{Admin, ApiError};
 use crate::delivery::Route;
 use crate::delivery::operations::{
-    ActionReport, ActionRequest, Cursor, Filter, ItemPage, RouteStatus,
+    ActionReport, ActionRequest, AuditPage, BatchPage, Format, ItemDetail, ItemPage, Reasons,
+    RouteStatus,
 };
+use crate::item::Position;
+use crate::ledger::BatchNumber;
 
-const BODY_BYTES_MAX: usize = 8 << 20;
+const LIMIT_DEFAULT: usize = 100;
 
 type Reply<T> = Result<Json<T>, ApiError>;
 
-pub fn router() -> Router<Arc<Admin>> {
-    Router::new()
-        .route("/routes", get(routes))
-        .route("/routes/{route}", get(route))
-        .route("/routes/{route}/items", get(items))
-        .route("/routes/{route}/actions", post(act))
-        .layer(DefaultBodyLimit::max(BODY_BYTES_MAX))
-}
+/// The route that the path names.
+pub struct Named(Arc<Route>);
 
-impl Admin {
-    fn route(&self, name: &str) -> Result<&Arc<Route>, ApiError> {
-        let delivery = self.delivery()?;
-        delivery.route(name).ok_or_else(|| {
+impl FromRequestParts<Arc<Admin>> for Named {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, admin: &Arc<Admin>) -> Result<Self, ApiError> {
+        #[derive(Deserialize)]
+        struct Name {
+            route: String,
+        }
+        let Path(Name { route }) = Path::from_request_parts(parts, admin).await?;
+        let delivery = admin.delivery()?;
+        delivery.route(&route).map(|route| Self(route.clone())).ok_or_else(|| {
             let names: Vec<_> = delivery.routes.iter().map(|route| route.name()).collect();
             let why = format!("no tracked route has that name; there are: {}", names.join(", "));
             ApiError::new(StatusCode::NOT_FOUND, why)
@@ -41,58 +47,88 @@ impl Admin {
     }
 }
 
-async fn routes(State(admin): State<Arc<Admin>>) -> Reply<Vec<RouteStatus>> {
-    let statuses = admin.delivery()?.routes.iter().map(|route| route.status());
+pub async fn whoami(Extension(caller): Extension<Caller>, asked: Asked) -> Reply<Caller> {
+    asked.end().map(|()| Json(caller))
+}
+
+pub async fn routes(State(admin): State<Arc<Admin>>, asked: Asked) -> Reply<Vec<RouteStatus>> {
+    asked.end()?;
+    let delivery = admin.delivery()?;
+    let statuses = delivery.routes.iter().map(|route| route.status());
     Ok(Json(futures_util::future::try_join_all(statuses).await?))
 }
 
-async fn route(State(admin): State<Arc<Admin>>, Path(name): Path<String>) -> Reply<RouteStatus> {
-    Ok(Json(admin.route(&name)?.status().await?))
+pub async fn route(Named(route): Named, asked: Asked) -> Reply<RouteStatus> {
+    asked.end()?;
+    Ok(Json(route.status().await?))
 }
 
-#[derive(Deserialize)]
-struct Paging {
-    limit: Option<usize>,
-    cursor: Option<Cursor>,
+pub async fn items(Named(route): Named, mut asked: Asked) -> Reply<ItemPage> {
+    let from = asked.take("cursor")?.unwrap_or_default();
+    let limit = asked.take("limit")?.unwrap_or(LIMIT_DEFAULT);
+    Ok(Json(route.list(&asked.filter()?, from, limit).await?))
 }
 
-async fn items(
-    State(admin): State<Arc<Admin>>,
-    Path(name): Path<String>,
-    uri: Uri,
-) -> Reply<ItemPage> {
-    // A parameter with no value, as in `?status=&key=F`, counts as left out.
-    let given = uri
-        .query()
-        .unwrap_or_default()
-        .split('&')
-        .filter(|pair| !pair.ends_with('=') || pair.matches('=').count() > 1);
-    let (paging, filter): (Vec<_>, Vec<_>) =
-        given.partition(|pair| pair.starts_with("limit=") || pair.starts_with("cursor="));
-    let (paging, filter): (Paging, Filter) = (parse_query(&paging)?, parse_query(&filter)?);
-    let limit = paging.limit.unwrap_or(ItemPage::LIMIT_DEFAULT);
-    Ok(Json(admin.route(&name)?.list(&filter, paging.cursor.unwrap_or_default(), limit).await?))
+pub async fn item(
+    Named(route): Named,
+    path: Result<Path<(String, BatchNumber, Position)>, PathRejection>,
+    asked: Asked,
+) -> Reply<ItemDetail> {
+    let Path((_, batch, position)) = path?;
+    asked.end()?;
+    let gone = "there is no such item, or it has left the history";
+    route.detail(batch, position).await?.map(Json).ok_or(ApiError::new(StatusCode::NOT_FOUND, gone))
 }
 
-fn parse_query<T: serde::de::DeserializeOwned>(pairs: &[&str]) -> Result<T, ApiError> {
-    let uri = format!("/?{}", pairs.join("&")).parse();
-    let uri = uri.map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error))?;
-    Ok(Query::try_from_uri(&uri)?.0)
+pub async fn reasons(Named(route): Named, asked: Asked) -> Reply<Reasons> {
+    Ok(Json(route.reasons(&asked.filter()?).await?))
 }
 
-/// Any content type is taken, so that a plain `curl -d` works; the token keeps other sites out.
-async fn act(
-    State(admin): State<Arc<Admin>>,
-    Path(name): Path<String>,
-    Extension(Caller(who)): Extension<Caller>,
-    body: Result<Bytes, BytesRejection>,
+pub async fn batches(Named(route): Named, mut asked: Asked) -> Reply<BatchPage> {
+    let from = asked.take("cursor")?.unwrap_or_default();
+    let limit = asked.take("limit")?.unwrap_or(LIMIT_DEFAULT);
+    Ok(Json(route.batches(&asked.filter()?, from, limit).await?))
+}
+
+pub async fn audit(Named(route): Named, mut asked: Asked) -> Reply<AuditPage> {
+    let from: Option<String> = asked.take("cursor")?;
+    let limit = asked.take("limit")?.unwrap_or(LIMIT_DEFAULT);
+    asked.end()?;
+    Ok(Json(route.audit(from.as_deref(), limit).await?))
+}
+
+/// A failure midway breaks the connection, so that half a file never passes for a whole one.
+pub async fn export(Named(route): Named, mut asked: Asked) -> Result<impl IntoResponse, ApiError> {
+    let format = asked.take("format")?.unwrap_or(Format::JsonLines);
+    let (filter, (to, mut pieces)) = (asked.filter()?, tokio::sync::mpsc::channel(4));
+    tokio::spawn(async move {
+        if let Err(error) = route.export(&filter, format, &to).await {
+            _ = to.send(Err(error)).await;
+        }
+    });
+    let mut head = pieces.recv().await.transpose()?.map(Ok);
+    let pieces = futures_util::stream::poll_fn(move |context| match head.take() {
+        None => pieces.poll_recv(context),
+        head => head.into(),
+    });
+    let kind = if format == Format::Csv { "text/csv; charset=utf-8" } else { "application/jsonl" };
+    let name = format!("attachment; filename=\"items.{format}\"");
+    let headers = [(header::CONTENT_TYPE, kind.to_owned()), (header::CONTENT_DISPOSITION, name)];
+    Ok((headers, Body::from_stream(pieces)))
+}
+
+pub async fn act(
+    Named(route): Named,
+    Extension(caller): Extension<Caller>,
+    asked: Asked,
 ) -> Reply<ActionReport> {
-    let request: ActionRequest = serde_json::from_slice(&body?)
-        .map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error))?;
-    let route = admin.route(&name)?.clone();
+    let request: ActionRequest = asked.body()?;
+    if caller.role != Role::Operator && !request.dry_run {
+        let why = "this token is read-only: use one with `role: operator`";
+        return Err(ApiError::new(StatusCode::FORBIDDEN, why));
+    }
     // A task of its own, so that a client that goes away leaves no action half done.
-    let acting = tokio::spawn(async move { route.act(&request, &who).await });
-    Ok(Json(
-        acting.await.map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))??,
-    ))
+    let acting = tokio::spawn(async move { route.act(&request, &caller.name).await });
+    let report = acting.await.map_err(|it| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, it))?;
+    Ok(Json(report?))
 }

@@ -1,7 +1,7 @@
 //! An error as the API gives it: a status, and `{"error": "..."}`.
 
 use axum::Json;
-use axum::extract::rejection::{BytesRejection, QueryRejection};
+use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
@@ -13,7 +13,17 @@ pub struct ApiError {
     text: String,
 }
 
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct ErrorBody {
+    /// What is wrong, and the remedy.
+    error: String,
+}
+
 impl ApiError {
+    pub fn invalid(text: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, text)
+    }
+
     pub fn new(status: StatusCode, text: impl ToString) -> Self {
         Self { status, text: text.to_string() }
     }
@@ -21,7 +31,7 @@ impl ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (self.status, Json(serde_json::json!({"error": self.text}))).into_response()
+        (self.status, Json(ErrorBody { error: self.text })).into_response()
     }
 }
 
@@ -39,20 +49,19 @@ impl From<StoreError> for ApiError {
 impl From<OperationError> for ApiError {
     fn from(error: OperationError) -> Self {
         match error {
-            OperationError::Invalid(why) => Self::new(StatusCode::BAD_REQUEST, why),
+            OperationError::Invalid(why) => Self::invalid(why),
             OperationError::Store(error) => error.into(),
         }
     }
 }
 
-impl From<QueryRejection> for ApiError {
-    fn from(rejection: QueryRejection) -> Self {
-        Self::new(rejection.status(), rejection.body_text())
-    }
+macro_rules! from_rejections {
+    ($($rejection:ty),+) => {$(
+        impl From<$rejection> for ApiError {
+            fn from(rejection: $rejection) -> Self {
+                Self::new(rejection.status(), rejection.body_text())
+            }
+        }
+    )+};
 }
-
-impl From<BytesRejection> for ApiError {
-    fn from(rejection: BytesRejection) -> Self {
-        Self::new(rejection.status(), rejection.body_text())
-    }
-}
+from_rejections!(BytesRejection, PathRejection, QueryRejection);

@@ -2,11 +2,14 @@
 
 mod access;
 mod api;
+mod endpoints;
 mod error;
+mod openapi;
+mod query;
 
 use std::sync::{Arc, OnceLock};
 
-pub use access::Tokens;
+pub use access::{Caller, Role, Tokens};
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
@@ -29,7 +32,7 @@ impl Admin {
         let guard = axum::middleware::from_fn_with_state(self.clone(), access::require_token);
         let missing = async || ApiError::new(StatusCode::NOT_FOUND, "there is no such page");
         Router::new()
-            .nest("/api/v1", api::router())
+            .nest("/api/v1", endpoints::router())
             .fallback(missing)
             .layer(guard)
             .route("/healthz", get(async || "ok\n"))

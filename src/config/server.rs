@@ -10,7 +10,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
 use super::{Config, RoutePlan, Settings};
-use crate::admin::{Admin, Tokens};
+use crate::admin::Admin;
 use crate::delivery::{Delivery, Route, Storage};
 use crate::metrics::Metrics;
 use crate::proxy::{Destination, Proxy, Router};
@@ -36,8 +36,8 @@ impl Server {
         let (listener, admin_listener) =
             (bind(&settings.listen).await?, bind(&settings.admin.listen).await?);
         let (address, admin_address) = (listener.local_addr()?, admin_listener.local_addr()?);
-        let (token, mut tokens) = (settings.read_or_make_token()?, Tokens::default());
-        tokens.add("admin", &token);
+        let token = settings.read_or_make_token()?;
+        let tokens = settings.admin.all_tokens(&token);
         let metrics = Arc::new(Metrics::default());
         let admin = Arc::new(Admin { tokens, metrics: metrics.clone(), delivery: OnceLock::new() });
         let mut listeners = JoinSet::new();

@@ -9,6 +9,7 @@ use serde_saphyr::{Location, Spanned};
 
 use super::Problem;
 use super::routes::RouteSettings;
+use super::token::TokenSettings;
 use crate::delivery::History;
 use crate::notify::ChannelSettings;
 use crate::store::redis::RedisSettings;
@@ -61,13 +62,16 @@ pub struct AdminSettings {
     pub listen: Address,
     /// Left out: one is made, and kept in `admin.token` in the store's folder.
     pub token: Option<Secret>,
+    /// More tokens, by the name that the audit record gives their holder.
+    #[schemars(with = "BTreeMap<String, TokenSettings>")]
+    pub tokens: BTreeMap<String, Spanned<TokenSettings>>,
     /// Where people reach the console, for the link in alerts.
     pub url: Option<String>,
 }
 
 impl Default for AdminSettings {
     fn default() -> Self {
-        Self { listen: Address::loopback(9880), token: None, url: None }
+        Self { listen: Address::loopback(9880), token: None, tokens: BTreeMap::new(), url: None }
     }
 }
 
@@ -120,6 +124,7 @@ impl Settings {
                           `backorder migrate` moves a ledger from one to the other";
             return Err(Problem::at(&self.store, remedy));
         }
+        self.admin.check_tokens()?;
         if self.upstreams.is_empty() {
             return Err(Problem(None, "`upstreams` is empty: name at least one".into()));
         }

@@ -1,4 +1,4 @@
-//! The admin token that is made when the settings give none.
+//! The admin port's tokens: the named ones, and the one that is made when the settings give none.
 
 use std::fs::DirBuilder;
 use std::io::Write;
@@ -7,8 +7,44 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 
-use super::Settings;
+use super::settings::AdminSettings;
+use super::{Problem, Settings};
+use crate::admin::{Role, Tokens};
 use crate::units::Secret;
+
+/// The name of `admin.token`.
+const ADMIN: &str = "admin";
+
+#[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TokenSettings {
+    pub token: Secret,
+    /// `read-only` may look and try dry runs; `operator` may also act.
+    pub role: Role,
+}
+
+impl AdminSettings {
+    pub(super) fn all_tokens(&self, admin: &Secret) -> Tokens {
+        let mut tokens = Tokens::default();
+        tokens.add(ADMIN, Role::Operator, admin);
+        self.tokens.iter().for_each(|(name, it)| tokens.add(name, it.value.role, &it.value.token));
+        tokens
+    }
+
+    pub(super) fn check_tokens(&self) -> Result<(), Problem> {
+        let mut seen: Vec<_> = self.token.iter().collect();
+        for (name, named) in &self.tokens {
+            if name == ADMIN {
+                return Err(Problem::at(named, "`admin` names `admin.token`: use another name"));
+            }
+            if seen.contains(&&named.value.token) {
+                return Err(Problem::at(named, "another name has this token: give each its own"));
+            }
+            seen.push(&named.value.token);
+        }
+        Ok(())
+    }
+}
 
 impl Settings {
     pub fn token_file(&self) -> PathBuf {

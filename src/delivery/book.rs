@@ -245,11 +245,21 @@ impl Book {
         call.transpose().map_err(|error| self.damaged(number, error))
     }
 
+    pub async fn journal_entry(
+        &self,
+        number: BatchNumber,
+        at: u32,
+    ) -> Result<Option<JournalEntry>, StoreError> {
+        let entry = self.part(number, Part::Journal(at)).await?;
+        let entry = entry.map(|entry| JournalEntry::decode(&entry)).transpose();
+        entry.map_err(|error| self.damaged(number, error))
+    }
+
     pub async fn journal(&self, loaded: &Loaded) -> Result<Vec<JournalEntry>, StoreError> {
         let mut journal = Vec::new();
         for at in 0..loaded.batch.journal_len() {
-            let Some(entry) = self.part(loaded.number, Part::Journal(at)).await? else { break };
-            journal.push(JournalEntry::decode(&entry).map_err(|e| self.damaged(loaded.number, e))?);
+            let Some(entry) = self.journal_entry(loaded.number, at).await? else { break };
+            journal.push(entry);
         }
         Ok(journal)
     }

@@ -16,6 +16,7 @@ mod route;
 mod route_changes;
 mod scheduler;
 mod sending;
+mod shown;
 mod storage;
 mod trimming;
 

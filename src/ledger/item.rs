@@ -134,6 +134,10 @@ impl Item {
         self.reason.as_deref()
     }
 
+    pub fn shared_reason(&self) -> Option<Arc<str>> {
+        self.reason.clone()
+    }
+
     pub fn is_open(&self) -> bool {
         self.status().is_open()
     }

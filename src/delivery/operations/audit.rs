@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Filter};
+use super::{Action, Filter, OperationError, check_limit};
 use crate::delivery::Route;
 use crate::delivery::book::Book;
 use crate::store::{Commit, NoteChange, StoreError};
@@ -12,6 +12,7 @@ use crate::units::Millis;
 
 const KEEP: Millis = 400 * 24 * 3_600_000;
 const PAGE: usize = 1000;
+const START: &str = "audit/";
 const END: &str = "audit0";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -30,13 +31,21 @@ pub struct AuditRecord {
     pub changed: Option<u64>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct AuditPage {
+    /// Newest first.
+    pub records: Vec<AuditRecord>,
+    /// The cursor for the next page; null on the last.
+    pub next: Option<String>,
+}
+
 impl AuditRecord {
     pub const KEYS_MAX: usize = 100;
 }
 
 /// Later times sort first.
 fn key(at: Millis) -> String {
-    format!("audit/{:016x}", !at)
+    format!("{START}{:016x}", !at)
 }
 
 impl Route {
@@ -51,12 +60,18 @@ impl Route {
         self.book.storage.commit(self.name(), NoteChange::set(key, Some(value.into())).into()).await
     }
 
-    /// Up to 1,000 records, newest first, from `before` back.
-    pub async fn audit(&self, before: Option<Timestamp>) -> Result<Vec<AuditRecord>, StoreError> {
-        let last = before.map_or(Millis::MAX, |at| (at.as_millisecond() - 1).max(0) as Millis);
-        let notes = self.book.storage.notes(self.name(), &key(last), END, PAGE).await?;
+    pub async fn audit(
+        &self,
+        from: Option<&str>,
+        limit: usize,
+    ) -> Result<AuditPage, OperationError> {
+        check_limit(limit, PAGE)?;
+        let first = format!("{START}{}", from.unwrap_or_default());
+        let notes = self.book.storage.notes(self.name(), &first, END, limit + 1).await?;
+        let next = notes.get(limit).and_then(|(key, _)| key.strip_prefix(START)).map(str::to_owned);
+        let records = notes.iter().take(limit).map(|(_, note)| serde_json::from_slice(note));
         let damaged = |error| StoreError::Unusable(format!("an audit record is damaged: {error}"));
-        notes.iter().map(|(_, note)| serde_json::from_slice(note).map_err(damaged)).collect()
+        Ok(AuditPage { records: records.collect::<Result<_, _>>().map_err(damaged)?, next })
     }
 }
 

@@ -27,6 +27,9 @@ pub struct Filter {
     /// Text that the reason holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The reason must be `reason` and no more; with no `reason`, the item must have none.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub exact_reason: bool,
     /// Received at or after this time (RFC 3339).
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -82,8 +85,12 @@ impl Filter {
             && self.position.is_none_or(|wanted| wanted == position)
             && self.status.is_none_or(|status| item.status() == status)
             && self.cause.is_none_or(|cause| item.cause() == Some(cause))
-            && (self.reason.as_ref())
-                .is_none_or(|text| item.reason().is_some_and(|reason| reason.contains(text)))
+            && self.takes_reason(item.reason().unwrap_or_default())
+    }
+
+    fn takes_reason(&self, reason: &str) -> bool {
+        let wanted = self.reason.as_deref().unwrap_or_default();
+        if self.exact_reason { reason == wanted } else { reason.contains(wanted) }
     }
 }
 

@@ -5,12 +5,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::selection::Selection;
-use super::{Cursor, Filter, OperationError, timestamp};
+use super::{Cursor, Filter, OperationError, check_limit, timestamp};
 use crate::delivery::Route;
 use crate::delivery::book::Loaded;
+use crate::delivery::shown::Shown;
 use crate::item::Position;
 use crate::ledger::{BatchNumber, Cause, Status};
-use crate::store::StoreError;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ItemView {
@@ -39,7 +39,6 @@ pub struct ItemPage {
 }
 
 impl ItemPage {
-    pub const LIMIT_DEFAULT: usize = 100;
     pub const LIMIT_MAX: usize = 10_000;
 }
 
@@ -50,15 +49,13 @@ impl Route {
         from: Cursor,
         limit: usize,
     ) -> Result<ItemPage, OperationError> {
-        if !(1..=ItemPage::LIMIT_MAX).contains(&limit) {
-            let why = format!("limit must be from 1 to {}", ItemPage::LIMIT_MAX);
-            return Err(OperationError::Invalid(why));
-        }
+        check_limit(limit, ItemPage::LIMIT_MAX)?;
         let (mut selection, mut items) = (Selection::new(self, filter, from).await?, Vec::new());
         while let Some(selected) = selection.next().await? {
             for (loaded, positions) in selected {
-                let (shown, over) = positions.split_at(positions.len().min(limit - items.len()));
-                items.extend(self.view(&loaded, shown).await?);
+                let (taken, over) = positions.split_at(positions.len().min(limit - items.len()));
+                let shown = self.shown(&loaded).await?;
+                items.extend(taken.iter().filter_map(|at| self.view(&loaded, *at, &shown)));
                 if let Some(&position) = over.first() {
                     let next = Some(Cursor { batch: loaded.number, position });
                     return Ok(ItemPage { items, next });
@@ -68,28 +65,25 @@ impl Route {
         Ok(ItemPage { items, next: None })
     }
 
-    pub(super) async fn view(
+    pub(super) fn view(
         &self,
         loaded: &Loaded,
-        positions: &[Position],
-    ) -> Result<Vec<ItemView>, StoreError> {
-        let (batch, keys) = (&loaded.batch, self.keys_of(loaded, positions).await?);
-        let resend_at = batch.due().map(|due| timestamp(due.max(self.now())));
-        let views = positions.iter().zip(keys).filter_map(|(&position, key)| {
-            let item = batch.items().get(position as usize)?;
-            Some(ItemView {
-                batch: loaded.number,
-                position,
-                key,
-                status: item.status(),
-                count: item.count(),
-                cause: item.cause(),
-                reason: item.reason().map(str::to_owned),
-                notified: item.is_notified(),
-                received_at: timestamp(batch.origin().received_at),
-                resend_at: resend_at.filter(|_| item.status() == Status::Blocked),
-            })
-        });
-        Ok(views.collect())
+        position: Position,
+        shown: &Shown,
+    ) -> Option<ItemView> {
+        let (batch, item) = (&loaded.batch, loaded.batch.items().get(position as usize)?);
+        let due = batch.due().filter(|_| item.status() == Status::Blocked);
+        Some(ItemView {
+            batch: loaded.number,
+            position,
+            key: shown.key(position),
+            status: item.status(),
+            count: item.count(),
+            cause: item.cause(),
+            reason: shown.reason(item.reason()),
+            notified: item.is_notified(),
+            received_at: timestamp(batch.origin().received_at),
+            resend_at: due.map(|due| timestamp(due.max(self.now()))),
+        })
     }
 }

@@ -3,19 +3,27 @@
 mod acting;
 mod actions;
 mod audit;
+mod batches;
+mod detail;
+mod export;
 mod filter;
 mod listing;
 mod pause;
+mod reasons;
 mod rejudge;
 mod replay;
 mod selection;
 mod status;
 
 pub use actions::{Action, ActionReport, ActionRequest, Difference};
-pub use audit::AuditRecord;
 pub(super) use audit::expire_audit;
+pub use audit::{AuditPage, AuditRecord};
+pub use batches::BatchPage;
+pub use detail::{Happening, ItemDetail, Moment};
+pub use export::{CSV_COLUMNS, CSV_TEXT_MARK, ExportedItem, Format};
 pub use filter::{Cursor, Filter};
 pub use listing::{ItemPage, ItemView};
+pub use reasons::Reasons;
 pub use status::{RouteStatus, Totals};
 
 use crate::store::StoreError;
@@ -29,6 +37,11 @@ pub enum OperationError {
     /// Worth trying again: every operation is safe to repeat.
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+fn check_limit(limit: usize, most: usize) -> Result<(), OperationError> {
+    let refusal = || OperationError::Invalid(format!("limit must be from 1 to {most}"));
+    (1..=most).contains(&limit).then_some(()).ok_or_else(refusal)
 }
 
 fn timestamp(at: Millis) -> jiff::Timestamp {
