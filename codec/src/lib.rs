@@ -1,16 +1,26 @@
-//! Frames, serializations and the value tree. Bytes in, bytes out.
-#![allow(dead_code)]
+//! Frames, serializations and the value tree. Bytes in, bytes out: no I/O and no clock.
+//!
+//! A [`Request`] or [`Reply`] is a message as it came. Decoding gives a [`Tree`] that reads and edits
+//! the same whatever the protocol and serialization, and encoding writes it back in the ones it came in.
 
 mod cursor;
+mod decoded;
 pub mod dubbo;
 mod error;
+mod generic;
 mod hessian;
 mod json;
+mod jsonb;
 pub mod limits;
 mod message;
-mod tree;
+mod protobuf;
+mod serialization;
+mod stored;
+pub mod tree;
 pub mod triple;
 
+pub use decoded::{DecodedReply, DecodedRequest};
 pub use error::Error;
-pub use message::{DecodedReply, DecodedRequest, ProtoSchema, Reply, ReplyClass, Request, Target};
+pub use message::{Reply, ReplyClass, Request, Target};
+pub use protobuf::ProtoSchema;
 pub use tree::{Child, Hasher, Kind, Lookup, NodeId, Slot, Tree};

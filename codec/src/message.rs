@@ -1,138 +1,139 @@
-//! A call or a reply as it came, whatever the protocol, and as a tree.
+//! A call or a reply as it came, whatever the protocol.
 
 use std::borrow::Cow;
 
-use bytes::Bytes;
+use crate::error::Result;
+use crate::{DecodedReply, DecodedRequest, ProtoSchema, dubbo, triple};
 
-use crate::error::{Error, Result};
-use crate::{NodeId, Tree, dubbo, triple};
-
-const TRIPLE: Error = Error::Unsupported("Triple");
-
-#[derive(Debug, Clone)]
-pub enum ProtoSchema {}
-
-#[derive(Debug, Clone)]
+/// Cheap to clone.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Request {
     Dubbo(dubbo::Request),
     Http(triple::Request),
 }
 
-#[derive(Debug, Clone)]
+/// Cheap to clone.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reply {
     Dubbo(dubbo::Reply),
     Http(triple::Reply),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum ReplyClass {
-    Returned,
-    Threw,
-    Failed(String),
-}
-
+/// What a call is addressed to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Target<'a> {
     pub service: Cow<'a, str>,
+    /// As sent: a service with no version has `0.0.0` or nothing.
     pub version: Cow<'a, str>,
+    /// For `$invoke`, the real method.
     pub method: Cow<'a, str>,
+    /// The call came through `$invoke`. See [`Request::is_opaque_generic`].
+    pub generic: bool,
 }
 
-#[derive(Debug, Clone)]
-pub struct DecodedRequest {
-    pub tree: Tree,
-    pub args: NodeId,
-    pub attachments: NodeId,
-    /// The strings before the arguments, and the list of the arguments as sent.
-    pub(crate) head: ([NodeId; 5], NodeId),
-    pub(crate) size_max: usize,
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ReplyClass {
+    /// The method returned a value, null or nothing.
+    Returned,
+    /// The method threw.
+    Threw,
+    /// An error of the framework's, and its text. The method may or may not have run.
+    Failed(String),
 }
 
-#[derive(Debug, Clone)]
-pub struct DecodedReply {
-    pub tree: Tree,
-    pub value: NodeId,
-    pub threw: bool,
+impl ReplyClass {
+    const TEXT_LEN_MAX: usize = 1024;
+
+    /// The text is often a whole stack trace, of which the start is enough.
+    pub(crate) fn failed(status: std::fmt::Arguments, text: &str) -> Self {
+        let text = text[..text.floor_char_boundary(Self::TEXT_LEN_MAX)].trim();
+        Self::Failed(if text.is_empty() { status.to_string() } else { format!("{status}: {text}") })
+    }
 }
 
 impl Request {
-    fn dubbo(&self) -> Result<&dubbo::Request> {
+    /// Reads no argument, except the name of the method inside `$invoke`.
+    pub fn target(&self) -> Result<Target<'_>> {
         match self {
-            Self::Dubbo(request) => Ok(request),
-            Self::Http(_) => Err(TRIPLE),
+            Self::Dubbo(request) => request.target(),
+            Self::Http(request) => request.target(),
         }
     }
 
-    pub fn size(&self) -> usize {
-        self.dubbo().map_or(0, |request| request.body.len())
-    }
-
-    pub fn target(&self) -> Result<Target<'_>> {
-        self.dubbo()?.target()
-    }
-
-    /// Empty if there is none. On dubbo:// this walks every argument.
+    /// The service group, or nothing. On dubbo:// this reads the whole call, since the group comes last.
     pub fn group(&self) -> Result<String> {
-        let DecodedRequest { tree, attachments, .. } = self.decode(None)?;
-        let group = tree.field(attachments, "group").node().and_then(|it| tree.as_str(it));
-        Ok(group.unwrap_or_default().into_owned())
+        match self {
+            Self::Dubbo(request) => request.attachment("group").map(Option::unwrap_or_default),
+            Self::Http(request) => Ok(request.group().unwrap_or_default().to_owned()),
+        }
     }
 
-    pub fn decode(&self, _: Option<&ProtoSchema>) -> Result<DecodedRequest> {
-        self.dubbo()?.decode()
+    /// Whether a generic call is in a style such as `gson` or `nativejava`, whose arguments cannot be
+    /// decoded. On dubbo:// this reads the whole call, so ask only if [`Target::generic`] is set.
+    pub fn is_opaque_generic(&self) -> bool {
+        let style = match self {
+            Self::Dubbo(request) => request.attachment("generic").ok().flatten(),
+            Self::Http(request) => request.header("generic").map(String::from),
+        };
+        !crate::generic::is_plain(style.as_deref())
     }
 
-    pub fn to_stored(&self) -> Bytes {
-        self.dubbo()
-            .map(|it| [&[0, it.serialization][..], &it.body].concat())
-            .unwrap_or_default()
-            .into()
-    }
-
-    pub fn from_stored(stored: Bytes) -> Result<Self> {
-        let [0, serialization, ..] = stored[..] else { return Err(TRIPLE) };
-        Ok(Self::Dubbo(dubbo::Request { serialization, body: stored.slice(2..) }))
+    /// `proto` is needed for calls in protobuf mode, and ignored for the others.
+    pub fn decode(&self, proto: Option<&ProtoSchema>) -> Result<DecodedRequest> {
+        match self {
+            Self::Dubbo(request) => request.decode(),
+            Self::Http(request) => request.decode(proto),
+        }
     }
 }
 
 impl Reply {
-    fn dubbo(&self) -> Result<&dubbo::Reply> {
+    /// Builds no tree.
+    pub fn class(&self) -> ReplyClass {
         match self {
-            Self::Dubbo(reply) => Ok(reply),
-            Self::Http(_) => Err(TRIPLE),
+            Self::Dubbo(reply) => reply.class(),
+            Self::Http(reply) => reply.class(),
         }
     }
 
-    pub fn class(&self) -> ReplyClass {
-        self.dubbo().map_or_else(|error| ReplyClass::Failed(error.to_string()), dubbo::Reply::class)
-    }
-
-    pub fn decode(&self, to: &Request, _: Option<&ProtoSchema>) -> Result<DecodedReply> {
-        self.dubbo()?.decode(to.dubbo()?)
-    }
-
-    pub fn to_stored(&self) -> Bytes {
-        let stored =
-            self.dubbo().map(|it| [&[0, it.serialization, it.status][..], &it.body].concat());
-        stored.unwrap_or_default().into()
-    }
-
-    pub fn from_stored(stored: Bytes) -> Result<Self> {
-        let [0, serialization, status, ..] = stored[..] else { return Err(TRIPLE) };
-        Ok(Self::Dubbo(dubbo::Reply { serialization, status, body: stored.slice(3..) }))
+    /// Fails with [`Error::Failed`](crate::Error::Failed) if the [`class`](Self::class) is `Failed`.
+    pub fn decode(&self, to: &Request, proto: Option<&ProtoSchema>) -> Result<DecodedReply> {
+        let threw = match self.class() {
+            ReplyClass::Failed(text) => return Err(crate::Error::Failed(text.into())),
+            class => class == ReplyClass::Threw,
+        };
+        let mut decoded = match self {
+            Self::Dubbo(reply) => reply.decode(),
+            Self::Http(reply) => reply.decode(proto, threw),
+        }?;
+        decoded.tree.generic = match to {
+            Request::Dubbo(request) => request.target().is_ok_and(|target| target.generic),
+            Request::Http(request) => request.is_generic(),
+        };
+        Ok(decoded)
     }
 }
 
-impl DecodedRequest {
-    pub fn set_timeout(&mut self, ms: u64) {
-        for stale in ["_TO", "_to", "timeout-countdown"] {
-            _ = self.tree.remove_field(self.attachments, stale);
-        }
-        let timeout = self.tree.push_text(&ms.to_string());
-        _ = timeout.and_then(|timeout| self.tree.set_field(self.attachments, "timeout", timeout));
+impl From<dubbo::Request> for Request {
+    fn from(request: dubbo::Request) -> Self {
+        Self::Dubbo(request)
     }
+}
 
-    pub fn encode(&self) -> Result<Request> {
-        dubbo::Request::encode(self).map(Request::Dubbo)
+impl From<triple::Request> for Request {
+    fn from(request: triple::Request) -> Self {
+        Self::Http(request)
+    }
+}
+
+impl From<dubbo::Reply> for Reply {
+    fn from(reply: dubbo::Reply) -> Self {
+        Self::Dubbo(reply)
+    }
+}
+
+impl From<triple::Reply> for Reply {
+    fn from(reply: triple::Reply) -> Self {
+        Self::Http(reply)
     }
 }

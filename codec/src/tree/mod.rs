@@ -190,6 +190,13 @@ impl Tree {
     }
 
     #[inline]
+    pub(crate) fn fill_if_empty(&mut self, slot: usize, child: NodeId) {
+        if self.slots.get(slot) == Some(&NodeId::NONE) {
+            self.fill(slot, child);
+        }
+    }
+
+    #[inline]
     pub(crate) fn check_room(&self, more: usize) -> Result<()> {
         if self.slots.len().saturating_add(more) <= VALUES_MAX {
             Ok(())

@@ -114,6 +114,8 @@ pub(crate) enum Node {
     Container(Container),
 }
 
+const _: () = assert!(size_of::<Node>() == 16);
+
 /// The Java or protobuf type of an integer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Width {
@@ -145,7 +147,9 @@ pub(crate) enum TimeForm {
     Both,
 }
 
+/// Packed, so that it shares 16 bytes with the tag of a [`Node`].
 #[derive(Debug, Clone, Copy)]
+#[repr(Rust, packed(2))]
 pub(crate) struct Container {
     pub layout: Layout,
     pub shared: bool,

@@ -141,7 +141,9 @@ impl Tree {
     /// A field of an object, or the entry of a map whose key has `name` as its [`text`](Self::text).
     ///
     /// Where a subclass shadows a field, the last copy that is not null is found. HTTP headers match
-    /// in any letter case. This allocates nothing, and is cheap enough to repeat for every item.
+    /// in any letter case, and protobuf's `order_id` also as `orderId`.
+    ///
+    /// This allocates nothing, and is cheap enough to repeat for every item.
     pub fn field(&self, id: NodeId, name: &str) -> Lookup {
         let Some(container) = self.container(id) else { return Lookup::Missing };
         let slot = self.place_of(id, container, name).map(|index| Slot { parent: id, index });
@@ -232,8 +234,11 @@ impl Tree {
                 self.write_text(key, &mut text) && text == name
             }
         };
-        let fields =
-            fields.iter().enumerate().rev().filter(move |(_, field)| self.spells(field.span, name));
+        let fields = fields.iter().enumerate().rev().filter(move |(_, field)| {
+            self.spells(field.span, name)
+                || (self.format == Format::Protobuf
+                    && is_camel_case_of(name, self.bytes(field.span)))
+        });
         let pairs = pairs.iter().enumerate().rev().filter(move |(_, [key, _])| is_named(*key));
         fields.map(|(index, _)| index).chain(pairs.map(|(index, _)| index))
     }
@@ -253,4 +258,13 @@ impl Tree {
             _ => id,
         }
     }
+}
+
+fn is_camel_case_of(name: &str, field: &[u8]) -> bool {
+    let mut after_underscore = false;
+    let camel_case = field.iter().filter_map(|&byte| {
+        let is_capital = std::mem::replace(&mut after_underscore, byte == b'_');
+        (byte != b'_').then_some(if is_capital { byte.to_ascii_uppercase() } else { byte })
+    });
+    name.bytes().eq(camel_case)
 }

@@ -1,19 +1,11 @@
-//! Triple calls.
+//! Triple: gRPC framing around a wrapper or a protobuf message, or plain JSON.
 
-use bytes::Bytes;
-use http::{HeaderMap, StatusCode};
+mod headers;
+mod payload;
+mod reply;
+mod request;
 
-#[derive(Debug, Clone)]
-pub struct Request {
-    pub path: String,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-}
-
-#[derive(Debug, Clone)]
-pub struct Reply {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-    pub trailers: Option<HeaderMap>,
-}
+pub(crate) use reply::ReplyEnvelope;
+pub use reply::{Code, Reply};
+pub use request::Request;
+pub(crate) use request::RequestEnvelope;

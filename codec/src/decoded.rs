@@ -1,0 +1,113 @@
+//! Messages as trees, with what it takes to write them again.
+
+use crate::error::Result;
+use crate::tree::{NodeId, Tree};
+use crate::{Reply, Request, dubbo, triple};
+
+/// What is left of a deadline that A inherited. It is stale by the time of a resend.
+const BUDGETS: [&str; 3] = ["_TO", "_to", "timeout-countdown"];
+const TIMEOUT: &str = "timeout";
+
+#[derive(Debug, Clone)]
+pub struct DecodedRequest {
+    pub tree: Tree,
+    /// A list. For a generic call, the real arguments.
+    pub args: NodeId,
+    /// A map. For Triple, the headers other than those about the transport.
+    pub attachments: NodeId,
+    /// How large [`encode`](Self::encode) may make the body: 8 MiB, or more if the call came larger.
+    pub size_max: usize,
+    pub(crate) envelope: RequestEnvelope,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum RequestEnvelope {
+    Dubbo(dubbo::RequestEnvelope),
+    Http(triple::RequestEnvelope),
+}
+
+#[derive(Debug, Clone)]
+pub struct DecodedReply {
+    pub tree: Tree,
+    /// What the method returned or threw. Null for `void`.
+    pub value: NodeId,
+    pub threw: bool,
+    /// As [`DecodedRequest::size_max`].
+    pub size_max: usize,
+    pub(crate) envelope: ReplyEnvelope,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum ReplyEnvelope {
+    Dubbo(dubbo::ReplyEnvelope),
+    Http(Box<triple::ReplyEnvelope>),
+}
+
+impl DecodedRequest {
+    /// The attachments that say how long A waits, and so are no part of a call's content.
+    pub const TIMEOUT_ATTACHMENTS: [&str; 4] = [TIMEOUT, BUDGETS[0], BUDGETS[1], BUDGETS[2]];
+
+    /// How long A waits for the reply, if the call says.
+    pub fn timeout_ms(&self) -> Option<u64> {
+        let attached = Self::TIMEOUT_ATTACHMENTS.iter().filter_map(|name| {
+            let value = self.tree.field(self.attachments, name).node()?;
+            u64::try_from(self.tree.as_i64(value)?).ok()
+        });
+        let transport = match &self.envelope {
+            RequestEnvelope::Dubbo(_) => None,
+            RequestEnvelope::Http(envelope) => envelope.timeout_ms(),
+        };
+        attached.chain(transport).min()
+    }
+
+    /// Gives the call a fresh timeout, and drops what is left of an old deadline.
+    pub fn set_timeout(&mut self, ms: u64) {
+        // Java reads it as an int.
+        let ms = ms.min(i32::MAX as u64);
+        if let RequestEnvelope::Http(envelope) = &mut self.envelope {
+            envelope.set_timeout(ms);
+        }
+        // These fail only if the tree is at its limits, and then the old timeout is the lesser harm.
+        _ = self.set_timeout_attachments(&ms.to_string());
+    }
+
+    fn set_timeout_attachments(&mut self, ms: &str) -> Result<()> {
+        for name in BUDGETS {
+            self.tree.remove_field(self.attachments, name)?;
+        }
+        let old = self.tree.field(self.attachments, TIMEOUT).node();
+        let same_type = old.and_then(|old| self.tree.scalar_like(old, ms).ok());
+        let timeout = same_type.map_or_else(|| self.tree.push_text(ms), Ok)?;
+        self.tree.set_field(self.attachments, TIMEOUT, timeout)
+    }
+
+    /// Says that the route's paths start at a later argument, or at a field of the first.
+    ///
+    /// A JSON body is either the only argument or the array of arguments, and Java tells which by the
+    /// method's signature. `[{..}]` is taken for one list until this is called. Other calls are unaffected.
+    pub fn expect_positional_args(&mut self) {
+        if let RequestEnvelope::Http(envelope) = &mut self.envelope
+            && let Some(body) = envelope.read_as_positional(&self.tree, self.args)
+        {
+            self.args = body;
+        }
+    }
+
+    /// The call as it now is, equal in value though not in bytes.
+    pub fn encode(&self) -> Result<Request> {
+        match &self.envelope {
+            RequestEnvelope::Dubbo(envelope) => envelope.encode(self).map(Request::Dubbo),
+            RequestEnvelope::Http(envelope) => envelope.encode(self).map(Request::Http),
+        }
+    }
+}
+
+impl DecodedReply {
+    /// The reply as it now is, with the attachments that it came with.
+    pub fn encode(&self) -> Result<Reply> {
+        match &self.envelope {
+            ReplyEnvelope::Dubbo(envelope) => envelope.encode(self).map(Reply::Dubbo),
+            ReplyEnvelope::Http(envelope) => envelope.encode(self).map(Reply::Http),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The body of a reply: a flag, perhaps a value and perhaps attachments; or an error's text.
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::request::body_from_json;
+use super::{HESSIAN2, status};
+use crate::cursor::Cursor;
+use crate::error::{Error, Result};
+use crate::limits::rewritten_max;
+use crate::serialization::Serialization;
+use crate::tree::{Kind, NodeId, Tree};
+use crate::{DecodedReply, ReplyClass, decoded};
+
+const THREW: i64 = 0;
+const VALUE: i64 = 1;
+const NOTHING: i64 = 2;
+/// Added to one of the flags above.
+const WITH_ATTACHMENTS: i64 = 3;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reply {
+    pub serialization: u8,
+    pub status: u8,
+    pub body: Bytes,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct ReplyEnvelope {
+    serialization: Serialization,
+    attachments: Option<NodeId>,
+}
+
+impl Reply {
+    /// An error that Java raises as an `RpcException` with this text. `status` must not be `OK`.
+    /// A consumer reads each reply by its own serialization id, so Hessian2 serves for those we lack.
+    pub fn error(request_serialization: u8, status: u8, text: &str) -> Self {
+        let serialization =
+            Serialization::from_id(request_serialization).unwrap_or(Serialization::Hessian2);
+        let body = body_from_json(serialization, [&json!(text)]).unwrap_or_default();
+        Self { serialization: serialization as u8, status, body }
+    }
+
+    /// A Hessian2 reply, made without Java. See [`Request::from_json`](super::Request::from_json).
+    pub fn from_json(value: &Value) -> Result<Self> {
+        if value.is_null() { Self::ok([&json!(NOTHING)]) } else { Self::ok([&json!(VALUE), value]) }
+    }
+
+    /// Such as `{"$class": "java.lang.RuntimeException", "detailMessage": "no"}`.
+    pub fn thrown_from_json(thrown: &Value) -> Result<Self> {
+        Self::ok([&json!(THREW), thrown])
+    }
+
+    fn ok<const N: usize>(values: [&Value; N]) -> Result<Self> {
+        Ok(Self {
+            serialization: HESSIAN2,
+            status: status::OK,
+            body: body_from_json(Serialization::Hessian2, values)?,
+        })
+    }
+
+    /// A reply with status `OK` that cannot be read counts as `Returned`, and fails to decode.
+    pub fn class(&self) -> ReplyClass {
+        let (serialization, mut input) =
+            (Serialization::from_id(self.serialization), Cursor::new(&self.body));
+        if self.status != status::OK {
+            let text =
+                serialization.and_then(|known| known.peek_string(&mut input)).unwrap_or_default();
+            return ReplyClass::failed(format_args!("status {}", self.status), &text);
+        }
+        match serialization.and_then(|known| known.peek_int(&mut input)) {
+            Ok(THREW | WITH_ATTACHMENTS) => ReplyClass::Threw,
+            _ => ReplyClass::Returned,
+        }
+    }
+
+    pub(crate) fn decode(&self) -> Result<DecodedReply> {
+        let serialization = Serialization::from_id(self.serialization)?;
+        let mut input = Cursor::new(&self.body);
+        let (outcome, has_attachments) = match serialization.peek_int(&mut input)? {
+            flag @ 0..6 => (flag % WITH_ATTACHMENTS, flag >= WITH_ATTACHMENTS),
+            _ => return Err(Error::Malformed("an unknown reply flag")),
+        };
+        let mut tree = Tree::new(serialization.format(), self.body.clone())?;
+        let mut values = serialization.read(
+            input,
+            usize::from(outcome != NOTHING) + usize::from(has_attachments),
+            &mut tree,
+        )?;
+        let attachments = values.pop_if(|_| has_attachments);
+        let value = values.pop().unwrap_or_else(|| tree.push_null());
+        let envelope = decoded::ReplyEnvelope::Dubbo(ReplyEnvelope { serialization, attachments });
+        Ok(DecodedReply {
+            tree,
+            value,
+            threw: outcome == THREW,
+            size_max: rewritten_max(self.body.len()),
+            envelope,
+        })
+    }
+}
+
+impl ReplyEnvelope {
+    pub fn encode(&self, reply: &DecodedReply) -> Result<Reply> {
+        let (outcome, value) = match (reply.threw, reply.tree.kind(reply.value)) {
+            (true, _) => (THREW, Some(reply.value)),
+            (false, Kind::Null) => (NOTHING, None),
+            (false, _) => (VALUE, Some(reply.value)),
+        };
+        let flag = outcome + self.attachments.map_or(0, |_| WITH_ATTACHMENTS);
+        let mut body = Vec::from(body_from_json(self.serialization, [&json!(flag)])?);
+        let values: Vec<_> = value.into_iter().chain(self.attachments).collect();
+        self.serialization.write(&reply.tree, &values, &mut body, reply.size_max)?;
+        Ok(Reply { serialization: self.serialization as u8, status: status::OK, body: body.into() })
+    }
+}

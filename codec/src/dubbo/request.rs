@@ -1,0 +1,177 @@
+//! The body of a call: five strings, the arguments and the attachments.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use crate::cursor::Cursor;
+use crate::error::{Error, Result};
+use crate::limits::{BYTES_MAX, rewritten_max};
+use crate::serialization::Serialization;
+use crate::tree::{Kind, NodeId, Tree};
+use crate::{DecodedRequest, Target, decoded, generic};
+
+/// The JVM's limit.
+const ARGUMENTS_MAX: usize = 255;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Request {
+    pub serialization: u8,
+    pub body: Bytes,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct RequestEnvelope {
+    serialization: Serialization,
+    /// The five strings, which share no table with what follows.
+    head: Bytes,
+    /// The arguments as sent: for a generic call, those of `$invoke`.
+    sent: NodeId,
+    generic: bool,
+    body_len: usize,
+}
+
+/// The strings that a call starts with, and where its arguments start.
+struct Head<'a> {
+    serialization: Serialization,
+    target: Target<'a>,
+    rest: Cursor<'a>,
+}
+
+impl<'a> Head<'a> {
+    fn descriptor(&mut self) -> Result<Cow<'a, str>> {
+        self.serialization.peek_string(&mut self.rest)
+    }
+}
+
+impl Request {
+    /// Allocates nothing and reads no argument, except the name of the method inside `$invoke`.
+    pub fn target(&self) -> Result<Target<'_>> {
+        let mut head = self.head()?;
+        if head.target.generic {
+            head.descriptor()?;
+            head.target.method = head.serialization.peek_string(&mut head.rest)?;
+        }
+        Ok(head.target)
+    }
+
+    /// The text of one attachment. They come last, so this reads the whole call.
+    pub fn attachment(&self, name: &str) -> Result<Option<String>> {
+        let DecodedRequest { tree, attachments, .. } = self.decode_as_sent()?.0;
+        Ok(tree
+            .field(attachments, name)
+            .node()
+            .and_then(|value| tree.text(value))
+            .map(String::from))
+    }
+
+    /// A Hessian2 call, made without Java. `{"$class": "com.acme.Order", ..}` is an object of that class.
+    pub fn from_json(
+        service: &str,
+        method: &str,
+        descriptor: &str,
+        args: &[Value],
+        attachments: &Value,
+    ) -> Result<Self> {
+        if argument_count(descriptor)? != args.len() {
+            return Err(Error::Expected("as many arguments as the descriptor has"));
+        }
+        let mut all = json!({"path": service, "interface": service, "version": "0.0.0"});
+        for (name, value) in attachments.as_object().into_iter().flatten() {
+            all[name] = value.clone();
+        }
+        let head = [
+            json!("2.0.2"),
+            json!(service),
+            all["version"].clone(),
+            json!(method),
+            json!(descriptor),
+        ];
+        let body = body_from_json(Serialization::Hessian2, head.iter().chain(args).chain([&all]))?;
+        Ok(Self { serialization: super::HESSIAN2, body })
+    }
+
+    fn head(&self) -> Result<Head<'_>> {
+        let serialization = Serialization::from_id(self.serialization)?;
+        let mut rest = Cursor::new(&self.body);
+        let mut string = || serialization.peek_string(&mut rest);
+        let (_protocol, service, version, method) = (string()?, string()?, string()?, string()?);
+        let generic = generic::is_invoke(&method);
+        Ok(Head { serialization, target: Target { service, version, method, generic }, rest })
+    }
+
+    pub(crate) fn decode(&self) -> Result<DecodedRequest> {
+        let (mut decoded, is_generic) = self.decode_as_sent()?;
+        if is_generic {
+            decoded.args =
+                generic::real_arguments(&mut decoded.tree, decoded.args, decoded.attachments)?;
+        }
+        Ok(decoded)
+    }
+
+    fn decode_as_sent(&self) -> Result<(DecodedRequest, bool)> {
+        let mut head = self.head()?;
+        let count = argument_count(&head.descriptor()?)?;
+        let Head { serialization, target: Target { generic, .. }, rest } = head;
+        let head = self.body.slice(..rest.position());
+        let mut tree = Tree::new(serialization.format(), self.body.clone())?;
+        let mut values = serialization.read(rest, count + 1, &mut tree)?;
+        let attachments = values.pop().filter(|&last| tree.kind(last) == Kind::Map);
+        let attachments = attachments.ok_or(Error::Malformed("the attachments are not a map"))?;
+        let args = tree.push_list(&values)?;
+        let envelope =
+            RequestEnvelope { serialization, head, sent: args, generic, body_len: self.body.len() };
+        let envelope = decoded::RequestEnvelope::Dubbo(envelope);
+        Ok((
+            DecodedRequest {
+                tree,
+                args,
+                attachments,
+                size_max: rewritten_max(self.body.len()),
+                envelope,
+            },
+            generic,
+        ))
+    }
+}
+
+impl RequestEnvelope {
+    pub fn encode(&self, request: &DecodedRequest) -> Result<Request> {
+        let args = request.tree.elements(if self.generic { self.sent } else { request.args });
+        let mut body = Vec::with_capacity(self.body_len + 32);
+        body.extend_from_slice(&self.head);
+        let values = [args, &[request.attachments]].concat();
+        self.serialization.write(&request.tree, &values, &mut body, request.size_max)?;
+        Ok(Request { serialization: self.serialization as u8, body: body.into() })
+    }
+}
+
+pub(super) fn body_from_json<'a>(
+    serialization: Serialization,
+    values: impl IntoIterator<Item = &'a Value>,
+) -> Result<Bytes> {
+    let mut tree = Tree::new(serialization.format(), Bytes::new())?;
+    let values =
+        values.into_iter().map(|value| tree.push_json(value, 0)).collect::<Result<Vec<_>>>()?;
+    let mut body = Vec::new();
+    serialization.write(&tree, &values, &mut body, BYTES_MAX)?;
+    Ok(body.into())
+}
+
+/// Counts the types in a JVM descriptor such as `Ljava/util/List;[IJ`.
+fn argument_count(descriptor: &str) -> Result<usize> {
+    const INVALID: Error = Error::Malformed("the parameter types are not a JVM descriptor");
+    let (mut rest, mut count) = (descriptor, 0);
+    while !rest.is_empty() {
+        let element = rest.trim_start_matches('[');
+        rest = match element.strip_prefix('L') {
+            Some(class) => class.split_once(';').ok_or(INVALID)?.1,
+            None => element
+                .strip_prefix(['Z', 'B', 'C', 'S', 'I', 'J', 'F', 'D', 'V'])
+                .ok_or(INVALID)?,
+        };
+        count += 1;
+    }
+    if count <= ARGUMENTS_MAX { Ok(count) } else { Err(INVALID) }
+}

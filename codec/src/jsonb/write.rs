@@ -1,0 +1,192 @@
+use std::fmt::Write;
+
+use super::scalar::{self, write_int, write_string, write_time};
+use super::{ARRAY, END, OBJECT, REFERENCE, SHORT_ARRAY, SYMBOL, TYPED, ZONED};
+use crate::cursor::{check_size, put_sized};
+use crate::error::{Error, Result};
+use crate::limits::deeper;
+use crate::tree::{ClassId, Container, Layout, Node, NodeId, Span, Tree};
+
+/// Writes each value as a document, after its length.
+pub(crate) fn write(
+    tree: &Tree,
+    values: &[NodeId],
+    out: &mut Vec<u8>,
+    size_max: usize,
+) -> Result<()> {
+    values.iter().try_for_each(|&value| {
+        put_sized(out, |out| {
+            let numbers = vec![0; tree.node_count()];
+            let mut writer = Writer {
+                tree,
+                out,
+                size_max,
+                numbers,
+                types: Vec::new(),
+                symbols: 0,
+                places: Vec::new(),
+                references: 0,
+            };
+            writer.value(value, None, Step::Unnamed, 0)
+        })
+    })
+}
+
+/// How a path goes from a container to one of its children.
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Index(usize),
+    Key(NodeId),
+    Unnamed,
+}
+
+/// Where a container was first written.
+struct Place {
+    parent: Option<usize>,
+    step: Step,
+    /// It is wholly written, and holds no reference.
+    is_plain: bool,
+}
+
+struct Writer<'a> {
+    tree: &'a Tree,
+    out: &'a mut Vec<u8>,
+    size_max: usize,
+    /// For each node, one more than its number in `places` or among the symbols; 0 until it is written.
+    numbers: Vec<u32>,
+    /// The same for each class.
+    types: Vec<u32>,
+    symbols: u32,
+    places: Vec<Place>,
+    references: usize,
+}
+
+impl Writer<'_> {
+    fn value(&mut self, id: NodeId, parent: Option<usize>, step: Step, depth: usize) -> Result<()> {
+        match *self.tree.node(id) {
+            Node::Container(container) if self.refer(id, container, parent, step)? => {}
+            Node::Container(container) => {
+                let (place, references) = (self.places.len(), self.references);
+                self.places.push(Place { parent, step, is_plain: false });
+                self.numbers[id.index()] = place as u32 + 1;
+                self.container(container, place, depth)?;
+                self.places[place].is_plain = references == self.references;
+            }
+            Node::Symbol(name) => {
+                self.numbers[id.index()] = self.symbol(SYMBOL, name, self.numbers[id.index()])
+            }
+            node => scalar::write(self.tree, node, self.out)?,
+        }
+        check_size(self.out, self.size_max)
+    }
+
+    fn container(
+        &mut self,
+        Container { layout, class, slots, shared }: Container,
+        place: usize,
+        depth: usize,
+    ) -> Result<()> {
+        if let Some(name) = self.tree.class(class).map(|class| class.name) {
+            self.types.resize(self.types.len().max(class.index() + 1), 0);
+            self.types[class.index()] = self.symbol(TYPED, name, self.types[class.index()]);
+        }
+        let children = self.tree.slots(Container { layout, class, slots, shared });
+        match (layout, children) {
+            (Layout::List, _) => {
+                self.out.push(SHORT_ARRAY + children.len().min(16) as u8);
+                if self.out.last() == Some(&ARRAY) {
+                    write_int(children.len() as i64, self.out);
+                }
+                for (index, &child) in children.iter().enumerate() {
+                    self.value(child, Some(place), Step::Index(index), deeper(depth)?)?;
+                }
+            }
+            (Layout::Map | Layout::Record, _) => {
+                self.out.push(OBJECT);
+                for &[key, value] in children.as_chunks().0 {
+                    self.value(key, Some(place), Step::Unnamed, deeper(depth)?)?;
+                    self.value(value, Some(place), Step::Key(key), deeper(depth)?)?;
+                }
+                self.out.push(END);
+            }
+            (Layout::Boxed, &[inner]) => {
+                scalar::write(self.tree, *self.tree.node(inner), self.out)?
+            }
+            (Layout::Zoned, &[time, zone]) if let Node::Time(time) = *self.tree.node(time) => {
+                self.out.push(ZONED);
+                write_time(time, self.out);
+                scalar::write(self.tree, *self.tree.node(zone), self.out)?;
+            }
+            _ => return Err(Error::Expected("a value that JSONB can hold")),
+        }
+        Ok(())
+    }
+
+    /// Writes a name, defining it if `number` is 0, and returns its number.
+    fn symbol(&mut self, tag: u8, name: Span, mut number: u32) -> u32 {
+        self.out.push(tag);
+        if number == 0 {
+            write_string(self.tree.name(name).into(), self.out);
+            self.symbols += 1;
+            number = self.symbols;
+        }
+        write_int((number - 1).into(), self.out);
+        number
+    }
+
+    /// Writes a reference to a container that has been written, unless a second copy is safer.
+    ///
+    /// An index may be into a Set, which Java follows in its own order, to another item's data. So a
+    /// copy is preferred while there is room, where it will be read as the same class.
+    fn refer(
+        &mut self,
+        id: NodeId,
+        container: Container,
+        parent: Option<usize>,
+        step: Step,
+    ) -> Result<bool> {
+        let Some(place) = (self.numbers[id.index()] as usize).checked_sub(1) else {
+            return Ok(false);
+        };
+        let first = &self.places[place];
+        let same_class = first.step == step || { container.class } != ClassId::NONE;
+        if first.is_plain && same_class && self.out.len() < self.size_max / 4 {
+            return Ok(false);
+        }
+        let mut path = String::new();
+        if parent == Some(place) {
+            path.push_str("..");
+        } else if self.write_path(place, &mut path).is_none() {
+            // A cycle with no path to it goes on until it is too deep.
+            return Ok(false);
+        }
+        self.references += 1;
+        self.out.push(REFERENCE);
+        write_string(path.as_str().into(), self.out);
+        Ok(true)
+    }
+
+    fn write_path(&self, place: usize, path: &mut String) -> Option<()> {
+        let Place { parent, step, .. } = self.places[place];
+        let Some(parent) = parent else { return write!(path, "$").ok() };
+        self.write_path(parent, path)?;
+        match step {
+            Step::Index(index) => write!(path, "[{index}]").ok(),
+            Step::Key(key) => {
+                let is_named =
+                    self.tree.string(key).is_some() || matches!(self.tree.node(key), Node::Int(..));
+                let name = self.tree.text(key).filter(|name| is_named && !name.is_empty())?;
+                path.push('.');
+                for character in name.chars() {
+                    path.extend(
+                        (character.is_ascii_punctuation() && !matches!(character, '_' | '$'))
+                            .then_some('\\'),
+                    );
+                    path.push(character);
+                }
+                Some(())
+            }
+            Step::Unnamed => None,
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Protobuf messages, read by a schema that is given at run time.
+
+mod layout;
+mod read;
+mod schema;
+pub(crate) mod wire;
+mod write;
+
+pub(crate) use layout::Shape;
+pub(crate) use read::read;
+pub use schema::ProtoSchema;
+pub(crate) use write::write;

@@ -1,0 +1,85 @@
+//! The serializations of plain Java interfaces, which both protocols carry.
+
+use std::borrow::Cow;
+
+use crate::cursor::Cursor;
+use crate::error::{Error, Result};
+use crate::tree::{Format, NodeId, Tree};
+use crate::{hessian, jsonb};
+
+/// The discriminant is the id in a dubbo:// header.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Serialization {
+    Hessian2 = 2,
+    Fastjson2 = 23,
+}
+
+impl Serialization {
+    pub fn from_id(id: u8) -> Result<Self> {
+        [Self::Hessian2, Self::Fastjson2]
+            .into_iter()
+            .find(|known| *known as u8 == id)
+            .ok_or(Error::Serialization(id))
+    }
+
+    pub fn format(self) -> Format {
+        match self {
+            Self::Hessian2 => Format::Hessian2,
+            Self::Fastjson2 => Format::Jsonb,
+        }
+    }
+
+    /// Reads the next value with no tree. It must be a string, or null for an empty one.
+    #[inline]
+    pub fn peek_string<'a>(self, input: &mut Cursor<'a>) -> Result<Cow<'a, str>> {
+        match self {
+            Self::Hessian2 => hessian::peek_string(input),
+            Self::Fastjson2 => jsonb::peek_string(&mut input.sized()?),
+        }
+    }
+
+    pub fn peek_int(self, input: &mut Cursor) -> Result<i64> {
+        match self {
+            Self::Hessian2 => hessian::int(input),
+            Self::Fastjson2 => jsonb::int(&mut input.sized()?),
+        }
+    }
+
+    /// Reads a stream that must be exactly `count` values. Bytes left over mean that a custom
+    /// serializer has put the reader out of step.
+    pub fn read(self, mut input: Cursor, count: usize, tree: &mut Tree) -> Result<Vec<NodeId>> {
+        let values = match self {
+            Self::Hessian2 => {
+                let mut reader = hessian::Reader::new(input, tree);
+                let values = (0..count).map(|_| reader.read()).collect::<Result<_>>()?;
+                input = reader.input;
+                values
+            }
+            Self::Fastjson2 => {
+                (0..count).map(|_| jsonb::read(input.sized()?, tree)).collect::<Result<_>>()?
+            }
+        };
+        if input.is_empty() {
+            Ok(values)
+        } else {
+            Err(Error::Malformed("bytes are left over after the last value"))
+        }
+    }
+
+    /// Writes values as one stream.
+    pub fn write(
+        self,
+        tree: &Tree,
+        values: &[NodeId],
+        out: &mut Vec<u8>,
+        size_max: usize,
+    ) -> Result<()> {
+        match self {
+            Self::Hessian2 => {
+                let mut writer = hessian::Writer::new(tree, out, size_max);
+                values.iter().try_for_each(|&value| writer.write(value))
+            }
+            Self::Fastjson2 => jsonb::write(tree, values, out, size_max),
+        }
+    }
+}

@@ -1,0 +1,187 @@
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderValue, StatusCode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
+
+use super::headers;
+use super::payload::{self, Mode, Payload, Wrapper};
+use crate::error::Result;
+use crate::limits::rewritten_max;
+use crate::tree::{Format, Tree};
+use crate::{DecodedReply, ProtoSchema, ReplyClass, decoded};
+
+const GRPC_STATUS: &str = "grpc-status";
+const GRPC_MESSAGE: &str = "grpc-message";
+
+/// Java decodes `grpc-message` as it would a query, where `+` is a space.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b'+');
+const MESSAGE_LEN_MAX: usize = 1024;
+
+/// The gRPC status of an exception that no wrapper carries.
+const UNKNOWN: &str = "2";
+
+/// Dubbo 3.3 sends its own timeouts and decoding errors as if the method had thrown them.
+const FRAMEWORK_PACKAGE: &str = "org.apache.dubbo.remoting.http12.exception.";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    /// `None` for JSON, and for a gRPC reply that is all in its headers.
+    pub trailers: Option<HeaderMap>,
+}
+
+/// The gRPC status of an error of the proxy's own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Code {
+    InvalidArgument = 3,
+    DeadlineExceeded = 4,
+    ResourceExhausted = 8,
+    Unimplemented = 12,
+    Internal = 13,
+    Unavailable = 14,
+}
+
+impl Code {
+    fn http(self) -> StatusCode {
+        match self {
+            Self::InvalidArgument => StatusCode::BAD_REQUEST,
+            Self::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
+            Self::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
+            Self::Unimplemented => StatusCode::NOT_FOUND,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct ReplyEnvelope {
+    original: Reply,
+    /// `None` for an exception that is only a status and a text.
+    mode: Option<Mode>,
+}
+
+impl Reply {
+    /// An error in the form that the request calls for: gRPC's trailers-only, or Triple's JSON.
+    pub fn error(request_headers: &HeaderMap, code: Code, text: &str) -> Self {
+        let mut headers = HeaderMap::new();
+        if !headers::is_grpc(request_headers) {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            let body = serde_json::json!({"status": code.http().as_str(), "message": text})
+                .to_string()
+                .into();
+            return Self { status: code.http(), headers, body, trailers: None };
+        }
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc+proto"));
+        headers.insert(GRPC_STATUS, (code as u16).into());
+        let message =
+            utf8_percent_encode(text[..text.floor_char_boundary(MESSAGE_LEN_MAX)].trim(), ESCAPED);
+        if let Ok(message) = message.to_string().try_into() {
+            headers.insert(GRPC_MESSAGE, message);
+        }
+        Self { status: StatusCode::OK, headers, body: Bytes::new(), trailers: None }
+    }
+
+    /// Protobuf mode and JSON report an exception as their catch-all status, gRPC's 2 and HTTP's 500.
+    pub fn class(&self) -> ReplyClass {
+        match self.grpc_status() {
+            Some("0") => match headers::text(&self.headers, "tri-exception-code") {
+                None | Some("0") => ReplyClass::Returned,
+                // A deadline, a limit and a lost connection.
+                Some(code @ ("4" | "8" | "14")) => {
+                    ReplyClass::failed(format_args!("tri-exception-code {code}"), "")
+                }
+                Some(_) => self.framework_exception().map_or(ReplyClass::Threw, ReplyClass::Failed),
+            },
+            Some(UNKNOWN) => ReplyClass::Threw,
+            Some(code) => {
+                ReplyClass::failed(format_args!("grpc-status {code:.8}"), &self.grpc_message())
+            }
+            None if headers::is_grpc(&self.headers) => {
+                ReplyClass::failed(format_args!("the reply has no grpc-status"), "")
+            }
+            None if self.status.is_success() => ReplyClass::Returned,
+            None => match self.json_error() {
+                Some(_) if self.status == StatusCode::INTERNAL_SERVER_ERROR => ReplyClass::Threw,
+                text => ReplyClass::failed(
+                    format_args!("HTTP {}", self.status),
+                    &text.unwrap_or_default(),
+                ),
+            },
+        }
+    }
+
+    fn ending(&self) -> &HeaderMap {
+        self.trailers.as_ref().unwrap_or(&self.headers)
+    }
+
+    fn grpc_status(&self) -> Option<&str> {
+        headers::text(self.ending(), GRPC_STATUS)
+    }
+
+    fn grpc_message(&self) -> String {
+        percent_decode(self.ending().get(GRPC_MESSAGE).map_or(&[], HeaderValue::as_bytes))
+            .decode_utf8_lossy()
+            .into()
+    }
+
+    /// The message of a body that is Triple's own error object, and not some gateway's page.
+    fn json_error(&self) -> Option<String> {
+        let error: serde_json::Value =
+            serde_json::from_slice(&payload::message(&self.headers, &self.body).ok()?).ok()?;
+        (error["status"] == self.status.as_str())
+            .then(|| error["message"].as_str().unwrap_or_default().into())
+    }
+
+    /// In either serialization the name of the class comes within a few bytes of the start.
+    fn framework_exception(&self) -> Option<String> {
+        let message = payload::message(&self.headers, &self.body).ok()?;
+        let thrown = Wrapper::parse(&message)?.values.first()?.rest();
+        let name = (0..10)
+            .find_map(|start| thrown.get(start..)?.strip_prefix(FRAMEWORK_PACKAGE.as_bytes()))?;
+        let name: String = name
+            .iter()
+            .take(64)
+            .take_while(|byte| byte.is_ascii_alphanumeric())
+            .map(|&byte| char::from(byte))
+            .collect();
+        Some(format!("{FRAMEWORK_PACKAGE}{name}"))
+    }
+
+    pub(crate) fn decode(&self, proto: Option<&ProtoSchema>, threw: bool) -> Result<DecodedReply> {
+        let bare_exception = match self.grpc_status() {
+            Some(UNKNOWN) => Some(self.grpc_message()),
+            None if threw => self.json_error(),
+            _ => None,
+        };
+        let (tree, value, mode, len) = if let Some(text) = bare_exception {
+            // Under the name of Throwable's field too, so that a route reads it as on dubbo://.
+            let mut tree = Tree::new(Format::Json, Bytes::new())?;
+            let value =
+                tree.push_json(&serde_json::json!({"detailMessage": text, "message": text}), 0)?;
+            (tree, value, None, 0)
+        } else {
+            let Payload { mut tree, values, mode, len } =
+                Payload::read(&self.headers, &self.body, proto.map(|proto| &proto.reply))?;
+            let value = values.first().copied().unwrap_or_else(|| tree.push_null());
+            (tree, value, Some(mode), len)
+        };
+        let envelope =
+            decoded::ReplyEnvelope::Http(Box::new(ReplyEnvelope { original: self.clone(), mode }));
+        Ok(DecodedReply { tree, value, threw, size_max: rewritten_max(len), envelope })
+    }
+}
+
+impl ReplyEnvelope {
+    pub fn encode(&self, reply: &DecodedReply) -> Result<Reply> {
+        let Some(mode) = &self.mode else { return Ok(self.original.clone()) };
+        let body = mode.write(&reply.tree, &[reply.value], reply.size_max)?;
+        Ok(Reply {
+            headers: headers::for_new_body(&self.original.headers),
+            body,
+            ..self.original.clone()
+        })
+    }
+}
