@@ -175,16 +175,12 @@ impl Writer<'_> {
             Step::Key(key) => {
                 let is_named =
                     self.tree.string(key).is_some() || matches!(self.tree.node(key), Node::Int(..));
-                let name = self.tree.text(key).filter(|name| is_named && !name.is_empty())?;
-                path.push('.');
-                for character in name.chars() {
-                    path.extend(
-                        (character.is_ascii_punctuation() && !matches!(character, '_' | '$'))
-                            .then_some('\\'),
-                    );
-                    path.push(character);
-                }
-                Some(())
+                // Java cannot follow its own escapes, and leaves the field null.
+                let is_word = |name: &str| {
+                    !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || it == '_')
+                };
+                let name = self.tree.text(key).filter(|name| is_named && is_word(name))?;
+                write!(path, ".{name}").ok()
             }
             Step::Unnamed => None,
         }
