@@ -87,6 +87,8 @@ pub async fn keep_renewing(delivery: Arc<Delivery>) {
             storage.note_failure(&error);
             continue;
         }
+        // A renewal gets through to a full store, and an idle replica must know as well.
+        _ = storage.health().inspect_err(|error| storage.note_failure(error));
         // After the renewal, which has settled who leads on a new ledger and so who tells of it.
         if storage.notice_loss()
             && let Err(error) = route_changes::check_and_note(storage, &delivery.routes).await

@@ -56,6 +56,11 @@ pub trait Store: Send + Sync {
     /// Whether other processes may be using the same ledger.
     fn is_shared(&self) -> bool;
 
+    /// Why a record would be refused now, if the store knows without trying.
+    fn health(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// How often, since it was opened, the store was found to have lost what it had confirmed.
     fn losses(&self) -> u64 {
         0

@@ -151,6 +151,11 @@ impl Store for Redis {
         true
     }
 
+    fn health(&self) -> Result<(), StoreError> {
+        let routes = self.view.witness.routes();
+        routes.iter().try_for_each(|route| self.view.node(route)?.health())
+    }
+
     fn losses(&self) -> u64 {
         self.view.witness.losses()
     }

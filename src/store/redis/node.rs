@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
-use redis::{Cmd, ConnectionAddr, FromRedisValue, Pipeline, RedisError, cmd};
+use redis::{Cmd, ConnectionAddr, FromRedisValue, Pipeline, RedisError, RedisResult, cmd};
 use tokio::sync::{Notify, mpsc};
 
 use super::dial::{self, Dialer};
@@ -86,6 +86,7 @@ pub struct Node {
 #[derive(Default)]
 struct Known {
     rehearsed: bool,
+    full: Option<StoreError>,
     config_is_forbidden: bool,
     replicas_needed: Option<usize>,
 }
@@ -157,20 +158,35 @@ impl Node {
         Ok(info)
     }
 
+    /// Also finds a connection that was closed while idle, before a write does.
+    async fn try_writing(&self) -> RedisResult<()> {
+        let mut writes = self.link.writes.clone();
+        if !self.known.lock().rehearsed {
+            script::rehearsal(&self.scratch).exec_async(&mut writes).await?;
+            script::load().exec_async(&mut writes).await?;
+            self.known.lock().rehearsed = true;
+        }
+        // The key does not exist, so this writes nothing, but a full Redis refuses it.
+        let set = cmd("SET").arg(self.scratch.named("nothing")).arg("").arg("XX").take();
+        let refusal = writes.send_packed_command(&set).await?.extract_error().err();
+        let full = refusal.filter(|error| error.code() == Some("OOM"));
+        self.known.lock().full = full.map(|error| dial::explain(&self.link.address, error));
+        Ok(())
+    }
+
+    /// Whether a record would be taken, as of the last survey.
+    pub fn health(&self) -> Result<(), StoreError> {
+        self.link.confirmation()?;
+        self.known.lock().full.clone().map_or(Ok(()), Err)
+    }
+
     async fn confirmation(
         &self,
         info: &Info,
         electable: Electable,
     ) -> Result<Confirmation, StoreError> {
         let link = &self.link;
-        // Also finds a connection that was closed while idle, before a write does.
-        let mut check = redis::pipe();
-        check.cmd("PING");
-        if !self.known.lock().rehearsed {
-            check.add_command(script::rehearsal(&self.scratch)).add_command(script::load());
-        }
-        check.exec_async(&mut link.writes.clone()).await.map_err(|error| link.failed(error))?;
-        self.known.lock().rehearsed = true;
+        self.try_writing().await.map_err(|error| link.failed(error))?;
         if self.durability == Durability::Relaxed {
             return Ok(Confirmation::Reply);
         }

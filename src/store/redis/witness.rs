@@ -22,6 +22,10 @@ impl Witness {
         self.0.lock().routes.get(route).copied()
     }
 
+    pub fn routes(&self) -> Vec<String> {
+        self.0.lock().routes.keys().cloned().collect()
+    }
+
     pub fn listed(&self, route: &str) {
         self.0.lock().routes.entry(route.to_owned()).or_default();
     }
