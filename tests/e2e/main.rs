@@ -10,6 +10,7 @@ mod java_pair;
 mod ledger;
 mod relay;
 mod resending;
+mod shared_ledger;
 mod support;
 mod traps;
 mod worked_example;

@@ -3,6 +3,7 @@
 mod jvm;
 pub mod mock;
 mod proxy;
+pub mod redis_server;
 mod scenario;
 mod tap;
 mod way;

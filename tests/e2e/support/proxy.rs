@@ -53,6 +53,11 @@ impl Proxy {
         }
     }
 
+    /// `STOP` or `CONT`.
+    pub fn signal(&self, name: &str) {
+        super::redis_server::signal(self.process.as_ref().unwrap(), name);
+    }
+
     /// Kills it if it runs, and starts it on the same ports and store.
     pub async fn restart(&mut self) {
         self.kill();

@@ -35,6 +35,12 @@ pub async fn until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+pub fn signal(process: &Child, name: &str) {
+    let status =
+        Command::new("sh").arg("-c").arg(format!("kill -{name} {}", process.id())).status();
+    assert!(status.is_ok_and(|status| status.success()));
+}
+
 pub struct Server {
     pub port: u16,
     folder: TempDir,
@@ -100,9 +106,7 @@ impl Server {
 
     /// `STOP` or `CONT`.
     pub fn signal(&self, name: &str) {
-        let id = self.process.as_ref().expect("a running server").id();
-        let status = Command::new("sh").arg("-c").arg(format!("kill -{name} {id}")).status();
-        assert!(status.is_ok_and(|status| status.success()));
+        signal(self.process.as_ref().expect("a running server"), name);
     }
 
     pub fn folder(&self) -> &Path {
