@@ -21,7 +21,7 @@ use crate::redis_server::RedisServer;
 use crate::rows::Row;
 use crate::table::{Line, median};
 
-const DELAY: Duration = Duration::from_millis(40);
+const DELAY: Duration = Duration::from_millis(100);
 const CALLS_A_RUN: u64 = 7;
 const ONE_CALLER: Shape = Shape(1, 1);
 
