@@ -33,6 +33,7 @@ impl Literal {
             Self::Bool(true) => is_any(["true", "y", "yes", "on"]),
             Self::Bool(false) => is_any(["false", "n", "no", "off"]),
             Self::Text(wanted) => wanted == text,
+            Self::Number(wanted) if wanted == text => true,
             Self::Number(_) | Self::Sent => self.order_of(text, sent) == Some(Ordering::Equal),
         }
     }

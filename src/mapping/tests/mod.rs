@@ -2,6 +2,7 @@
 
 mod calls;
 mod cuts;
+mod graphs;
 mod replies;
 mod settings;
 
