@@ -3,6 +3,7 @@
 mod calls;
 mod cuts;
 mod graphs;
+mod omitted;
 mod replies;
 mod settings;
 

@@ -1,0 +1,91 @@
+//! Replies in fastjson2, which leaves out null, 0 and false, and so cannot show a wrong name.
+
+use super::*;
+
+/// Every object is a bean. It takes short lists and strings, and numbers below 48.
+fn write_jsonb(value: &Value, symbols: &mut u8, out: &mut Vec<u8>) {
+    match value {
+        Value::Null => out.push(0xaf),
+        Value::Bool(value) => out.push(0xb0 + u8::from(*value)),
+        Value::Number(number) => out.push(number.as_u64().unwrap() as u8),
+        Value::String(text) => {
+            out.extend([0x49 + text.len() as u8].into_iter().chain(text.bytes()))
+        }
+        Value::Array(elements) => {
+            out.push(0x94 + elements.len() as u8);
+            elements.iter().for_each(|element| write_jsonb(element, symbols, out));
+        }
+        Value::Object(fields) => {
+            out.push(0xa6);
+            for (name, value) in fields {
+                out.push(0x7f);
+                write_jsonb(&json!(name), symbols, out);
+                out.push(std::mem::replace(symbols, *symbols + 1));
+                write_jsonb(value, symbols, out);
+            }
+            out.push(0xa5);
+        }
+    }
+}
+
+/// Judges each reply to a call with the items 0, 1 and 2.
+#[track_caller]
+fn check<const N: usize>(reply: &str, cases: [(Value, &str); N]) {
+    let (mapping, call) =
+        (mapping("{items: args.0.*, key: item}", reply), call(json!([[0, 1, 2]])));
+    for (value, expected) in cases {
+        let mut document = Vec::new();
+        write_jsonb(&value, &mut 0, &mut document);
+        let body =
+            [b"\0\0\0\x02\xbd\x01", &(document.len() as u32).to_be_bytes()[..], &document].concat();
+        let reply = Reply::Dubbo(dubbo::Reply { serialization: 23, status: 20, body: body.into() });
+        assert_outcome(&outcome(&mapping, &call, &reply), expected);
+    }
+}
+
+#[test]
+fn an_omitted_code_is_zero_and_omitted_failures_are_none() {
+    let reply = "{read_if: {reply.code: 0}, else: BLOCKED, unmentioned: SUCCESS, \
+                 rows: [{from: reply.failed.*, key: row, verdict: ERROR}]}";
+    check(
+        reply,
+        [
+            (json!({}), "SSS"),
+            (json!({"text": "ok"}), "SSS"),
+            (json!({"failed": [1]}), "SES"),
+            (json!({"code": 5}), "BBB"),
+            (json!({"Code": 5}), "did you mean `Code`"),
+            (json!({"faild": [1]}), "did you mean `faild`"),
+            (json!({"refused": [1]}), "with the fields refused"),
+        ],
+    );
+    let reply = "{read_if: always, unmentioned: SUCCESS, rows: [{from: reply.data.*, key: row, verdict: ERROR}]}";
+    check(reply, [(json!({"code": 5}), "no evidence")]);
+}
+
+#[test]
+fn one_omitted_key_or_index_is_zero_but_several_are_a_wrong_name() {
+    for join in ["key: row.n", "index: row.n"] {
+        let verdict = "[{if: {row.ok: true}, then: SUCCESS}, ERROR]";
+        check(
+            &format!(
+                "{{unmentioned: BLOCKED, rows: [{{from: reply.*, {join}, verdict: {verdict}}}]}}"
+            ),
+            [
+                (json!([{"ok": true}, {"n": 2}]), "SBE"),
+                (json!([{"id": 1}, {"id": 2}]), "there is no `row.n`"),
+            ],
+        );
+    }
+}
+
+#[test]
+fn an_omitted_status_is_no_evidence() {
+    let verdict = "[{if: {row.status: FAILED}, then: ERROR}, SUCCESS]";
+    check(
+        &format!(
+            "{{unmentioned: BLOCKED, rows: [{{from: reply.*, key: row.n, verdict: {verdict}}}]}}"
+        ),
+        [(json!([{"n": 1, "status": "OK"}]), "BSB"), (json!([{"n": 1}]), "needs evidence")],
+    );
+}
