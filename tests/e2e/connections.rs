@@ -1,5 +1,6 @@
 //! Events belong to one connection: the proxy answers or obeys them, and relays none.
 
+use futures_util::future::join_all;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
@@ -9,7 +10,7 @@ use crate::support::{Call, Dubbo, Outcome, Provider, Proxy, Scenario, Tap, Way, 
 
 #[tokio::test]
 async fn a_consumers_heartbeats_are_answered_by_the_proxy() {
-    futures_util::future::join_all(WAYS.map(async |way| {
+    join_all(WAYS.map(async |way| {
         let scenario = Scenario::new(way).await;
         let at_b = Tap::before(scenario.b()).await;
         let proxy = Proxy::before(at_b.address, "").await;
@@ -33,9 +34,8 @@ async fn a_consumers_heartbeats_are_answered_by_the_proxy() {
 /// Dubbo 3.2 sends its events in fastjson2, whatever the calls are in.
 #[tokio::test]
 async fn a_provider_that_shuts_down_gets_no_more_calls_and_nothing_is_lost() {
-    for dubbo in [Dubbo::V3_3, Dubbo::V3_2, Dubbo::V2_7] {
-        shut_one_of_two_down(Way { dubbo, ..Way::DEFAULT }).await;
-    }
+    let ways = [Dubbo::V3_3, Dubbo::V3_2, Dubbo::V2_7].map(|dubbo| Way { dubbo, ..Way::DEFAULT });
+    join_all(ways.map(shut_one_of_two_down)).await;
 }
 
 async fn shut_one_of_two_down(way: Way) {

@@ -1,9 +1,16 @@
 //! What A is told, and what the ledger keeps, when a call goes wrong.
 
+use std::net::SocketAddr;
+
 use serde_json::{Value, json};
 
 use crate::relay::WAYS;
 use crate::support::{Call, Outcome, Proxy, Scenario, Tap, Way, closed_port, eventually};
+
+fn impatient(b: SocketAddr, scenario: &Scenario) -> String {
+    let route = scenario.way.orders_route();
+    format!("upstreams: {{b: {{addresses: ['{b}'], timeout: 1s}}}}\nroutes:\n{route}")
+}
 
 #[track_caller]
 fn assert_says(message: &str, phrases: &[&str]) {
@@ -59,13 +66,12 @@ routes: [{{name: echo, service: com.acme.PlainService, method: echo, upstream: b
 #[tokio::test]
 async fn a_call_that_outlasts_the_upstreams_timeout_is_resent_with_a_fresh_one() {
     let scenario = Scenario::new(Way::DEFAULT).await;
-    let (b, route) = (scenario.b(), scenario.way.orders_route());
-    let upstreams = format!("upstreams: {{b: {{addresses: ['{b}'], timeout: 1s}}}}");
-    let proxy = Proxy::start(&format!("{upstreams}\nroutes:\n{route}")).await;
+    let proxy = Proxy::start(&impatient(scenario.b(), &scenario)).await;
     scenario.script(json!({"hold": true})).await;
 
     let message = scenario.push(proxy.address, &["A"]).await.rpc_failure();
     assert_says(&message, &["Backorder: ", "timeout", "may be delivered later"]);
+    scenario.received(1).await;
     scenario.script(json!({})).await;
     proxy.expect_totals("orders", json!({"received": 1, "SUCCESS": 1})).await;
     let timeouts: Vec<_> = (scenario.received(2).await.iter())
@@ -130,7 +136,8 @@ async fn three_tries_by_a_leave_one_open_item() {
 #[tokio::test]
 async fn a_blocked_item_outlives_the_proxy_and_the_log_has_no_payload() {
     let (scenario, (socket, b)) = (Scenario::new(Way::DEFAULT).await, closed_port());
-    let mut proxy = Proxy::before(b, &scenario.way.orders_route()).await;
+    // The kill may hit a resend, whose lease lasts a little longer than the timeout.
+    let mut proxy = Proxy::start(&impatient(b, &scenario)).await;
     scenario.push(proxy.address, &["card-4111"]).await.rpc_failure();
     proxy.expect_totals("orders", json!({"received": 1, "BLOCKED": 1})).await;
 

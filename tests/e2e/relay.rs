@@ -8,8 +8,13 @@ use serde_json::{Value, json};
 use crate::support::Dubbo::{V2_7, V3_2, V3_3};
 use crate::support::{Call, Outcome, Proxy, Scenario, Tap, Way, Wire, tracked_route};
 
-pub const WAYS: [Way; 3] =
-    [Way::new(V3_3, Wire::Dubbo), Way::new(V3_2, Wire::Dubbo), Way::new(V2_7, Wire::Dubbo)];
+pub const WAYS: [Way; 5] = [
+    Way::new(V3_3, Wire::Dubbo),
+    Way::new(V3_3, Wire::Dubbo).fastjson2(),
+    Way::new(V3_2, Wire::Dubbo),
+    Way::new(V3_2, Wire::Dubbo).fastjson2(),
+    Way::new(V2_7, Wire::Dubbo),
+];
 
 #[tokio::test]
 async fn values_nulls_and_exceptions_pass_byte_for_byte() {
@@ -69,7 +74,6 @@ async fn a_tracked_one_way_call_is_delivered_and_not_answered() {
     assert!(at_a.frames(|frame| frame.from_server).is_empty());
 }
 
-/// Dubbo 2.7 counts its request ids from 0 and Dubbo 3 from anywhere; each must get its own back.
 #[tokio::test]
 async fn many_consumers_share_a_connection_and_get_their_own_replies() {
     let mut scenarios = Vec::new();

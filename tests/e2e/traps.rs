@@ -19,6 +19,8 @@ ways! {
     hessian_lite_4_0: Way::new(V3_3, Wire::Dubbo),
     hessian_lite_3_2: Way::new(V3_2, Wire::Dubbo),
     hessian_lite_in_dubbo_2_7: Way::new(V2_7, Wire::Dubbo),
+    fastjson2_in_dubbo_3_3: Way::new(V3_3, Wire::Dubbo).fastjson2(),
+    fastjson2_in_dubbo_3_2: Way::new(V3_2, Wire::Dubbo).fastjson2(),
 }
 
 /// The methods of `ParcelService`, and the samples that each is called with.

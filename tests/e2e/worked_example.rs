@@ -17,8 +17,12 @@ macro_rules! ways {
 ways! {
     dubbo_3_3_hessian2: Way::new(V3_3, Wire::Dubbo),
     dubbo_3_3_hessian2_generic: Way::new(V3_3, Wire::Dubbo).generic(),
+    dubbo_3_3_fastjson2: Way::new(V3_3, Wire::Dubbo).fastjson2(),
+    dubbo_3_3_fastjson2_generic: Way::new(V3_3, Wire::Dubbo).fastjson2().generic(),
     dubbo_3_2_hessian2: Way::new(V3_2, Wire::Dubbo),
     dubbo_3_2_hessian2_generic: Way::new(V3_2, Wire::Dubbo).generic(),
+    dubbo_3_2_fastjson2: Way::new(V3_2, Wire::Dubbo).fastjson2(),
+    dubbo_3_2_fastjson2_generic: Way::new(V3_2, Wire::Dubbo).fastjson2().generic(),
     dubbo_2_7_hessian2: Way::new(V2_7, Wire::Dubbo),
     dubbo_2_7_hessian2_generic: Way::new(V2_7, Wire::Dubbo).generic(),
 }
