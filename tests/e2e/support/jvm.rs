@@ -6,8 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -33,8 +33,15 @@ impl Dubbo {
         }
     }
 
+    /// The first use builds every release, so that no test meets Maven while it waits for something.
+    fn class_path(self) -> &'static str {
+        static BUILT: LazyLock<[String; 3]> =
+            LazyLock::new(|| [Dubbo::V3_3, Dubbo::V3_2, Dubbo::V2_7].map(Dubbo::build));
+        &BUILT[self as usize]
+    }
+
     /// Runs Maven unless this release was built from the present sources.
-    fn class_path(self) -> String {
+    fn build(self) -> String {
         let (project, version) = (Path::new(PROJECT), self.version());
         let output = project.join("target").join(version);
         fs::create_dir_all(project.join("target")).unwrap();
@@ -98,7 +105,7 @@ impl Jvm {
             .args(QUICK_START.split(' '))
             .args(["lang", "math", "util"].map(opens))
             .arg(format!("-Duser.home={}", home.display()))
-            .args(["-Xmx1g", "-cp", &dubbo.class_path(), &format!("fixture.{program}")])
+            .args(["-Xmx1g", "-cp", dubbo.class_path(), &format!("fixture.{program}")])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(File::create(&log).unwrap())
