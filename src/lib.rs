@@ -4,6 +4,7 @@
 
 pub mod call;
 pub mod framed;
+pub mod http2;
 pub mod item;
 pub mod metrics;
 pub mod units;

@@ -14,6 +14,8 @@ use super::STALL_MAX;
 
 /// A body up to this size is cheaper to copy than to give its own slice.
 const COPY_BYTES_MAX: usize = 2 << 10;
+/// A longer run of copied bytes would be copied again each time that its buffer grows.
+const TAIL_BYTES_MAX: usize = 16 << 10;
 /// Past this, those who can wait do.
 const ROOM_BYTES: usize = 16 << 20;
 /// Past this the peer is taken to have stopped reading.
@@ -51,6 +53,24 @@ impl Outbox {
             queue.chunks.extend([before, body.clone()]);
         }
         Self::wake_writer(queue);
+    }
+
+    /// Never waits. False after [`close`](Self::close).
+    pub fn push_slices(&self, slices: &[IoSlice]) -> bool {
+        let mut queue = self.queue.lock();
+        if queue.closed {
+            return false;
+        }
+        let len = slices.iter().map(|slice| slice.len()).sum();
+        self.queued_bytes.fetch_add(len, Relaxed);
+        if queue.tail.len() >= TAIL_BYTES_MAX {
+            let full = queue.tail.split().freeze();
+            queue.chunks.push(full);
+        }
+        queue.tail.reserve(len);
+        slices.iter().for_each(|slice| queue.tail.extend_from_slice(slice));
+        Self::wake_writer(queue);
+        true
     }
 
     pub fn push_frame(&self, frame: &Frame) {

@@ -1,19 +1,26 @@
 //! The port that A calls.
 
 mod dubbo;
+mod http;
 mod router;
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus_client::metrics::gauge::Gauge;
 pub use router::{Destination, Pattern, Router};
+use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use crate::framed::STALL_MAX;
 
 const CONNECTIONS_MAX: usize = 20_000;
 /// A Java consumer sends a heartbeat each minute.
 const SILENCE_MAX: Duration = Duration::from_secs(600);
+const TLS_HANDSHAKE: u8 = 0x16;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub struct Proxy {
@@ -50,8 +57,23 @@ impl Proxy {
         }
     }
 
-    async fn serve_connection(self: &Arc<Self>, socket: TcpStream) -> std::io::Result<()> {
+    /// Tells the protocols apart by the first bytes.
+    async fn serve_connection(self: &Arc<Self>, mut socket: TcpStream) -> io::Result<()> {
         socket.set_nodelay(true)?;
-        dubbo::serve(self, socket).await
+        let mut start = [0; 3];
+        // A dubbo:// consumer connects at once, and says nothing until its first call or heartbeat.
+        timeout(SILENCE_MAX, socket.peek(&mut start[..1])).await??;
+        match start[0] {
+            b'A'..=b'Z' => {
+                timeout(STALL_MAX, socket.read_exact(&mut start)).await??;
+                // Boxed, so that a dubbo:// connection's task stays small.
+                match &start {
+                    b"PRI" => Box::pin(http::serve_v2(self, &start, socket)).await,
+                    _ => Box::pin(http::serve_v1(self, &start, socket)).await,
+                }
+            }
+            TLS_HANDSHAKE => Err(io::Error::other("it began with TLS, and this port is plain")),
+            _ => dubbo::serve(self, socket).await,
+        }
     }
 }

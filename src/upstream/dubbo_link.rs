@@ -12,6 +12,7 @@ use tokio::io::AsyncRead;
 use tokio::net::TcpStream;
 use tokio::time::Instant;
 
+use super::pool::{Link, Pool};
 use crate::call::{Failure, FailureKind};
 use crate::framed::{Inbox, Outbox, Received};
 use crate::units::Address;
@@ -23,9 +24,9 @@ const SILENCE_MAX: Duration = Duration::from_secs(60);
 /// Called once: with B's reply, with none when a one-way call has been queued, or with a failure.
 pub type OnReply = Box<dyn FnOnce(Result<Option<dubbo::Reply>, Failure>) + Send>;
 
-pub struct Link {
+pub struct DubboLink {
     address: Address,
-    pub outbox: Outbox,
+    outbox: Outbox,
     calls: Mutex<Calls>,
     read_only: AtomicBool,
     closed: AtomicBool,
@@ -37,8 +38,34 @@ struct Calls {
     waiting: BTreeMap<u64, (Instant, OnReply)>,
 }
 
-impl Link {
-    pub fn start(address: Address, socket: TcpStream, body_len_max: usize) -> Arc<Self> {
+impl Pool<DubboLink> {
+    /// Never waits: where no connection is ready, a task of its own does.
+    pub fn send(
+        self: &Arc<Self>,
+        call: &dubbo::Request,
+        two_way: bool,
+        deadline: Instant,
+        done: OnReply,
+    ) {
+        if let Some(link) = self.least_busy() {
+            return link.send(call, two_way, deadline, done);
+        }
+        let (pool, call) = (self.clone(), call.clone());
+        tokio::spawn(async move {
+            match pool.link(deadline).await {
+                Ok(link) => link.send(&call, two_way, deadline, done),
+                Err(failure) => done(Err(failure)),
+            }
+        });
+    }
+}
+
+impl Link for DubboLink {
+    async fn start(
+        address: Address,
+        socket: TcpStream,
+        body_len_max: usize,
+    ) -> Result<Arc<Self>, Failure> {
         let link = Arc::new(Self {
             address,
             outbox: Outbox::default(),
@@ -59,23 +86,29 @@ impl Link {
             writes.abort();
             reading.close(ended.err());
         });
-        link
+        Ok(link)
     }
 
-    pub fn is_closed(&self) -> bool {
+    fn is_closed(&self) -> bool {
         self.closed.load(Relaxed)
     }
 
     /// False once the provider has said that it is shutting down.
-    pub fn takes_calls(&self) -> bool {
+    fn takes_calls(&self) -> bool {
         !self.is_closed() && !self.read_only.load(Relaxed)
     }
 
-    pub fn calls_in_flight(&self) -> usize {
+    fn calls_in_flight(&self) -> usize {
         self.calls.lock().waiting.len()
     }
 
-    pub fn send(&self, call: &dubbo::Request, two_way: bool, deadline: Instant, done: OnReply) {
+    fn outbox(&self) -> &Outbox {
+        &self.outbox
+    }
+}
+
+impl DubboLink {
+    fn send(&self, call: &dubbo::Request, two_way: bool, deadline: Instant, done: OnReply) {
         let mut calls = self.calls.lock();
         if self.is_closed() {
             drop(calls);
@@ -149,8 +182,7 @@ impl Link {
             let late: Vec<_> =
                 self.calls.lock().waiting.extract_if(.., |_, call| call.0 <= now).collect();
             for (_, (_, done)) in late {
-                let why = format!("{} did not reply within the upstream's timeout", self.address);
-                done(Err(Failure::new(FailureKind::TimedOut, why)));
+                done(Err(super::timed_out(&self.address)));
             }
             if now >= heartbeat_at {
                 heartbeat_at = now + HEARTBEAT_INTERVAL;

@@ -2,8 +2,10 @@
 
 mod breaker;
 mod dubbo_link;
-mod dubbo_pool;
+mod http_call;
+mod http_link;
 mod pacer;
+mod pool;
 mod throttle;
 
 use std::sync::Arc;
@@ -11,8 +13,10 @@ use std::time::Duration;
 
 use backorder_codec::{Reply, Request};
 pub use breaker::Breaker;
-pub use dubbo_pool::DubboPool;
+pub use dubbo_link::DubboLink;
+pub use http_link::{Exchange, HttpLink, InFlight};
 pub use pacer::Pacer;
+pub use pool::Pool;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use throttle::Throttle;
@@ -54,7 +58,10 @@ pub struct Upstream {
     pub timeout: Period,
     pub breaker: Breaker,
     pub throttle: Option<Throttle>,
-    pub dubbo: Arc<DubboPool>,
+    pub dubbo: Arc<Pool<DubboLink>>,
+    pub relayed_http: Pool<HttpLink>,
+    /// Apart from the relayed calls, whose stalled streams could use up a connection's window.
+    tracked_http: Pool<HttpLink>,
 }
 
 impl Upstream {
@@ -65,7 +72,9 @@ impl Upstream {
             timeout: settings.timeout,
             breaker: Breaker::default(),
             throttle: settings.rate.map(Throttle::new),
-            dubbo: Arc::new(DubboPool::new(&settings.addresses, message_bytes_max)),
+            dubbo: Arc::new(Pool::new(&settings.addresses, message_bytes_max)),
+            relayed_http: Pool::new(&settings.addresses, message_bytes_max),
+            tracked_http: Pool::new(&settings.addresses, message_bytes_max),
         }
     }
 
@@ -83,9 +92,16 @@ impl Upstream {
                     .ok_or_else(stopped)?
                     .map(Reply::Dubbo)
             }
-            Request::Http(_) => Err(Failure::not_sent("Triple is not supported")),
+            Request::Http(request) => {
+                self.tracked_http.call(request, deadline).await.map(Reply::Http)
+            }
         }
     }
+}
+
+fn timed_out(address: &Address) -> Failure {
+    let why = format!("{address} did not reply within the upstream's timeout");
+    Failure::new(FailureKind::TimedOut, why)
 }
 
 pub async fn connect(address: &Address) -> Result<TcpStream, Failure> {

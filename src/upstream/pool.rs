@@ -1,37 +1,57 @@
-//! The dubbo:// connections to one upstream's providers.
+//! One connection to each of an upstream's providers, and the choice among them.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use backorder_codec::dubbo;
 use futures_util::future::select_ok;
 use parking_lot::Mutex;
+use tokio::net::TcpStream;
 use tokio::time::Instant;
 
-use super::dubbo_link::{Link, OnReply};
 use crate::call::Failure;
+use crate::framed::Outbox;
 use crate::units::Address;
 
 /// How often a provider that is away is tried while others take the calls.
 const REDIAL_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct DubboPool {
-    providers: Vec<Arc<Provider>>,
+/// A connection to a provider, which many calls share.
+pub trait Link: Send + Sync + 'static {
+    fn start(
+        address: Address,
+        socket: TcpStream,
+        body_len_max: usize,
+    ) -> impl Future<Output = Result<Arc<Self>, Failure>> + Send;
+
+    /// True once it will never take another call. It is then replaced.
+    fn is_closed(&self) -> bool;
+
+    fn takes_calls(&self) -> bool {
+        !self.is_closed()
+    }
+
+    fn calls_in_flight(&self) -> usize;
+
+    fn outbox(&self) -> &Outbox;
+}
+
+pub struct Pool<L> {
+    providers: Vec<Arc<Provider<L>>>,
     /// Spreads calls among providers that are equally busy.
     turn: AtomicUsize,
 }
 
-struct Provider {
+struct Provider<L> {
     address: Address,
     body_len_max: usize,
-    link: Mutex<Option<Arc<Link>>>,
+    link: Mutex<Option<Arc<L>>>,
     redial_at: Mutex<Instant>,
     /// Held while dialling; keeps the last failure for those who waited for that try.
     dialling: tokio::sync::Mutex<Option<(Instant, Failure)>>,
 }
 
-impl DubboPool {
+impl<L: Link> Pool<L> {
     pub fn new(addresses: &[Address], body_len_max: usize) -> Self {
         let provider = |address: &Address| Provider {
             address: address.clone(),
@@ -43,31 +63,20 @@ impl DubboPool {
         Self { providers: addresses.iter().map(provider).map(Arc::new).collect(), turn: 0.into() }
     }
 
-    /// Never waits: where no connection is ready, a task of its own does.
-    pub fn send(
-        self: &Arc<Self>,
-        call: &dubbo::Request,
-        two_way: bool,
-        deadline: Instant,
-        done: OnReply,
-    ) {
+    /// The least busy link, which is dialled or waited for if none is ready.
+    pub async fn link(&self, deadline: Instant) -> Result<Arc<L>, Failure> {
         if let Some(link) = self.least_busy() {
-            return link.send(call, two_way, deadline, done);
+            return Ok(link);
         }
-        let (pool, call) = (self.clone(), call.clone());
-        tokio::spawn(async move {
-            match tokio::time::timeout_at(deadline, pool.any_link()).await {
-                Ok(Ok(link)) if Instant::now() < deadline => {
-                    link.send(&call, two_way, deadline, done);
-                }
-                Ok(Err(failure)) => done(Err(failure)),
-                _ => done(Err(Failure::not_sent("no provider could take the call in time"))),
-            }
-        });
+        match Box::pin(tokio::time::timeout_at(deadline, self.any_link())).await {
+            Ok(Ok(link)) if Instant::now() < deadline => Ok(link),
+            Ok(Err(failure)) => Err(failure),
+            _ => Err(Failure::not_sent("no provider could take the call in time")),
+        }
     }
 
-    fn least_busy(&self) -> Option<Arc<Link>> {
-        let ready = |link: &Arc<Link>| link.takes_calls() && link.outbox.has_room();
+    pub fn least_busy(&self) -> Option<Arc<L>> {
+        let ready = |link: &Arc<L>| link.takes_calls() && link.outbox().has_room();
         if let [only] = &self.providers[..] {
             return only.open_link().filter(ready);
         }
@@ -77,14 +86,14 @@ impl DubboPool {
         links.filter(ready).min_by_key(|link| link.calls_in_flight())
     }
 
-    async fn any_link(&self) -> Result<Arc<Link>, Failure> {
+    async fn any_link(&self) -> Result<Arc<L>, Failure> {
         if self.providers.is_empty() {
             return Err(Failure::not_sent("the upstream has no provider"));
         }
         let tries = self.providers.iter().map(|provider| {
             Box::pin(async {
                 let link = provider.dial().await?;
-                link.outbox.room().await;
+                link.outbox().room().await;
                 let leaving =
                     || Failure::not_sent(format!("{} is shutting down", provider.address));
                 link.takes_calls().then_some(link).ok_or_else(leaving)
@@ -95,12 +104,12 @@ impl DubboPool {
     }
 }
 
-impl Provider {
-    fn open_link(&self) -> Option<Arc<Link>> {
+impl<L: Link> Provider<L> {
+    fn open_link(&self) -> Option<Arc<L>> {
         self.link.lock().clone().filter(|link| !link.is_closed())
     }
 
-    fn open_link_or_redial(self: &Arc<Self>) -> Option<Arc<Link>> {
+    fn open_link_or_redial(self: &Arc<Self>) -> Option<Arc<L>> {
         self.open_link().or_else(|| {
             let (now, mut redial_at) = (Instant::now(), self.redial_at.lock());
             if now >= *redial_at {
@@ -112,7 +121,7 @@ impl Provider {
         })
     }
 
-    async fn dial(&self) -> Result<Arc<Link>, Failure> {
+    async fn dial(&self) -> Result<Arc<L>, Failure> {
         let asked_at = Instant::now();
         let mut last_failure = self.dialling.lock().await;
         if let Some(link) = self.open_link() {
@@ -121,14 +130,17 @@ impl Provider {
         if let Some((_, failure)) = last_failure.as_ref().filter(|(at, _)| *at > asked_at) {
             return Err(failure.clone());
         }
-        let socket = super::connect(&self.address).await.inspect_err(|failure| {
+        let start = async {
+            let socket = super::connect(&self.address).await?;
+            L::start(self.address.clone(), socket, self.body_len_max).await
+        };
+        let link = start.await.inspect_err(|failure| {
             if last_failure.replace((Instant::now(), failure.clone())).is_none() {
                 tracing::warn!("{failure}");
             }
         })?;
         tracing::info!("connected to {}", self.address);
         *last_failure = None;
-        let link = Link::start(self.address.clone(), socket, self.body_len_max);
         *self.link.lock() = Some(link.clone());
         Ok(link)
     }

@@ -1,0 +1,77 @@
+//! An [`Outbox`] as a byte stream, for libraries that write each frame by itself.
+
+use std::io::{self, ErrorKind, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures_util::future::BoxFuture;
+use tokio::io::AsyncWrite;
+use tokio::net::tcp::OwnedWriteHalf;
+
+use super::Outbox;
+
+/// A task of its own writes, so a flush means nothing. It still writes what is queued at a drop.
+pub struct Writer {
+    pub outbox: Arc<Outbox>,
+    room: Option<BoxFuture<'static, ()>>,
+}
+
+impl Writer {
+    pub fn start(socket: OwnedWriteHalf) -> Self {
+        let outbox = Arc::new(Outbox::default());
+        let writing = outbox.clone();
+        tokio::spawn(async move {
+            if let Err(error) = writing.drain(socket, true).await {
+                tracing::debug!(%error, "cannot write to a connection");
+            }
+            writing.close();
+        });
+        Self { outbox, room: None }
+    }
+}
+
+impl AsyncWrite for Writer {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+        slices: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        let Self { outbox, room } = self.get_mut();
+        if !outbox.has_room() {
+            let outbox = outbox.clone();
+            let wait = room.get_or_insert_with(|| Box::pin(async move { outbox.room().await }));
+            ready!(wait.as_mut().poll(context));
+        }
+        *room = None;
+        let len = outbox.push_slices(slices).then(|| slices.iter().map(|slice| slice.len()).sum());
+        Poll::Ready(len.ok_or_else(|| ErrorKind::BrokenPipe.into()))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        self.outbox.close();
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.outbox.close();
+    }
+}

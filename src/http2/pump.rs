@@ -1,0 +1,90 @@
+//! Moves one direction of a stream, no faster than the far end takes it.
+
+use std::task::{Context, Poll, ready};
+
+use bytes::{Bytes, BytesMut};
+use h2::{RecvStream, SendStream};
+use http::HeaderMap;
+
+/// So much goes on without asking for room, which spares most calls a wait for the connection.
+const CREDIT_BYTES: usize = 64 << 10;
+/// What a queued frame costs besides its bytes.
+const FRAME_COST: usize = 256;
+
+pub enum Broken {
+    Source(h2::Error),
+    Sink,
+}
+
+pub struct Pump {
+    source: RecvStream,
+    /// The source is always read at once, since `h2` closes a connection on which many small frames
+    /// lie unread. Its window is only given back as this empties, and so bounds it.
+    held: BytesMut,
+    credit: usize,
+    ending: Option<Result<Option<HeaderMap>, h2::Error>>,
+    on_trailers: fn(&mut HeaderMap),
+}
+
+impl Pump {
+    pub fn new(source: RecvStream, on_trailers: fn(&mut HeaderMap)) -> Self {
+        Self { source, held: BytesMut::new(), credit: CREDIT_BYTES, ending: None, on_trailers }
+    }
+
+    /// Ready once the end has been passed on, or cannot be.
+    pub fn poll(
+        &mut self,
+        context: &mut Context,
+        sink: &mut SendStream<Bytes>,
+    ) -> Poll<Result<(), Broken>> {
+        while self.ending.is_none() {
+            match self.source.poll_data(context) {
+                Poll::Ready(Some(Ok(data)))
+                    if self.held.is_empty() && data.len() + FRAME_COST <= self.credit =>
+                {
+                    self.credit -= data.len() + FRAME_COST;
+                    if self.source.is_end_stream() {
+                        return Poll::Ready(sink.send_data(data, true).map_err(|_| Broken::Sink));
+                    }
+                    self.pass(data, sink)?;
+                }
+                Poll::Ready(Some(Ok(data))) => self.held.extend_from_slice(&data),
+                Poll::Ready(Some(Err(error))) => self.ending = Some(Err(error)),
+                Poll::Ready(None) => match self.source.poll_trailers(context) {
+                    Poll::Ready(trailers) => self.ending = Some(trailers),
+                    Poll::Pending => break,
+                },
+                Poll::Pending => break,
+            }
+        }
+        while !self.held.is_empty() {
+            sink.reserve_capacity(self.held.len());
+            let room = sink.capacity().min(self.held.len());
+            if room > 0 {
+                let data = self.held.split_to(room).freeze();
+                self.pass(data, sink)?;
+            } else {
+                ready!(sink.poll_capacity(context)).and_then(Result::ok).ok_or(Broken::Sink)?;
+            }
+        }
+        // An idle stream holds no buffer.
+        self.held = BytesMut::new();
+        let Some(ending) = self.ending.take() else { return Poll::Pending };
+        let sent = match ending.map_err(Broken::Source)? {
+            Some(mut trailers) => {
+                (self.on_trailers)(&mut trailers);
+                sink.send_trailers(trailers)
+            }
+            None => sink.send_data(Bytes::new(), true),
+        };
+        Poll::Ready(sent.map_err(|_| Broken::Sink))
+    }
+
+    fn pass(&mut self, data: Bytes, sink: &mut SendStream<Bytes>) -> Result<(), Broken> {
+        _ = self.source.flow_control().release_capacity(data.len());
+        if data.is_empty() {
+            return Ok(());
+        }
+        sink.send_data(data, false).map_err(|_| Broken::Sink)
+    }
+}

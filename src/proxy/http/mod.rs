@@ -1,0 +1,113 @@
+//! Calls over HTTP/2 and HTTP/1.1: Triple, gRPC and JSON.
+
+mod body;
+mod relay;
+mod v1;
+mod v2;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use backorder_codec::triple::{self, Code};
+use backorder_codec::{Reply, Request, Target};
+use body::Body;
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Method, Response};
+use tokio::sync::oneshot;
+pub use v1::serve as serve_v1;
+pub use v2::serve as serve_v2;
+
+use super::{Destination, Proxy};
+use crate::call::{Failure, FailureKind};
+use crate::delivery::Route;
+
+/// One call, from its head to its answer.
+struct Caller<'a> {
+    proxy: &'a Proxy,
+    /// None until it is known.
+    destination: Option<Arc<Destination>>,
+    /// Says in which form the caller can read an error.
+    content_type: Option<HeaderValue>,
+    started: Instant,
+    failed: bool,
+}
+
+impl<'a> Caller<'a> {
+    fn new(proxy: &'a Proxy, head: &Parts) -> Self {
+        let content_type = head.headers.get(CONTENT_TYPE).cloned();
+        Self { proxy, destination: None, content_type, started: Instant::now(), failed: false }
+    }
+
+    /// Without the body this holds for all but a generic call.
+    fn route(&mut self, head: &mut Parts, body: Bytes) -> Result<Arc<Destination>, Failure> {
+        let call = Request::Http(take_call(head, body));
+        let found = self.proxy.router.find(&call).cloned();
+        if let Request::Http(call) = call {
+            head.headers = call.headers;
+        }
+        found.inspect(|destination| self.destination = Some(destination.clone()))
+    }
+
+    fn refusal(&mut self, failure: &Failure) -> triple::Reply {
+        self.failed = true;
+        let code = match failure.kind {
+            FailureKind::BadCall => Code::InvalidArgument,
+            FailureKind::TimedOut => Code::DeadlineExceeded,
+            FailureKind::NotSent | FailureKind::Lost => Code::Unavailable,
+        };
+        let headers: HeaderMap =
+            self.content_type.iter().map(|it| (CONTENT_TYPE, it.clone())).collect();
+        triple::Reply::error(&headers, code, &failure.for_caller())
+    }
+}
+
+impl Drop for Caller<'_> {
+    fn drop(&mut self) {
+        let metrics = self.destination.as_ref().map(|destination| &destination.metrics);
+        metrics.unwrap_or(&self.proxy.router.unrouted).observe(self.started, !self.failed);
+    }
+}
+
+/// When a provider must have been found for a relayed call, and on HTTP/1.1 have begun its reply.
+fn deadline(destination: &Destination) -> tokio::time::Instant {
+    tokio::time::Instant::now() + destination.upstream.timeout.duration()
+}
+
+/// The real method of such a call is in its body.
+fn is_generic(head: &Parts) -> bool {
+    Target::of_http(head.uri.path(), &head.headers).is_ok_and(|target| target.generic)
+}
+
+fn take_call(head: &mut Parts, body: Bytes) -> triple::Request {
+    let path = head.uri.path_and_query().map_or("/", |path| path.as_str()).to_owned();
+    triple::Request { path, headers: std::mem::take(&mut head.headers), body }
+}
+
+/// The call runs as a task of its own, so dropping this future cancels nothing.
+async fn track(route: Arc<Route>, mut head: Parts, body: Body) -> Result<triple::Reply, Failure> {
+    if head.method != Method::POST {
+        let why = format!("the route `{}` is tracked, and takes only POST", route.name());
+        return Err(Failure::new(FailureKind::BadCall, why));
+    }
+    // A resend has another length.
+    head.headers.remove(CONTENT_LENGTH);
+    let (call, share) = (Request::Http(take_call(&mut head, body.bytes)), body.share);
+    let (answer_a, answer) = oneshot::channel();
+    tokio::spawn(async move {
+        route.receive(call, |answer| _ = answer_a.send(answer)).await;
+        drop(share);
+    });
+    match answer.await {
+        Ok(Ok(Reply::Http(reply))) => Ok(reply),
+        Ok(Err(failure)) => Err(failure),
+        _ => Err(Failure::new(FailureKind::Lost, "the proxy is stopping")),
+    }
+}
+
+fn response<B>(status: http::StatusCode, headers: HeaderMap, body: B) -> Response<B> {
+    let mut response = Response::new(body);
+    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    response
+}

@@ -1,0 +1,94 @@
+//! One consumer's HTTP/1.1 connection. Its calls go on to B over HTTP/2, on the shared connections.
+
+use std::convert::Infallible;
+use std::io;
+use std::time::Duration;
+
+use backorder_codec::triple;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http::request::Parts;
+use http::{Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+
+use super::{Body, Caller, deadline, response, track};
+use crate::call::{Failure, FailureKind};
+use crate::framed::Writer;
+use crate::http2::{self, CALL_HEADER_BYTES_MAX};
+use crate::proxy::Proxy;
+
+/// From the last reply to the end of the next call's head. Longer than clients keep idle connections.
+const HEAD_TIME_MAX: Duration = Duration::from_secs(120);
+const BUFFER_BYTES_MAX: usize = 128 << 10;
+
+type Reply = Response<UnsyncBoxBody<Bytes, h2::Error>>;
+
+pub async fn serve(proxy: &Proxy, start: &[u8], socket: TcpStream) -> io::Result<()> {
+    let (reader, writer) = socket.into_split();
+    let socket =
+        TokioIo::new(tokio::io::join(AsyncReadExt::chain(start, reader), Writer::start(writer)));
+    let serving = hyper::server::conn::http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIME_MAX)
+        .max_buf_size(BUFFER_BYTES_MAX)
+        .serve_connection(socket, service_fn(|request| serve_call(proxy, request)));
+    serving
+        .await
+        .or_else(|error| if error.is_timeout() { Ok(()) } else { Err(io::Error::other(error)) })
+}
+
+async fn serve_call(proxy: &Proxy, request: Request<Incoming>) -> Result<Reply, Infallible> {
+    let (head, body) = request.into_parts();
+    let mut caller = Caller::new(proxy, &head);
+    let reply = answer(&mut caller, head, body).await;
+    Ok(reply.unwrap_or_else(|failure| whole(caller.refusal(&failure))))
+}
+
+/// Dubbo has no streams from the caller on HTTP/1.1, so every body is read first.
+async fn answer(
+    caller: &mut Caller<'_>,
+    mut head: Parts,
+    body: Incoming,
+) -> Result<Reply, Failure> {
+    let body = Body::read(body.into_data_stream(), caller.proxy.message_bytes_max).await?;
+    http2::drop_hop_by_hop(&mut head.headers);
+    check_size(&head)?;
+    let destination = caller.route(&mut head, body.bytes.clone())?;
+    if let Some(route) = destination.tracked.clone() {
+        return track(route, head, body).await.map(whole);
+    }
+    let (head, deadline) = (Request::from_parts(head, ()), deadline(&destination));
+    let mut exchange =
+        destination.upstream.relayed_http.open_whole(head, body.bytes, deadline).await?;
+    let (head, body) = exchange.reply_head(deadline).await?.into_parts();
+    let frames = http2::pieces(body).map(move |piece| {
+        let _in_flight = &exchange;
+        piece.map(Frame::data)
+    });
+    Ok(response(head.status, head.headers, StreamBody::new(frames).boxed_unsync()))
+}
+
+/// By HTTP/2's count. B would close a connection that other calls share.
+fn check_size(head: &Parts) -> Result<(), Failure> {
+    const FIELD_COST: usize = 32;
+    let fields = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len());
+    let line = head.method.as_str().len() + head.uri.to_string().len();
+    if fields.chain([line]).map(|len| len + FIELD_COST).sum::<usize>()
+        <= CALL_HEADER_BYTES_MAX as usize
+    {
+        return Ok(());
+    }
+    let why = format!("the call's headers are over {CALL_HEADER_BYTES_MAX} bytes");
+    Err(Failure::new(FailureKind::BadCall, why))
+}
+
+fn whole(reply: triple::Reply) -> Reply {
+    let body = Full::new(reply.body).map_err(|never| match never {});
+    response(reply.status, reply.headers, body.boxed_unsync())
+}

@@ -1,0 +1,123 @@
+//! One consumer's HTTP/2 connection.
+
+use std::future::poll_fn;
+use std::io;
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+use backorder_codec::triple;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use h2::RecvStream;
+use h2::server::SendResponse;
+use http::Request;
+use http::request::Parts;
+use tokio::net::TcpStream;
+
+use super::relay::relay;
+use super::{Body, Caller, deadline, is_generic, response, track};
+use crate::call::Failure;
+use crate::framed::{STALL_MAX, Writer};
+use crate::http2::{self, Pump, Reader};
+use crate::proxy::Proxy;
+
+/// gRPC allows no more than one ping in five minutes.
+const PING_INTERVAL: Duration = Duration::from_secs(300);
+
+/// Never closes a connection that works: Java fails its calls for a second after a GOAWAY.
+pub async fn serve(proxy: &Proxy, start: &[u8], socket: TcpStream) -> io::Result<()> {
+    let (reader, writer) = socket.into_split();
+    let socket = tokio::io::join(Reader::of_consumer(start, reader), Writer::start(writer));
+    let handshake = h2::server::Builder::new()
+        .initial_window_size(http2::STREAM_WINDOW)
+        .initial_connection_window_size(http2::CONNECTION_WINDOW)
+        .max_frame_size(http2::FRAME_BYTES_MAX)
+        .max_header_list_size(http2::CALL_HEADER_BYTES_MAX)
+        .max_concurrent_streams(http2::STREAMS_MAX)
+        // A consumer resets every call that times out, and that can be all of them at once.
+        .max_pending_accept_reset_streams(http2::STREAMS_MAX as usize)
+        .max_local_error_reset_streams(None)
+        .handshake::<_, Bytes>(socket);
+    let mut connection =
+        tokio::time::timeout(STALL_MAX, handshake).await?.map_err(io::Error::other)?;
+    let pings = connection.ping_pong().ok_or(io::ErrorKind::Unsupported)?;
+    // The calls run in the connection's task, so that all their frames go out together.
+    let mut calls = FuturesUnordered::new();
+    let serving = poll_fn(|context| {
+        loop {
+            while let Poll::Ready(Some(())) = calls.poll_next_unpin(context) {}
+            let mut accepted = ready!(connection.poll_accept(context));
+            loop {
+                let Some((request, respond)) = accepted.transpose()? else {
+                    return Poll::Ready(Ok::<_, h2::Error>(()));
+                };
+                calls.push(serve_call(proxy, request, respond));
+                let Poll::Ready(next) = connection.poll_accept(context) else { break };
+                accepted = next;
+            }
+        }
+    });
+    tokio::select! {
+        biased;
+        ended = serving => ended.map_err(io::Error::other),
+        silent = http2::keep_alive(pings, PING_INTERVAL, PING_INTERVAL) => Err(silent),
+    }
+}
+
+async fn serve_call(proxy: &Proxy, request: Request<RecvStream>, mut respond: SendResponse<Bytes>) {
+    let (head, body) = request.into_parts();
+    let mut caller = Caller::new(proxy, &head);
+    if let Err(failure) = answer(&mut caller, head, body, &mut respond).await {
+        _ = send_whole(&mut respond, caller.refusal(&failure));
+    }
+}
+
+/// Fails only while A has had no part of a reply.
+async fn answer(
+    caller: &mut Caller<'_>,
+    mut head: Parts,
+    body: RecvStream,
+    respond: &mut SendResponse<Bytes>,
+) -> Result<(), Failure> {
+    if !is_generic(&head) {
+        let destination = caller.route(&mut head, Bytes::new())?;
+        if destination.tracked.is_none() {
+            let (has_body, deadline) = (!body.is_end_stream(), deadline(&destination));
+            let pool = &destination.upstream.relayed_http;
+            let exchange = pool.open(Request::from_parts(head, ()), has_body, deadline).await?;
+            let upload = has_body.then(|| Pump::new(body, |_| ()));
+            return relay(caller, upload, exchange, respond).await;
+        }
+    }
+    // Boxed, so that a relayed call stays small.
+    Box::pin(answer_whole(caller, head, body, respond)).await
+}
+
+async fn answer_whole(
+    caller: &mut Caller<'_>,
+    mut head: Parts,
+    body: RecvStream,
+    respond: &mut SendResponse<Bytes>,
+) -> Result<(), Failure> {
+    let body = Body::read(http2::pieces(body), caller.proxy.message_bytes_max).await?;
+    let destination = caller.route(&mut head, body.bytes.clone())?;
+    let Some(route) = destination.tracked.clone() else {
+        let (head, deadline) = (Request::from_parts(head, ()), deadline(&destination));
+        let exchange =
+            destination.upstream.relayed_http.open_whole(head, body.bytes, deadline).await?;
+        return relay(caller, None, exchange, respond).await;
+    };
+    _ = send_whole(respond, track(route, head, body).await?);
+    Ok(())
+}
+
+fn send_whole(respond: &mut SendResponse<Bytes>, reply: triple::Reply) -> Result<(), h2::Error> {
+    let triple::Reply { status, headers, body, trailers } = reply;
+    let is_all = body.is_empty() && trailers.is_none();
+    let mut download = respond.send_response(response(status, headers, ()), is_all)?;
+    if !body.is_empty() {
+        download.send_data(body, trailers.is_none())?;
+    }
+    trailers.map_or(Ok(()), |trailers| download.send_trailers(trailers))
+}

@@ -1,0 +1,63 @@
+//! A whole call over HTTP/2, and its whole reply.
+
+use backorder_codec::triple;
+use bytes::BytesMut;
+use h2::RecvStream;
+use http::{Method, Request, Response};
+use tokio::time::Instant;
+
+use super::http_link::TRIES_MAX;
+use super::{HttpLink, InFlight, Pool};
+use crate::call::{Failure, FailureKind};
+use crate::http2;
+
+impl Pool<HttpLink> {
+    pub(super) async fn call(
+        &self,
+        call: &triple::Request,
+        deadline: Instant,
+    ) -> Result<triple::Reply, Failure> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let mut exchange = self.open_whole(head_of(call)?, call.body.clone(), deadline).await?;
+            let reply = match exchange.reply_head(deadline).await {
+                // A provider that is shutting down has said that it did not start on the call.
+                Err(Failure { kind: FailureKind::NotSent, .. })
+                    if tries < TRIES_MAX && Instant::now() < deadline =>
+                {
+                    continue;
+                }
+                reply => reply?,
+            };
+            let whole = tokio::time::timeout_at(deadline, read_whole(reply, &exchange.call)).await;
+            return whole.map_err(|_| exchange.call.timed_out())?;
+        }
+    }
+}
+
+fn head_of(call: &triple::Request) -> Result<Request<()>, Failure> {
+    let mut head = (Request::builder().method(Method::POST).uri(&call.path).body(()))
+        .map_err(|error| Failure::new(FailureKind::BadCall, error.to_string()))?;
+    *head.headers_mut() = call.headers.clone();
+    Ok(head)
+}
+
+async fn read_whole(
+    reply: Response<RecvStream>,
+    call: &InFlight,
+) -> Result<triple::Reply, Failure> {
+    let ((head, mut stream), mut body) = (reply.into_parts(), BytesMut::new());
+    while let Some(data) = stream.data().await {
+        let data = data.map_err(|error| call.lost(&error))?;
+        if body.len() + data.len() > call.body_len_max() {
+            let why = format!("B's reply is over the {} bytes of max_message", call.body_len_max());
+            return Err(Failure::new(FailureKind::Lost, why));
+        }
+        _ = stream.flow_control().release_capacity(data.len());
+        body.extend_from_slice(&data);
+    }
+    let mut trailers = stream.trailers().await.map_err(|error| call.lost(&error))?;
+    trailers.iter_mut().for_each(http2::tidy_reply);
+    Ok(triple::Reply { status: head.status, headers: head.headers, body: body.freeze(), trailers })
+}

@@ -1,0 +1,234 @@
+//! One HTTP/2 connection to a provider, which the calls of all consumers share.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use bytes::Bytes;
+use h2::client::{ResponseFuture, SendRequest};
+use h2::{Reason, RecvStream, SendStream};
+use http::uri::Authority;
+use http::{Request, Response, Uri, Version};
+use tokio::net::TcpStream;
+use tokio::time::Instant;
+
+use super::pool::{Link, Pool};
+use crate::call::{Failure, FailureKind};
+use crate::framed::{Outbox, Writer};
+use crate::http2::{self, Reader};
+use crate::units::Address;
+
+const GREETING_TIME_MAX: Duration = Duration::from_secs(10);
+const PING_INTERVAL: Duration = Duration::from_secs(20);
+const PING_TIME_MAX: Duration = Duration::from_secs(40);
+/// How many links a call tries that turn out to be closing.
+pub(super) const TRIES_MAX: usize = 3;
+
+pub struct HttpLink {
+    address: Address,
+    authority: Authority,
+    sender: SendRequest<Bytes>,
+    outbox: Arc<Outbox>,
+    body_len_max: usize,
+    in_flight: AtomicUsize,
+    closed: AtomicBool,
+}
+
+/// A call whose headers are on their way to B. Dropping it cancels the call.
+pub struct Exchange {
+    pub upload: SendStream<Bytes>,
+    pub reply: ResponseFuture,
+    pub call: InFlight,
+}
+
+/// Counts as one of its link's calls.
+pub struct InFlight(Arc<HttpLink>);
+
+impl Link for HttpLink {
+    async fn start(
+        address: Address,
+        socket: TcpStream,
+        body_len_max: usize,
+    ) -> Result<Arc<Self>, Failure> {
+        let start = Self::greet(address.clone(), socket, body_len_max).await;
+        start.map_err(|error| {
+            Failure::not_sent(format!("{address} does not answer in Triple (HTTP/2): {error}"))
+        })
+    }
+
+    fn is_closed(&self) -> bool {
+        self.closed.load(Relaxed)
+    }
+
+    fn calls_in_flight(&self) -> usize {
+        self.in_flight.load(Relaxed)
+    }
+
+    fn outbox(&self) -> &Outbox {
+        &self.outbox
+    }
+}
+
+impl HttpLink {
+    async fn greet(
+        address: Address,
+        socket: TcpStream,
+        body_len_max: usize,
+    ) -> io::Result<Arc<Self>> {
+        let authority = address.as_str().parse().map_err(io::Error::other)?;
+        let (reader, writer) = socket.into_split();
+        let writer = Writer::start(writer);
+        let outbox = writer.outbox.clone();
+        let handshake = h2::client::Builder::new()
+            .enable_push(false)
+            .initial_window_size(http2::STREAM_WINDOW)
+            .initial_connection_window_size(http2::CONNECTION_WINDOW)
+            .max_frame_size(http2::FRAME_BYTES_MAX)
+            .max_header_list_size(http2::REPLY_HEADER_BYTES_MAX)
+            .max_local_error_reset_streams(None)
+            .handshake(tokio::io::join(Reader::of_provider(reader), writer));
+        let (sender, mut connection) = handshake.await.map_err(io::Error::other)?;
+        let mut pings = connection.ping_pong().ok_or(io::ErrorKind::Unsupported)?;
+        // Until the provider has answered, nothing is sent that it could be thought to have seen.
+        tokio::select! {
+            biased;
+            ended = &mut connection => {
+                return Err(ended.map_or_else(io::Error::other, |()| io::Error::other("it hung up")));
+            }
+            pong = http2::ping(&mut pings, GREETING_TIME_MAX) => pong?,
+        }
+        let (in_flight, closed) = Default::default();
+        let link = Self {
+            address: address.clone(),
+            authority,
+            sender,
+            outbox,
+            body_len_max,
+            in_flight,
+            closed,
+        };
+        let link = Arc::new(link);
+        // The connection ends by itself once the pool and the last call have let go of the link.
+        let watched = Arc::downgrade(&link);
+        tokio::spawn(async move {
+            let ended = tokio::select! {
+                biased;
+                ended = &mut connection => ended.map_err(io::Error::other),
+                silent = http2::keep_alive(pings, PING_INTERVAL, PING_TIME_MAX) => Err(silent),
+            };
+            let Some(link) = watched.upgrade() else { return };
+            link.closed.store(true, Relaxed);
+            let cause = ended.map_or_else(|error| error.to_string(), |()| "it was closed".into());
+            let calls_in_flight = link.calls_in_flight();
+            tracing::warn!(calls_in_flight, "the connection to {address} was lost: {cause}");
+        });
+        Ok(link)
+    }
+
+    /// None after a GOAWAY, which lets the calls under way end, and once the stream ids are used up.
+    fn sender(&self) -> Option<SendRequest<Bytes>> {
+        let mut sender = self.sender.clone();
+        if let Poll::Ready(Err(_)) = sender.poll_ready(&mut Context::from_waker(Waker::noop())) {
+            self.closed.store(true, Relaxed);
+            return None;
+        }
+        Some(sender)
+    }
+
+    fn complete(&self, uri: &Uri) -> Result<Uri, Failure> {
+        let path = uri
+            .path_and_query()
+            .cloned()
+            .unwrap_or_else(|| http::uri::PathAndQuery::from_static("/"));
+        let uri =
+            Uri::builder().scheme("http").authority(self.authority.clone()).path_and_query(path);
+        uri.build().map_err(|error| Failure::new(FailureKind::BadCall, error.to_string()))
+    }
+}
+
+impl Pool<HttpLink> {
+    /// Sends the head of a call to the least busy provider. `deadline` is for finding one.
+    pub async fn open(
+        &self,
+        mut head: Request<()>,
+        has_body: bool,
+        deadline: Instant,
+    ) -> Result<Exchange, Failure> {
+        for _ in 0..TRIES_MAX {
+            let link = self.link(deadline).await?;
+            let Some(mut sender) = link.sender() else { continue };
+            if head.uri().scheme().is_none() {
+                *head.uri_mut() = link.complete(head.uri())?;
+            }
+            *head.version_mut() = Version::HTTP_2;
+            let (reply, upload) = sender.send_request(head, !has_body).map_err(|error| {
+                Failure::not_sent(format!("the call cannot be sent to {}: {error}", link.address))
+            })?;
+            link.in_flight.fetch_add(1, Relaxed);
+            return Ok(Exchange { upload, reply, call: InFlight(link) });
+        }
+        Err(Failure::not_sent("the providers are shutting down"))
+    }
+
+    /// As [`open`](Self::open), for a call that is all there.
+    pub async fn open_whole(
+        &self,
+        head: Request<()>,
+        body: Bytes,
+        deadline: Instant,
+    ) -> Result<Exchange, Failure> {
+        let mut exchange = self.open(head, !body.is_empty(), deadline).await?;
+        if !body.is_empty() {
+            // If the stream has ended already, its reply says why.
+            _ = exchange.upload.send_data(body, true);
+        }
+        Ok(exchange)
+    }
+}
+
+impl Exchange {
+    pub async fn reply_head(&mut self, deadline: Instant) -> Result<Response<RecvStream>, Failure> {
+        let reply = tokio::time::timeout_at(deadline, &mut self.reply).await;
+        let mut reply = (reply.map_err(|_| self.call.timed_out())?)
+            .map_err(|error| self.call.unanswered(&error))?;
+        http2::tidy_reply(reply.headers_mut());
+        Ok(reply)
+    }
+}
+
+impl InFlight {
+    pub(super) fn body_len_max(&self) -> usize {
+        self.0.body_len_max
+    }
+
+    pub(super) fn timed_out(&self) -> Failure {
+        super::timed_out(&self.0.address)
+    }
+
+    /// For an error that came in place of the reply's head.
+    pub fn unanswered(&self, error: &h2::Error) -> Failure {
+        // `h2` gives a GOAWAY only to the streams past the last one that the provider took.
+        let refused = error.is_go_away() || error.reason() == Some(Reason::REFUSED_STREAM);
+        if refused && error.is_remote() {
+            return Failure::not_sent(format!("{} did not take the call", self.0.address));
+        }
+        self.lost(error)
+    }
+
+    pub fn lost(&self, error: &h2::Error) -> Failure {
+        let address = &self.0.address;
+        let why = match error.is_reset() {
+            true => format!("the call to {address} was broken off: {error}"),
+            false => format!("the connection to {address} was lost: {error}"),
+        };
+        Failure::new(FailureKind::Lost, why)
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        self.0.in_flight.fetch_sub(1, Relaxed);
+    }
+}
