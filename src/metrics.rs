@@ -89,6 +89,7 @@ impl Metrics {
 }
 
 /// One route's series, found once so that a call looks nothing up.
+#[derive(Clone)]
 pub struct CallMetrics {
     replied: Counter,
     failed: Counter,

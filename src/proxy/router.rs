@@ -37,8 +37,15 @@ pub struct Destination {
     pub metrics: CallMetrics,
 }
 
+struct Entry {
+    pattern: Pattern,
+    destination: Arc<Destination>,
+    /// For generic calls in a style whose arguments only Java can read.
+    relayed: Arc<Destination>,
+}
+
 pub struct Router {
-    by_service: HashMap<String, Vec<(Pattern, Arc<Destination>)>>,
+    by_service: HashMap<String, Vec<Entry>>,
     otherwise: Option<Arc<Destination>>,
     /// Counts the calls that have no destination.
     pub unrouted: CallMetrics,
@@ -54,7 +61,9 @@ impl Router {
         let mut by_service = HashMap::<_, Vec<_>>::new();
         for (pattern, destination) in routes {
             let routes = by_service.entry(pattern.service.clone()).or_default();
-            routes.push((pattern, Arc::new(destination)));
+            let (upstream, metrics) = (destination.upstream.clone(), destination.metrics.clone());
+            let relayed = Arc::new(Destination { upstream, tracked: None, metrics });
+            routes.push(Entry { pattern, destination: Arc::new(destination), relayed });
         }
         Self { by_service, otherwise: otherwise.map(Arc::new), unrouted }
     }
@@ -82,12 +91,20 @@ impl Router {
         let is =
             |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|it| it == found);
         let routes = self.by_service.get(&*target.service)?;
-        let found = routes.iter().find(|(pattern, _)| {
-            is(&pattern.method, &target.method)
+        let found = routes.iter().find(|Entry { pattern, .. }| {
+            pattern.method.as_ref().is_none_or(|method| reaches(call, &target.method, method))
                 && is(&pattern.version, &target.version)
                 // A call that cannot be read must not slip past its route unrecorded.
                 && (pattern.group.is_none() || group.as_ref().map_or(true, |it| is(&pattern.group, it)))
-        });
-        found.map(|(_, destination)| destination)
+        })?;
+        let is_opaque = target.generic && call.is_opaque_generic();
+        Some(if is_opaque { &found.relayed } else { &found.destination })
     }
+}
+
+/// A Triple provider also runs `push` for a call to `Push`, which is how Go and gRPC spell it.
+fn reaches(call: &Request, called: &str, method: &str) -> bool {
+    let but_for_first_letter =
+        || called.eq_ignore_ascii_case(method) && called.get(1..) == method.get(1..);
+    called == method || (matches!(call, Request::Http(_)) && but_for_first_letter())
 }
