@@ -60,6 +60,23 @@ async fn a_bad_login_is_refused_without_showing_the_password() {
 }
 
 #[tokio::test]
+async fn sentinels_have_a_password_of_their_own() {
+    let primary = Server::start(&format!("{SYNCED}requirepass {PASSWORD}")).await;
+    let sentinel = Server::start(&format!(
+        "sentinel monitor ledger 127.0.0.1 {} 1\nsentinel auth-pass ledger {PASSWORD}\n\
+         requirepass other",
+        primary.port
+    ))
+    .await;
+    let yaml = |login| {
+        let sentinel = format!("name: ledger, addresses: ['{}'], {login}", sentinel.address());
+        format!("{{sentinel: {{{sentinel}}}, password: {PASSWORD}}}")
+    };
+    record(&open(&yaml("password: other")).await).await;
+    assert!(refusal(&yaml("")).await.contains(&sentinel.address()));
+}
+
+#[tokio::test]
 async fn an_acl_that_would_stop_a_script_halfway_is_refused() {
     let server = Server::start(&format!("{SYNCED}{} -zrem", acl())).await;
     let why = refusal(&format!("redis://backorder:{PASSWORD}@{}", server.address())).await;
