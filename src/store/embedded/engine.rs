@@ -28,6 +28,8 @@ pub struct Engine {
     pub unsynced_bytes: usize,
     /// Segments that were emptied but are still there: a part of each is damaged.
     stuck: HashSet<u32>,
+    /// Dead segments. Writing over one is far cheaper than growing a new file.
+    spares: Vec<u32>,
 }
 
 /// The writes of one frame.
@@ -59,7 +61,16 @@ impl Engine {
         transaction.commit()?;
         let segment = folder.create_segment(end.segment)?;
         let (index, frame, stuck) = (Arc::new(index), Frame::default(), HashSet::new());
-        Ok(Self { folder, index, segment, end, frame, unsynced_bytes: 0, stuck })
+        Ok(Self {
+            folder,
+            index,
+            segment,
+            end,
+            frame,
+            unsynced_bytes: 0,
+            stuck,
+            spares: Vec::new(),
+        })
     }
 
     /// Readers see the writes only once they are durable. After an error, open the engine anew.
@@ -91,13 +102,29 @@ impl Engine {
     }
 
     fn begin_segment(&mut self) -> io::Result<()> {
+        self.segment.set_len(self.end.offset.into())?;
+        self.segment.sync_data()?;
         self.end = Place { segment: self.end.segment + 1, offset: 0 };
+        if let Some(spare) = self.spares.pop() {
+            fs::rename(
+                self.folder.segment_file(spare),
+                self.folder.segment_file(self.end.segment),
+            )?;
+        }
         self.segment = self.folder.create_segment(self.end.segment)?;
         Ok(())
     }
 
-    /// Syncs the index. Returns the segments that nothing needs any more, for the caller to remove.
-    pub fn checkpoint(&mut self) -> Result<Vec<u32>, Fault> {
+    pub fn needs_checkpoint(&self) -> bool {
+        self.unsynced_bytes > 0 || !self.spares.is_empty() || self.folder.is_nearly_full()
+    }
+
+    /// Syncs the index, and gives up the segments that nothing needs any more. Before the next
+    /// write, wait for the readers that began before this.
+    pub fn checkpoint(&mut self) -> Result<(), Fault> {
+        for unused in self.spares.drain(..) {
+            fs::remove_file(self.folder.segment_file(unused))?;
+        }
         let tight = self.folder.is_nearly_full();
         if tight && self.end.offset >= SEGMENT_BYTES / 32 {
             self.begin_segment()?;
@@ -115,8 +142,12 @@ impl Engine {
         drop(tables);
         transaction.commit()?;
         self.unsynced_bytes = 0;
-        dead.iter().for_each(|(segment, ..)| _ = self.stuck.remove(segment));
-        Ok(dead.into_iter().map(|(segment, ..)| segment).collect())
+        for (segment, ..) in dead {
+            self.stuck.remove(&segment);
+            // A start that died at once may have left a segment with no file.
+            self.spares.extend(self.folder.segment_file(segment).exists().then_some(segment));
+        }
+        Ok(())
     }
 
     /// Most segments die by themselves as the history moves on. These are held by a few open batches.

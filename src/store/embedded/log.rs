@@ -1,16 +1,16 @@
 //! The log: segment files of checksummed frames, each frame the writes of one group commit.
 //!
 //! ```text
-//! frame = length u32, checksum u64, writes, zeros up to a multiple of 4 KiB
+//! frame = segment u32, offset u32, length u32, checksum u64, writes, zeros up to a multiple of 4 KiB
 //! write = kind u8, key length u32, value length u32, key, value
 //! ```
-//! Numbers are big-endian. The checksum is seeded with the frame's place, so that no bytes from
-//! elsewhere pass for a frame.
+//! Numbers are big-endian. A frame names its own place, so that what a reused file held before
+//! never passes for one.
 
 use bytes::{Buf, BufMut};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-const HEADER_LEN: usize = 12;
+const HEADER_LEN: usize = 20;
 /// Frames share no disk block, so a torn write harms none that was acknowledged.
 pub const BLOCK_LEN: usize = 4096;
 
@@ -104,6 +104,7 @@ impl Frame {
 
     pub fn seal(&mut self) -> &[u8] {
         let (mut header, writes) = self.bytes.split_at_mut(HEADER_LEN);
+        header.put_u64(self.place.seed());
         header.put_u32(writes.len() as u32);
         header.put_u64(xxh3_64_with_seed(writes, self.place.seed()));
         self.bytes.resize(self.bytes.len().next_multiple_of(BLOCK_LEN), 0);
@@ -113,6 +114,7 @@ impl Frame {
 
 /// The writes of the frame that `bytes` begins with, and its length. None unless it is whole.
 pub fn parse_frame(mut bytes: &[u8], place: Place) -> Option<(Vec<Write<'_>>, usize)> {
+    bytes.try_get_u64().ok().filter(|named| *named == place.seed())?;
     let (len, checksum) = (bytes.try_get_u32().ok()? as usize, bytes.try_get_u64().ok()?);
     let padded = (HEADER_LEN + len).next_multiple_of(BLOCK_LEN);
     let mut rest = bytes.get(..padded - HEADER_LEN)?.get(..len)?;

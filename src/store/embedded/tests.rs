@@ -127,12 +127,30 @@ fn a_few_old_values_do_not_hold_the_log() {
     for key in 0..6 {
         put(&mut engine, key, 1000);
         (0..2).for_each(|_| put(&mut engine, 99, 16 << 20));
-        for segment in engine.checkpoint().unwrap() {
-            fs::remove_file(folder.segment_file(segment)).unwrap();
-        }
+        engine.checkpoint().unwrap();
     }
+    engine.checkpoint().unwrap();
     assert!(folder.segments().unwrap().len() <= 4, "{:?}", folder.segments());
     for key in 0..6 {
         assert_eq!(get(&folder, &mut engine, key).unwrap(), Some(vec![key; 1000].into()));
     }
+}
+
+#[test]
+fn what_a_reused_segment_held_before_is_not_read_as_new() {
+    let (files, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (folder, mut live) = engine(files.path()).unwrap();
+    for len in [5000, 5001, 32 << 20, 5002] {
+        put(&mut live, 1, len);
+    }
+    live.checkpoint().unwrap();
+    put(&mut live, 2, 32 << 20);
+    put(&mut live, 1, 6000);
+    assert_eq!(folder.segments().unwrap(), [2, 3]);
+    assert!(fs::metadata(folder.segment_file(3)).unwrap().len() > 32 << 20);
+    for file in fs::read_dir(files.path()).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+    }
+    let (folder, mut restarted) = engine(copy.path()).unwrap();
+    assert_eq!(get(&folder, &mut restarted, 1).unwrap(), Some(vec![1; 6000].into()));
 }

@@ -114,17 +114,10 @@ impl Writer {
             Err(_) if since >= REOPEN_INTERVAL => self.set(open(&self.folder)),
             Ok((engine, _))
                 if engine.unsynced_bytes >= CHECKPOINT_BYTES
-                    || (since >= CHECKPOINT_INTERVAL
-                        && (engine.unsynced_bytes > 0 || self.folder.is_nearly_full())) =>
+                    || (since >= CHECKPOINT_INTERVAL && engine.needs_checkpoint()) =>
             {
-                for segment in engine.checkpoint()? {
-                    drop(self.shared.write());
-                    match std::fs::remove_file(self.folder.segment_file(segment)) {
-                        // A start that died at once may have left a segment with no file.
-                        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-                        removed => removed?,
-                    }
-                }
+                engine.checkpoint()?;
+                drop(self.shared.write());
                 self.tended_at = Instant::now();
             }
             _ => {}
