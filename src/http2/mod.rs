@@ -1,5 +1,6 @@
 //! HTTP/2 over a socket, the same towards A and towards B.
 
+mod first_message;
 mod headers;
 mod mend;
 mod pump;

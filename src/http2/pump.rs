@@ -6,6 +6,8 @@ use bytes::{Bytes, BytesMut};
 use h2::{RecvStream, SendStream};
 use http::HeaderMap;
 
+use super::first_message::FirstMessage;
+
 /// So much goes on without asking for room, which spares most calls a wait for the connection.
 const CREDIT_BYTES: usize = 64 << 10;
 /// What a queued frame costs besides its bytes.
@@ -22,13 +24,15 @@ pub struct Pump {
     /// lie unread. Its window is only given back as this empties, and so bounds it.
     held: BytesMut,
     credit: usize,
+    first_message: FirstMessage,
     ending: Option<Result<Option<HeaderMap>, h2::Error>>,
     on_trailers: fn(&mut HeaderMap),
 }
 
 impl Pump {
     pub fn new(source: RecvStream, on_trailers: fn(&mut HeaderMap)) -> Self {
-        Self { source, held: BytesMut::new(), credit: CREDIT_BYTES, ending: None, on_trailers }
+        let (held, first_message) = Default::default();
+        Self { source, held, credit: CREDIT_BYTES, first_message, ending: None, on_trailers }
     }
 
     /// Ready once the end has been passed on, or cannot be.
@@ -44,9 +48,9 @@ impl Pump {
                 {
                     self.credit -= data.len() + FRAME_COST;
                     if self.source.is_end_stream() {
-                        return Poll::Ready(sink.send_data(data, true).map_err(|_| Broken::Sink));
+                        return Poll::Ready(self.pass(data, true, sink));
                     }
-                    self.pass(data, sink)?;
+                    self.pass(data, false, sink)?;
                 }
                 Poll::Ready(Some(Ok(data))) => self.held.extend_from_slice(&data),
                 Poll::Ready(Some(Err(error))) => self.ending = Some(Err(error)),
@@ -62,7 +66,7 @@ impl Pump {
             let room = sink.capacity().min(self.held.len());
             if room > 0 {
                 let data = self.held.split_to(room).freeze();
-                self.pass(data, sink)?;
+                self.pass(data, false, sink)?;
             } else {
                 ready!(sink.poll_capacity(context)).and_then(Result::ok).ok_or(Broken::Sink)?;
             }
@@ -80,11 +84,21 @@ impl Pump {
         Poll::Ready(sent.map_err(|_| Broken::Sink))
     }
 
-    fn pass(&mut self, data: Bytes, sink: &mut SendStream<Bytes>) -> Result<(), Broken> {
-        _ = self.source.flow_control().release_capacity(data.len());
-        if data.is_empty() {
+    fn pass(
+        &mut self,
+        mut data: Bytes,
+        is_last: bool,
+        sink: &mut SendStream<Bytes>,
+    ) -> Result<(), Broken> {
+        if !is_last {
+            _ = self.source.flow_control().release_capacity(data.len());
+        }
+        if let Some(cut) = self.first_message.cut(&data) {
+            sink.send_data(data.split_to(cut), false).map_err(|_| Broken::Sink)?;
+        }
+        if data.is_empty() && !is_last {
             return Ok(());
         }
-        sink.send_data(data, false).map_err(|_| Broken::Sink)
+        sink.send_data(data, is_last).map_err(|_| Broken::Sink)
     }
 }

@@ -13,7 +13,7 @@ fn impatient(b: SocketAddr, scenario: &Scenario) -> String {
 }
 
 #[track_caller]
-fn assert_says(message: &str, phrases: &[&str]) {
+pub fn assert_says(message: &str, phrases: &[&str]) {
     for phrase in phrases {
         assert!(message.contains(phrase), "no {phrase:?} in: {message}");
     }

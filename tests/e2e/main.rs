@@ -13,4 +13,5 @@ mod resending;
 mod shared_ledger;
 mod support;
 mod traps;
+mod triple;
 mod worked_example;

@@ -21,6 +21,10 @@ ways! {
     hessian_lite_in_dubbo_2_7: Way::new(V2_7, Wire::Dubbo),
     fastjson2_in_dubbo_3_3: Way::new(V3_3, Wire::Dubbo).fastjson2(),
     fastjson2_in_dubbo_3_2: Way::new(V3_2, Wire::Dubbo).fastjson2(),
+    triple_3_3_hessian2: Way::new(V3_3, Wire::TripleWrapper),
+    triple_3_3_fastjson2: Way::new(V3_3, Wire::TripleWrapper).fastjson2(),
+    triple_3_2_hessian2: Way::new(V3_2, Wire::TripleWrapper),
+    triple_3_2_fastjson2: Way::new(V3_2, Wire::TripleWrapper).fastjson2(),
 }
 
 /// The methods of `ParcelService`, and the samples that each is called with.

@@ -25,6 +25,17 @@ ways! {
     dubbo_3_2_fastjson2_generic: Way::new(V3_2, Wire::Dubbo).fastjson2().generic(),
     dubbo_2_7_hessian2: Way::new(V2_7, Wire::Dubbo),
     dubbo_2_7_hessian2_generic: Way::new(V2_7, Wire::Dubbo).generic(),
+    triple_3_3_hessian2: Way::new(V3_3, Wire::TripleWrapper),
+    triple_3_3_hessian2_generic: Way::new(V3_3, Wire::TripleWrapper).generic(),
+    triple_3_3_fastjson2: Way::new(V3_3, Wire::TripleWrapper).fastjson2(),
+    triple_3_3_fastjson2_generic: Way::new(V3_3, Wire::TripleWrapper).fastjson2().generic(),
+    triple_3_3_protobuf: Way::new(V3_3, Wire::TripleProtobuf),
+    triple_3_2_hessian2: Way::new(V3_2, Wire::TripleWrapper),
+    triple_3_2_hessian2_generic: Way::new(V3_2, Wire::TripleWrapper).generic(),
+    triple_3_2_fastjson2: Way::new(V3_2, Wire::TripleWrapper).fastjson2(),
+    triple_3_2_fastjson2_generic: Way::new(V3_2, Wire::TripleWrapper).fastjson2().generic(),
+    triple_3_2_protobuf: Way::new(V3_2, Wire::TripleProtobuf),
+    json_3_3: Way::new(V3_3, Wire::Json),
 }
 
 const KEYS: [&str; 10] = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "J"];

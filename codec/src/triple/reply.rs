@@ -23,6 +23,15 @@ const UNKNOWN: &str = "2";
 /// Dubbo 3.3 sends its own timeouts and decoding errors as if the method had thrown them.
 const FRAMEWORK_PACKAGE: &str = "org.apache.dubbo.remoting.http12.exception.";
 
+/// Where no class travels, only their whole texts tell Dubbo's own errors from the method's.
+const FRAMEWORK_TEXTS: [&str; 5] = [
+    "Request Timeout",
+    "Internal Server Error",
+    "Server error",
+    "Error decoding json",
+    "Response Entity Too Large",
+];
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reply {
     pub status: StatusCode,
@@ -95,7 +104,7 @@ impl Reply {
                 }
                 Some(_) => self.framework_exception().map_or(ReplyClass::Threw, ReplyClass::Failed),
             },
-            Some(UNKNOWN) => ReplyClass::Threw,
+            Some(UNKNOWN) if !FRAMEWORK_TEXTS.contains(&&*self.grpc_message()) => ReplyClass::Threw,
             Some(code) => {
                 ReplyClass::failed(format_args!("grpc-status {code:.8}"), &self.grpc_message())
             }
@@ -104,7 +113,12 @@ impl Reply {
             }
             None if self.status.is_success() => ReplyClass::Returned,
             None => match self.json_error() {
-                Some(_) if self.status == StatusCode::INTERNAL_SERVER_ERROR => ReplyClass::Threw,
+                Some(text)
+                    if self.status == StatusCode::INTERNAL_SERVER_ERROR
+                        && !FRAMEWORK_TEXTS.contains(&&*text) =>
+                {
+                    ReplyClass::Threw
+                }
                 text => ReplyClass::failed(
                     format_args!("HTTP {}", self.status),
                     &text.unwrap_or_default(),

@@ -13,7 +13,7 @@ use std::fmt::Debug;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-pub use jvm::Dubbo;
+pub use jvm::{Dubbo, Jvm};
 pub use proxy::Proxy;
 pub use scenario::{Call, Outcome, Provider, Scenario};
 pub use tap::Tap;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::jvm::{Dubbo, Jvm};
-use super::{PATIENCE, Way, eventually};
+use super::{PATIENCE, Way, Wire, eventually};
 
 pub struct Provider {
     pub jvm: Jvm,
@@ -26,8 +26,16 @@ impl Provider {
     }
 
     pub async fn shared(dubbo: Dubbo) -> Arc<Self> {
-        static SHARED: [OnceCell<Arc<Provider>>; 3] = [const { OnceCell::const_new() }; 3];
-        SHARED[dubbo as usize].get_or_init(|| Self::start(dubbo, json!({}))).await.clone()
+        Self::shared_for(Way::new(dubbo, Wire::Dubbo)).await
+    }
+
+    /// A Triple provider answers in the serialization of a method's latest call, whoever made it, so
+    /// fastjson2 over Triple has a provider to itself.
+    async fn shared_for(way: Way) -> Arc<Self> {
+        static SHARED: [OnceCell<Arc<Provider>>; 6] = [const { OnceCell::const_new() }; 6];
+        let apart = way.protocol() == "tri" && way.serialization == "fastjson2";
+        let shared = &SHARED[2 * way.dubbo as usize + usize::from(apart)];
+        shared.get_or_init(|| Self::start(way.dubbo, json!({}))).await.clone()
     }
 
     /// `protocol` is `dubbo` or `tri`.
@@ -143,7 +151,7 @@ pub struct Scenario {
 
 impl Scenario {
     pub async fn new(way: Way) -> Self {
-        Self::against(Provider::shared(way.dubbo).await, way)
+        Self::against(Provider::shared_for(way).await, way)
     }
 
     pub fn against(provider: Arc<Provider>, way: Way) -> Self {

@@ -1,0 +1,15 @@
+//! Triple, gRPC and JSON. The worked example and the traps have their own rows for them.
+
+mod frames;
+mod grpc;
+mod java;
+mod json;
+mod peers;
+mod tracked;
+
+use crate::support::Dubbo::V3_3;
+use crate::support::{Way, Wire};
+
+const WRAPPER: Way = Way::new(V3_3, Wire::TripleWrapper);
+const PROTOBUF: Way = Way::new(V3_3, Wire::TripleProtobuf);
+const JSON: Way = Way::new(V3_3, Wire::Json);
