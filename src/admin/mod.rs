@@ -6,6 +6,7 @@ mod endpoints;
 mod error;
 mod openapi;
 mod query;
+mod serve;
 
 use std::sync::{Arc, OnceLock};
 
@@ -28,7 +29,7 @@ pub struct Admin {
 }
 
 impl Admin {
-    pub fn router(self: Arc<Self>) -> Router {
+    fn router(self: Arc<Self>) -> Router {
         let guard = axum::middleware::from_fn_with_state(self.clone(), access::require_token);
         let missing = async || ApiError::new(StatusCode::NOT_FOUND, "there is no such page");
         Router::new()

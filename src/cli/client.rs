@@ -3,14 +3,18 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use reqwest::{RequestBuilder, Url};
+use reqwest::{RequestBuilder, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
 
-use crate::delivery::operations::{ActionReport, ActionRequest, Filter, ItemPage, RouteStatus};
+use crate::delivery::operations::{
+    ActionReport, ActionRequest, AuditPage, Cursor, Filter, Format, ItemDetail, ItemPage, ItemView,
+    Reasons, RouteStatus,
+};
 use crate::units::Secret;
 
 /// An action on a large ledger answers only at its end.
 const PATIENCE: Duration = Duration::from_secs(3600);
+const LOOK_TIME_MAX: Duration = Duration::from_secs(20);
 
 pub struct Client {
     http: reqwest::Client,
@@ -31,28 +35,93 @@ impl Client {
         url
     }
 
-    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
-        let response = request.bearer_auth(self.token.expose()).send().await;
-        let response = response.map_err(reqwest::Error::without_url);
-        let response =
-            response.with_context(|| format!("cannot reach the proxy at {}", self.base))?;
+    fn get(&self, path: &[&str]) -> RequestBuilder {
+        self.http.get(self.url(path))
+    }
+
+    fn post(&self, route: &str, page: &str, body: &impl serde::Serialize) -> RequestBuilder {
+        self.http.post(self.url(&["routes", route, page])).json(body)
+    }
+
+    async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let (response, place) = (request.bearer_auth(self.token.expose()).send(), self.place());
+        let response = response.await.map_err(reqwest::Error::without_url).with_context(|| {
+            format!("no answer from a proxy at {place}: start it, or give --config or --admin")
+        })?;
         let status = response.status();
-        if !status.is_success() {
+        if status == StatusCode::UNAUTHORIZED {
+            bail!("the proxy at {place} does not know this token: check BACKORDER_TOKEN");
+        } else if !status.is_success() {
             let body: serde_json::Value = response.json().await.unwrap_or_default();
-            bail!("{}", body["error"].as_str().unwrap_or(status.as_str()));
+            let foreign = || format!("{place} answered {status}: is it the proxy's admin port?");
+            bail!("{}", body["error"].as_str().map_or_else(foreign, str::to_owned));
         }
-        Ok(response.json().await?)
+        Ok(response)
+    }
+
+    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        let answer = self.send(request).await?.json().await.map_err(reqwest::Error::without_url);
+        answer.with_context(|| format!("cannot read the answer from {}", self.place()))
+    }
+
+    /// Without any password that the URL has.
+    pub fn place(&self) -> String {
+        self.base.origin().ascii_serialization()
+    }
+
+    pub async fn routes(&self) -> anyhow::Result<Vec<RouteStatus>> {
+        self.call(self.get(&["routes"]).timeout(LOOK_TIME_MAX)).await
     }
 
     pub async fn route(&self, route: &str) -> anyhow::Result<RouteStatus> {
-        self.call(self.http.get(self.url(&["routes", route]))).await
+        self.call(self.get(&["routes", route]).timeout(LOOK_TIME_MAX)).await
     }
 
+    /// The first page.
     pub async fn items(&self, route: &str, filter: &Filter) -> anyhow::Result<ItemPage> {
-        self.call(self.http.get(self.url(&["routes", route, "items"])).query(filter)).await
+        self.items_from(route, filter, None, ItemPage::LIMIT_MAX).await
+    }
+
+    pub async fn items_from(
+        &self,
+        route: &str,
+        filter: &Filter,
+        cursor: Option<Cursor>,
+        limit: usize,
+    ) -> anyhow::Result<ItemPage> {
+        let request = self.post(route, "items", filter);
+        self.call(request.query(&[("cursor", cursor)]).query(&[("limit", limit)])).await
+    }
+
+    pub async fn detail(&self, route: &str, item: &ItemView) -> anyhow::Result<ItemDetail> {
+        let (batch, position) = (item.batch.to_string(), item.position.to_string());
+        self.call(self.get(&["routes", route, "items", &batch, &position])).await
+    }
+
+    pub async fn reasons(&self, route: &str) -> anyhow::Result<Reasons> {
+        self.call(self.get(&["routes", route, "reasons"])).await
+    }
+
+    pub async fn audit(
+        &self,
+        route: &str,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> anyhow::Result<AuditPage> {
+        let request = self.get(&["routes", route, "audit"]);
+        self.call(request.query(&[("cursor", cursor)]).query(&[("limit", limit)])).await
+    }
+
+    pub async fn export(
+        &self,
+        route: &str,
+        filter: &Filter,
+        format: Format,
+    ) -> anyhow::Result<Response> {
+        self.send(self.post(route, "export", filter).query(&[("format", format)])).await
     }
 
     pub async fn act(&self, route: &str, action: &ActionRequest) -> anyhow::Result<ActionReport> {
-        self.call(self.http.post(self.url(&["routes", route, "actions"])).json(action)).await
+        self.call(self.post(route, "actions", action)).await
     }
 }

@@ -2,13 +2,17 @@
 
 mod client;
 mod demo;
+mod doctor;
 mod migrate;
+mod operate;
 mod run;
+mod terminal;
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::Config;
 
@@ -28,6 +32,12 @@ enum Command {
     Run(run::Run),
     /// Validate a YAML file, connecting to nothing
     Check { file: PathBuf },
+    /// Try the store, the providers and the alert channels that a YAML file names
+    Doctor(doctor::Doctor),
+    #[command(flatten)]
+    Operate(Box<operate::Operate>),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Copy a stopped ledger to another store, such as from the embedded one to Redis
     Migrate(migrate::Migrate),
 }
@@ -38,11 +48,17 @@ pub fn main() -> ExitCode {
         tokio::runtime::Builder::new_multi_thread().enable_all().event_interval(256).build();
     match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(command.run())) {
         Ok(()) => ExitCode::SUCCESS,
+        // Whoever read the output, such as `head`, has had enough.
+        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            format!("error: {error:#}").lines().for_each(terminal::remark);
             ExitCode::FAILURE
         }
     }
+}
+
+fn is_closed_pipe(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
 }
 
 impl Command {
@@ -51,15 +67,18 @@ impl Command {
             Self::Demo => demo::play().await,
             Self::Run(run) => run.serve().await,
             Self::Migrate(migrate) => migrate.copy().await,
+            Self::Doctor(doctor) => doctor.examine().await,
+            Self::Operate(command) => command.run().await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "backorder", &mut script);
+                Ok(io::stdout().write_all(&script)?)
+            }
             Self::Check { file } => {
                 let routes = Config::load(&file)?.routes;
                 let tracked = routes.iter().filter(|route| route.tracked.is_some()).count();
-                println!(
-                    "{} is valid: {tracked} of {} routes tracked",
-                    file.display(),
-                    routes.len()
-                );
-                Ok(())
+                let (file, all) = (file.display(), routes.len());
+                Ok(terminal::say(format!("{file} is valid: {tracked} of {all} routes tracked"))?)
             }
         }
     }

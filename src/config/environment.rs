@@ -21,8 +21,17 @@ static PIECES: LazyLock<Result<[Regex; 2], regex::Error>> = LazyLock::new(|| {
 
 /// A value is escaped for its place, so it can never add a line or a key.
 pub fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String, Problem> {
+    let (expanded, unset) = expand_what_is_set(text, lookup)?;
+    unset.map_or(Ok(expanded), Err)
+}
+
+/// A variable that is not set becomes empty, and the first of them is reported beside the text.
+pub fn expand_what_is_set(
+    text: &str,
+    lookup: impl Fn(&str) -> Option<String>,
+) -> Result<(String, Option<Problem>), Problem> {
     let [pieces, variable] = PIECES.as_ref().map_err(|error| Problem(None, error.to_string()))?;
-    let mut unset = None;
+    let (text, mut unset) = (text.trim_start_matches('\u{feff}'), None);
     let expanded = pieces.replace_all(text, |found: &Captures| {
         let (piece, start) = (found.get_match().as_str(), found.get_match().start());
         let mut fill = |escape: fn(String) -> String| {
@@ -45,13 +54,13 @@ pub fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<Str
             },
         }
     });
-    match unset {
-        None => Ok(expanded.into_owned()),
-        Some((start, name)) => Err(Problem(
+    let unset = unset.map(|(start, name)| {
+        Problem(
             Some(1 + text[..start].matches('\n').count() as u64),
             format!("the environment variable {name} is not set: set it, or write the value here"),
-        )),
-    }
+        )
+    });
+    Ok((expanded.into_owned(), unset))
 }
 
 fn is_plain(word: &str) -> bool {

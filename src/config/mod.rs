@@ -1,5 +1,6 @@
 //! The YAML file, into each module's own settings, and those into a running proxy.
 
+mod access;
 mod environment;
 mod proto;
 mod routes;
@@ -12,6 +13,7 @@ mod token;
 
 use std::path::{Path, PathBuf};
 
+pub use access::Access;
 pub use routes::RoutePlan;
 use serde_saphyr::Spanned;
 pub use server::Server;
@@ -36,6 +38,10 @@ impl Problem {
     fn at<T>(place: &Spanned<T>, problem: impl ToString) -> Self {
         Self(Some(place.referenced.line()), problem.to_string())
     }
+
+    fn of(self, file: &Path) -> ConfigError {
+        ConfigError { file: file.to_owned(), line: self.0, problem: self.1 }
+    }
 }
 
 /// Settings that are known to work together. Making one connects to nothing.
@@ -47,25 +53,15 @@ pub struct Config {
 
 impl Config {
     pub fn load(file: &Path) -> Result<Self, ConfigError> {
-        let text = std::fs::read_to_string(file).map_err(|error| {
-            let problem = match error.kind() {
-                std::io::ErrorKind::InvalidData => "the file is not UTF-8: save it as UTF-8".into(),
-                _ => error.to_string(),
-            };
-            ConfigError { file: file.to_owned(), line: None, problem }
-        })?;
-        Self::parse(&text, file)
+        Self::parse(&read_file(file)?, file)
     }
 
     /// Relative paths in `text` start beside `file`.
     pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
         let folder = file.parent().unwrap_or(Path::new(""));
-        let config = read(text).and_then(|settings| Self::check(settings, folder));
-        config.map_err(|Problem(line, problem)| ConfigError {
-            file: file.to_owned(),
-            line,
-            problem,
-        })
+        let config = environment::expand(text, |name| std::env::var(name).ok())
+            .and_then(|text| Self::check(deserialize(&text)?, folder));
+        config.map_err(|problem| problem.of(file))
     }
 
     fn check(mut settings: Settings, folder: &Path) -> Result<Self, Problem> {
@@ -84,11 +80,19 @@ impl Config {
     }
 }
 
-fn read(text: &str) -> Result<Settings, Problem> {
-    let text =
-        environment::expand(text.trim_start_matches('\u{feff}'), |name| std::env::var(name).ok())?;
+fn read_file(file: &Path) -> Result<String, ConfigError> {
+    std::fs::read_to_string(file).map_err(|error| {
+        let problem = match error.kind() {
+            std::io::ErrorKind::InvalidData => "the file is not UTF-8: save it as UTF-8".into(),
+            _ => error.to_string(),
+        };
+        Problem(None, problem).of(file)
+    })
+}
+
+fn deserialize<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Problem> {
     let options = serde_saphyr::options! { with_snippet: false, coerce_quoted_scalars: true };
-    serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         Problem(error.location().map(|place| place.line()), problem)
     })

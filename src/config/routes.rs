@@ -9,7 +9,7 @@ use serde_saphyr::Spanned;
 use super::{Problem, Settings};
 use crate::delivery;
 use crate::ledger::{Backoff, Clear, Mode, OnNewer, Rules};
-use crate::mapping::{Mapping, ReplySettings, RequestSettings};
+use crate::mapping::{self, Mapping, ReplySettings, RequestSettings};
 use crate::proxy::Pattern;
 use crate::units::{Count, Period, Rate, Size};
 
@@ -49,6 +49,10 @@ pub struct RouteSettings {
     pub on_newer: Option<OnNewer>,
     /// Calls are refused while the open batches are this large. 8GiB unless set; 1GiB on Redis.
     pub max_backlog: Option<Size>,
+    /// Paths whose values never show in the API, the console, exports or alerts.
+    #[serde(default)]
+    #[schemars(with = "Vec<mapping::Path>", !default)]
+    pub mask: Vec<Spanned<mapping::Path>>,
     /// The targets of its alerts. Left out: every target.
     #[schemars(with = "Option<Vec<String>>")]
     pub notify: Option<Vec<Spanned<String>>>,
@@ -160,9 +164,13 @@ impl RouteSettings {
             Some(names) => (names.iter().map(|name| known(name, "notify", settings.notify.keys())))
                 .collect::<Result<std::collections::BTreeSet<_>, _>>()?,
         };
+        for mask in &self.mask {
+            mask.value.check_as_mask().map_err(|why| Problem::at(mask, why))?;
+        }
         Ok(Some(delivery::RouteSettings {
             name: self.name.value.clone(),
             mapping,
+            masks: self.mask.iter().map(|mask| mask.value.clone()).collect(),
             rules: Rules {
                 mode: resend.mode,
                 backoff: resend.backoff,

@@ -41,8 +41,7 @@ impl Server {
         let metrics = Arc::new(Metrics::default());
         let admin = Arc::new(Admin { tokens, metrics: metrics.clone(), delivery: OnceLock::new() });
         let mut listeners = JoinSet::new();
-        let serving = axum::serve(admin_listener, admin.clone().router());
-        listeners.spawn(async move { _ = serving.await });
+        listeners.spawn(admin.clone().serve(admin_listener));
 
         let storage =
             Storage::new(settings.open_store().await?, metrics.store_commit_seconds.clone());

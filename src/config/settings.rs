@@ -95,9 +95,13 @@ pub struct HistorySettings {
     pub max_size: Option<Size>,
 }
 
+pub(super) fn store_folder(path: Option<&Path>) -> &Path {
+    path.unwrap_or(Path::new("data"))
+}
+
 impl StoreSettings {
     pub fn folder(&self) -> &Path {
-        self.path.as_deref().unwrap_or(Path::new("data"))
+        store_folder(self.path.as_deref())
     }
 
     pub fn history(&self) -> History {

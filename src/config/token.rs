@@ -3,7 +3,7 @@
 use std::fs::DirBuilder;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 
@@ -14,6 +14,7 @@ use crate::units::Secret;
 
 /// The name of `admin.token`.
 const ADMIN: &str = "admin";
+const FILE: &str = "admin.token";
 
 #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,32 +47,29 @@ impl AdminSettings {
     }
 }
 
+pub(super) fn read_token_in(folder: &Path) -> anyhow::Result<Secret> {
+    let file = folder.join(FILE);
+    let context = || format!("cannot read the admin token from {}", file.display());
+    let text = std::fs::read_to_string(&file).with_context(context)?;
+    text.trim().parse().map_err(|why: &str| anyhow!(why)).with_context(context)
+}
+
 impl Settings {
-    pub fn token_file(&self) -> PathBuf {
-        self.store.value.folder().join("admin.token")
+    fn token_file(&self) -> PathBuf {
+        self.store.value.folder().join(FILE)
     }
 
-    /// The token in the settings, or else the one in its file.
-    pub fn read_token(&self) -> anyhow::Result<Secret> {
+    pub(super) fn read_or_make_token(&self) -> anyhow::Result<Secret> {
         if let Some(token) = &self.admin.token {
             return Ok(token.clone());
         }
         let file = self.token_file();
-        let context = || format!("cannot read the admin token from {}", file.display());
-        let text = std::fs::read_to_string(&file).with_context(context)?;
-        text.trim().parse().map_err(|why: &str| anyhow!(why)).with_context(context)
-    }
-
-    pub(super) fn read_or_make_token(&self) -> anyhow::Result<Secret> {
-        let file = self.token_file();
-        if self.admin.token.is_none() {
-            if !file.exists() {
-                let context = || format!("cannot write {}: set `admin.token`", file.display());
-                self.make_token().with_context(context)?;
-            }
-            tracing::info!("the admin token is in {}", file.display());
+        if !file.exists() {
+            let context = || format!("cannot write {}: set `admin.token`", file.display());
+            self.make_token().with_context(context)?;
         }
-        self.read_token()
+        tracing::info!("the admin token is in {}", file.display());
+        read_token_in(self.store.value.folder())
     }
 
     fn make_token(&self) -> anyhow::Result<()> {

@@ -89,21 +89,18 @@ impl Route {
         items: Result<Items<'_>, String>,
         answer: &Answer,
     ) {
-        let (result, reply) = match Outcome::of(answer) {
+        let (mut result, reply) = match Outcome::of(answer) {
             Outcome::NotSent(why) => (SendResult::NotSent(why), None),
             Outcome::Unknown(why) => (SendResult::Unknown(why), None),
             Outcome::Replied(reply) => {
                 let sent = leased.batch.on_the_wire(self.rules()).len();
-                let result = match judge(items, reply, sent) {
-                    Ok(Judged { items, failed_whole }) => {
-                        SendResult::Judged { items, failed_whole }
-                    }
-                    Err(why) => SendResult::Unreadable(why.into()),
-                };
-                (result, Some(reply.to_stored()))
+                (judge(&items, reply, sent), Some(reply))
             }
         };
-        self.write(leased, &result, reply).await;
+        if let Ok(items) = items {
+            self.mask_reasons(&mut result, &items, reply);
+        }
+        self.write(leased, &result, reply.map(Reply::to_stored)).await;
     }
 
     /// Keeps trying for as long as the lease is this send's own.
@@ -140,14 +137,16 @@ impl Route {
 }
 
 /// Judges the reply to a call that should hold `sent` items.
-pub(super) fn judge(
-    items: Result<Items<'_>, String>,
-    reply: &Reply,
-    sent: usize,
-) -> Result<Judged, String> {
-    let items = items?;
-    if items.len() != sent {
-        return Err(format!("the call holds {} items where the ledger has {sent}", items.len()));
-    }
-    items.judge(reply).map_err(|why| why.to_string())
+pub(super) fn judge(items: &Result<Items<'_>, String>, reply: &Reply, sent: usize) -> SendResult {
+    let why = match items {
+        Ok(items) if items.len() == sent => match items.judge(reply) {
+            Ok(Judged { items, failed_whole }) => {
+                return SendResult::Judged { items, failed_whole };
+            }
+            Err(why) => why.to_string(),
+        },
+        Ok(items) => format!("the call holds {} items where the ledger has {sent}", items.len()),
+        Err(why) => why.clone(),
+    };
+    SendResult::Unreadable(why.into())
 }

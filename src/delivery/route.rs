@@ -8,12 +8,11 @@ use prometheus_client::metrics::counter::Counter;
 use tokio::sync::Semaphore;
 
 use super::Storage;
-use super::book::{Book, Loaded};
-use crate::item::Position;
+use super::book::Book;
+use super::operations::Progress;
 use crate::ledger::{Batch, Lease, Rules};
-use crate::mapping::{Items, Mapping};
+use crate::mapping::{Items, Mapping, Path};
 use crate::metrics::{Metrics, series};
-use crate::store::StoreError;
 use crate::units::{Millis, Rate};
 use crate::upstream::{Pacer, Upstream};
 
@@ -27,6 +26,8 @@ pub(super) const RESEND_SLOTS: u32 = 128;
 pub struct RouteSettings {
     pub name: String,
     pub mapping: Mapping,
+    /// What people never see of its calls and replies.
+    pub masks: Vec<Path>,
     pub rules: Rules,
     pub resend_rate: Rate,
     pub backlog_bytes_max: u64,
@@ -47,6 +48,7 @@ pub struct Route {
     pub(super) backlog_half_full: AtomicBool,
     /// Held while an operator's action runs.
     pub(super) acting: tokio::sync::Mutex<()>,
+    pub(super) progress: parking_lot::Mutex<Option<Progress>>,
 }
 
 impl Route {
@@ -65,6 +67,7 @@ impl Route {
             paused: AtomicBool::new(false),
             backlog_half_full: AtomicBool::new(false),
             acting: tokio::sync::Mutex::default(),
+            progress: parking_lot::Mutex::default(),
             settings,
             upstream,
         })
@@ -96,18 +99,6 @@ impl Route {
             return Ok(items);
         }
         Err("the route's `request` has changed since this call: run `backorder rejudge`".into())
-    }
-
-    /// The keys of some items of a stored batch. An item whose key cannot be read has none.
-    pub(super) async fn keys_of(
-        &self,
-        loaded: &Loaded,
-        positions: &[Position],
-    ) -> Result<Vec<Option<String>>, StoreError> {
-        let wanted = loaded.batch.origin().keyed && !positions.is_empty();
-        let call = if wanted { self.book.call(loaded.number).await? } else { None };
-        let items = call.and_then(|call| self.items_of(&loaded.batch, &call).ok());
-        Ok(positions.iter().map(|position| items.as_ref()?.key(*position)).collect())
     }
 
     /// No send starts after this has been called.

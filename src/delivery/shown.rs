@@ -1,13 +1,16 @@
-//! A stored call as people may see it. All of it that leaves for an API or an alert passes here.
+//! A stored call as people may see it. All of it that leaves for the API or an alert passes here.
 
-use backorder_codec::Request;
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use backorder_codec::{Reply, Request};
 use serde_json::Value;
 
 use super::Route;
 use super::book::Loaded;
 use crate::item::{Patch, Position};
-use crate::ledger::BatchNumber;
-use crate::mapping::Items;
+use crate::ledger::{BatchNumber, SendResult};
+use crate::mapping::{Items, MASK, Secrets};
 use crate::store::StoreError;
 
 pub struct Shown<'a> {
@@ -15,44 +18,111 @@ pub struct Shown<'a> {
     call: Option<Request>,
     /// None if today's settings do not find the items that were recorded.
     items: Option<Items<'a>>,
+    masks_keys: bool,
+    secrets: OnceLock<Secrets>,
 }
 
 impl Route {
     pub(super) async fn shown(&self, loaded: &Loaded) -> Result<Shown<'_>, StoreError> {
         let call = self.book.call(loaded.number).await?;
         let items = call.as_ref().and_then(|call| self.items_of(&loaded.batch, call).ok());
-        Ok(Shown { route: self, call, items })
+        let masks_keys = self.masks_keys();
+        Ok(Shown { route: self, call, items, masks_keys, secrets: OnceLock::new() })
+    }
+
+    pub(super) fn masks_keys(&self) -> bool {
+        self.settings.mapping.masks_keys(&self.settings.masks)
     }
 
     /// As [`Shown::reason`], for when nothing else of the batch is wanted.
     pub(super) async fn shown_reason(
         &self,
-        _batch: BatchNumber,
+        batch: BatchNumber,
         reason: Option<&str>,
     ) -> Result<Option<String>, StoreError> {
-        Ok(reason.map(str::to_owned))
+        if self.settings.masks.is_empty() || reason.is_none() {
+            return Ok(reason.map(str::to_owned));
+        }
+        let Some(loaded) = self.book.load(batch).await? else { return Ok(Some(MASK.into())) };
+        Ok(self.shown(&loaded).await?.reason(reason))
+    }
+
+    /// Takes secrets out of B's words before they are stored, so that no search can find them.
+    pub(super) fn mask_reasons(
+        &self,
+        result: &mut SendResult,
+        sent: &Items,
+        reply: Option<&Reply>,
+    ) {
+        let mut secrets = None;
+        let mut mask = |reason: &mut Arc<str>| {
+            let secrets = secrets.get_or_insert_with(|| sent.secrets(reply, &self.settings.masks));
+            let masked = secrets.hide_in(reason);
+            if masked != Cow::Borrowed(&**reason) {
+                *reason = masked.into();
+            }
+        };
+        match result {
+            SendResult::Unknown(reason) => mask(reason),
+            SendResult::Judged { items, .. } => {
+                items.iter_mut().filter_map(|item| item.reason.as_mut()).for_each(mask);
+            }
+            // These are the proxy's own words.
+            SendResult::NotSent(_) | SendResult::Unreadable(_) => {}
+        }
     }
 }
 
 impl Shown<'_> {
     pub fn key(&self, position: Position) -> Option<String> {
-        self.items.as_ref()?.key(position)
+        let key = self.items.as_ref()?.key(position)?;
+        Some(if self.masks_keys { MASK.into() } else { key })
     }
 
+    /// Masks it again, since the route may have got its `mask` after the reason was stored.
     pub fn reason(&self, reason: Option<&str>) -> Option<String> {
-        reason.map(str::to_owned)
+        let (settings, reason) = (&self.route.settings, reason?);
+        let call = match &self.call {
+            _ if settings.masks.is_empty() => return Some(reason.into()),
+            None => return Some(MASK.into()),
+            Some(call) => call,
+        };
+        let secrets = || settings.mapping.secrets(call, None, &settings.masks);
+        Some(self.secrets.get_or_init(secrets).hide_in(reason).into())
     }
 
     pub fn patch_value(&self, patch: &Patch) -> String {
-        patch.value.clone()
+        let settings = &self.route.settings;
+        match patch.path.parse() {
+            Ok(path) if !settings.mapping.is_masked(&path, &settings.masks) => patch.value.clone(),
+            _ => MASK.into(),
+        }
     }
 
     pub fn call(&self) -> Option<Value> {
-        self.route.settings.mapping.call_json(self.call.as_ref()?, &[]).ok()
+        let settings = &self.route.settings;
+        let mut call = settings.mapping.call_json(self.call.as_ref()?, &settings.masks).ok()?;
+        // Where the items were not found, the masks may have missed their fields too.
+        if self.items.is_none() && !settings.masks.is_empty() {
+            keep_only_shape(&mut call["args"]);
+        }
+        Some(call)
     }
 
     pub fn into_items(self, positions: &[Position]) -> Vec<Option<Value>> {
-        let masked = self.items.and_then(|items| items.masked(&[]).ok());
+        let masked = self.items.and_then(|items| items.masked(&self.route.settings.masks).ok());
         positions.iter().map(|position| masked.as_ref()?.item_json(*position)).collect()
+    }
+}
+
+fn keep_only_shape(value: &mut Value) {
+    match value {
+        Value::Null => {}
+        Value::Array(elements) => elements.iter_mut().for_each(keep_only_shape),
+        Value::Object(fields) => {
+            let values = fields.iter_mut().filter(|(name, _)| *name != "$class");
+            values.for_each(|(_, value)| keep_only_shape(value));
+        }
+        _ => *value = MASK.into(),
     }
 }

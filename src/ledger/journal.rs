@@ -48,6 +48,14 @@ pub struct Touched {
     pub reason: Option<Arc<str>>,
 }
 
+impl JournalEntry {
+    /// The state that the event left an item in, if it touched the item.
+    pub fn run_of(&self, position: Position) -> Option<&Touched> {
+        let nth = self.touched.partition_point(|run| run.positions().end <= position);
+        self.touched.get(nth).filter(|run| run.first <= position)
+    }
+}
+
 impl Touched {
     pub fn positions(&self) -> Range<Position> {
         self.first..self.first.saturating_add(self.len)

@@ -28,6 +28,7 @@ mod edit;
 mod items;
 mod join;
 mod judge;
+mod mask;
 mod print;
 mod show;
 
@@ -42,6 +43,7 @@ use xxhash_rust::xxh3::xxh3_64;
 pub use self::cut::Cut;
 pub use self::items::Items;
 pub use self::judge::Judged;
+pub use self::mask::{MASK, Secrets};
 pub use self::path::{Packing, Path, Root, Step};
 use self::rewrite::Rewrite;
 pub use self::rules::verdict_name;

@@ -1,18 +1,17 @@
 //! Calls, replies and verdicts for people to look at. Nothing here is on the path of a call.
 
-use backorder_codec::{Child, NodeId, Reply, Request, Tree};
+use backorder_codec::{Child, DecodedReply, NodeId, Reply, Request, Tree};
 use serde_json::{Value, json};
 
 use super::Mapping;
 use super::items::Items;
 use super::judge::{Decision, Source};
+use super::mask::MASK;
 use super::packed::{self, Packed, is_collection};
 use super::path::{Path, Root, Step};
 use super::rules::{Rules, verdict_name};
 use super::unreadable::Unreadable;
 use crate::item::{Judgement, Position};
-
-const MASK: &str = "***";
 
 /// An attachment is masked if its name holds one of these, or is one of [`SECRET_NAMES`].
 const SECRET_WORDS: &[&str] = &[
@@ -127,55 +126,78 @@ impl Mapping {
         masks: &[Path],
     ) -> Result<Value, Unreadable> {
         let mut reply = reply.decode(request, self.proto.as_ref())?;
+        let (holder, _) = self.mask_reply(&mut reply, masks)?;
+        let root = if reply.threw { Root::Thrown } else { Root::Reply };
+        Ok(json!({root.name(): reply.tree.to_json(holder)[0]}))
+    }
+
+    /// Returns a list that holds the masked value, and the nodes that were hidden.
+    pub(super) fn mask_reply(
+        &self,
+        reply: &mut DecodedReply,
+        masks: &[Path],
+    ) -> Result<(NodeId, Vec<NodeId>), Unreadable> {
         let root = if reply.threw { Root::Thrown } else { Root::Reply };
         let rows = self.settings_for(reply.threw).map_or(&[][..], |settings| &settings.rows);
         let of_rows = masks.iter().filter(|mask| mask.root == Root::Row);
         let of_rows = of_rows.flat_map(|mask| rows.iter().map(|rows| mask.under(&rows.from)));
         // The value gets a slot, so that it too can be masked or unpacked.
-        let holder = reply.tree.push_list(&[reply.value])?;
+        let (holder, mut hidden) = (reply.tree.push_list(&[reply.value])?, Vec::new());
         for mask in masks.iter().filter(|mask| mask.root == root).cloned().chain(of_rows) {
             let steps = [&[Step::Each], &mask.steps[..]].concat();
-            hide(&mut reply.tree, holder, &steps, self.separator_for(reply.threw))?;
+            hidden.extend(hide(&mut reply.tree, holder, &steps, self.separator_for(reply.threw))?);
         }
-        Ok(json!({root.name(): reply.tree.to_json(holder)[0]}))
+        Ok((holder, hidden))
     }
 
-    fn mask_call(
+    /// Returns the nodes that were hidden.
+    pub(super) fn mask_call(
         &self,
         tree: &mut Tree,
         args: NodeId,
         attachments: NodeId,
         masks: &[Path],
-    ) -> Result<(), Unreadable> {
+    ) -> Result<Vec<NodeId>, Unreadable> {
+        let mut hidden: Vec<_> =
+            secret_attachments(tree, attachments).iter().map(|secret| secret.node).collect();
         for mask in masks.iter().map(|mask| mask.under(&self.request.items)) {
             let steps = if mask.steps.is_empty() { &[Step::Each][..] } else { &mask.steps };
-            match mask.root {
-                Root::Args => hide(tree, args, steps, self.separator())?,
-                Root::Attachments => hide(tree, attachments, steps, self.separator())?,
-                _ => {}
-            }
+            let root = match mask.root {
+                Root::Args => args,
+                Root::Attachments => attachments,
+                _ => continue,
+            };
+            hidden.extend(hide(tree, root, steps, self.separator())?);
         }
-        hide_secret_attachments(tree, attachments)
+        hide_secret_attachments(tree, attachments).map(|()| hidden)
     }
+}
+
+pub(super) fn is_secret_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    SECRET_NAMES.contains(&name.as_str())
+        || name.ends_with("key")
+        || SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+pub(super) fn secret_attachments(tree: &Tree, attachments: NodeId) -> Vec<Child> {
+    let is_secret = |it: &Child| tree.field_name(it.slot).is_some_and(|name| is_secret_name(&name));
+    tree.children(attachments).filter(is_secret).collect()
 }
 
 /// Replaces the value of each attachment whose name suggests a secret.
 pub fn hide_secret_attachments(tree: &mut Tree, attachments: NodeId) -> Result<(), Unreadable> {
-    let is_secret = |name: &str| {
-        SECRET_NAMES.contains(&name)
-            || name.ends_with("key")
-            || SECRET_WORDS.iter().any(|word| name.contains(word))
-    };
-    let slots = tree.children(attachments).map(|child| child.slot);
-    let slots: Vec<_> = slots
-        .filter(|&it| tree.field_name(it).is_some_and(|name| is_secret(&name.to_lowercase())))
-        .collect();
-    let mask = tree.push_text(MASK)?;
-    Ok(slots.into_iter().try_for_each(|slot| tree.set(slot, mask))?)
+    let (secrets, mask) = (secret_attachments(tree, attachments), tree.push_text(MASK)?);
+    Ok(secrets.into_iter().try_for_each(|secret| tree.set(secret.slot, mask))?)
 }
 
 /// Strings on the way stay unpacked. One that does not unpack is hidden whole.
-fn hide(tree: &mut Tree, root: NodeId, steps: &[Step], separator: &str) -> Result<(), Unreadable> {
+fn hide(
+    tree: &mut Tree,
+    root: NodeId,
+    steps: &[Step],
+    separator: &str,
+) -> Result<Vec<NodeId>, Unreadable> {
     let (mask, mut packed) = (tree.push_text(MASK)?, Packed::new(separator));
     let (mut nodes, mut reached) = (vec![root], Vec::<Child>::new());
     for step in steps {
@@ -200,5 +222,5 @@ fn hide(tree: &mut Tree, root: NodeId, steps: &[Step], separator: &str) -> Resul
             _ => tree.set(child.slot, mask)?,
         }
     }
-    Ok(())
+    Ok(if steps.is_empty() { Vec::new() } else { nodes })
 }

@@ -127,6 +127,10 @@ impl Transport for Alertmanager {
     }
 
     /// It has no rate limit, and every firing alert must get its turn before it lapses.
+    async fn reach(&self) -> Result<(), SendError> {
+        join_all(self.members.iter().map(Endpoint::reach)).await.into_iter().collect()
+    }
+
     fn spacing(&self) -> Duration {
         Duration::from_millis(100)
     }

@@ -164,6 +164,10 @@ impl Transport for AliyunSms {
         Answer::to(request).await?.expect_code("Code", "OK", remedy_for)
     }
 
+    async fn reach(&self) -> Result<(), SendError> {
+        self.endpoint.reach().await
+    }
+
     fn spacing(&self) -> Duration {
         self.settings.spacing.map_or(SMS_SPACING, Period::duration)
     }

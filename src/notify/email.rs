@@ -202,6 +202,11 @@ impl Transport for Email {
         Ok(())
     }
 
+    async fn reach(&self) -> Result<(), SendError> {
+        let answers = self.server.clone().build::<Tokio1Executor>().test_connection().await?;
+        answers.then_some(()).ok_or(SendError::Unreadable)
+    }
+
     fn spacing(&self) -> Duration {
         self.settings.spacing.map_or(SPACING, Period::duration)
     }

@@ -76,6 +76,10 @@ impl Transport for Feishu {
     }
 
     /// The limit is 100 a minute.
+    async fn reach(&self) -> Result<(), SendError> {
+        self.endpoint.reach().await
+    }
+
     fn spacing(&self) -> Duration {
         Duration::from_secs(1)
     }

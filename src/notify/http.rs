@@ -60,6 +60,12 @@ impl Endpoint {
         self
     }
 
+    /// Asks only for the head of the server's root, so no secret goes out and nothing is posted.
+    pub async fn reach(&self) -> Result<(), SendError> {
+        self.client.head(self.url.origin().ascii_serialization()).send().await?;
+        Ok(())
+    }
+
     pub fn post(&self) -> RequestBuilder {
         self.client.post(self.url.clone())
     }

@@ -45,7 +45,7 @@ pub(super) fn inert(text: &str, markup: Markup, bytes_max: usize) -> String {
 }
 
 /// Characters that start a line, hide, or reorder the text around them.
-fn is_invisible(c: char) -> bool {
+pub fn is_invisible(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
         || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')

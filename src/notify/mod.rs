@@ -33,6 +33,7 @@ use serde::Deserialize;
 pub use self::alert::{Alert, AlertItem, ConditionKind, Digest, What};
 pub use self::error::{InvalidChannel, SendError};
 pub use self::http::http_client;
+pub use self::inert::is_invisible;
 
 /// The longest that [`Channel::send`] takes.
 pub const SEND_TIME_MAX: Duration = Duration::from_secs(10);
@@ -78,6 +79,8 @@ impl ChannelSettings {
 trait Transport: Send + Sync {
     async fn send(&self, alert: &Alert) -> Result<(), SendError>;
 
+    async fn reach(&self) -> Result<(), SendError>;
+
     fn spacing(&self) -> Duration;
 
     fn repeat_every(&self) -> Option<Duration> {
@@ -109,6 +112,12 @@ impl Channel {
     pub async fn send(&self, alert: &Alert) -> Result<(), SendError> {
         let sent = tokio::time::timeout(SEND_TIME_MAX, self.0.send(alert)).await;
         sent.unwrap_or(Err(SendError::TimedOut))
+    }
+
+    /// Whether the service's server answers. It sends no alert.
+    pub async fn reach(&self) -> Result<(), SendError> {
+        let reached = tokio::time::timeout(SEND_TIME_MAX, self.0.reach()).await;
+        reached.unwrap_or(Err(SendError::TimedOut))
     }
 
     /// The least time from an alert that arrived to the next. It can be minutes, so a failed try

@@ -83,6 +83,10 @@ impl Transport for Slack {
     }
 
     /// The limit is one a second.
+    async fn reach(&self) -> Result<(), SendError> {
+        self.endpoint.reach().await
+    }
+
     fn spacing(&self) -> Duration {
         Duration::from_secs(2)
     }

@@ -96,6 +96,10 @@ impl Transport for Twilio {
         }
     }
 
+    async fn reach(&self) -> Result<(), SendError> {
+        self.endpoint.reach().await
+    }
+
     fn spacing(&self) -> Duration {
         self.settings.spacing.map_or(SMS_SPACING, Period::duration)
     }

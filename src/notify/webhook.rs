@@ -86,6 +86,10 @@ impl Transport for Webhook {
         if status.is_success() { Ok(()) } else { Err(refusal(status)) }
     }
 
+    async fn reach(&self) -> Result<(), SendError> {
+        self.endpoint.reach().await
+    }
+
     fn spacing(&self) -> Duration {
         Duration::from_secs(1)
     }

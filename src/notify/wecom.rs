@@ -70,6 +70,10 @@ impl Transport for Wecom {
     }
 
     /// The limit is 20 a minute.
+    async fn reach(&self) -> Result<(), SendError> {
+        self.endpoint.reach().await
+    }
+
     fn spacing(&self) -> Duration {
         Duration::from_secs(4)
     }

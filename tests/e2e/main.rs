@@ -8,6 +8,7 @@ mod crash;
 mod failures;
 mod java_pair;
 mod ledger;
+mod operating;
 mod relay;
 mod resending;
 mod shared_ledger;

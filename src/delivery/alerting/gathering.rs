@@ -64,18 +64,20 @@ async fn gather(route: &Route) -> Result<bool, StoreError> {
 
 async fn add_items(route: &Route, loaded: &Loaded, digest: &mut Digest) -> Result<(), StoreError> {
     let positions = loaded.batch.positions(Item::wants_alert);
-    let named = positions.len().min(Digest::ITEMS_MAX - digest.items.len());
-    let mut keys = route.keys_of(loaded, &positions[..named]).await?.into_iter();
+    // A full digest only counts, so the call need not be read.
+    let has_room = digest.items.len() < Digest::ITEMS_MAX;
+    let shown = if has_room { Some(route.shown(loaded).await?) } else { None };
     for position in positions {
         let item = &loaded.batch.items()[position as usize];
+        let shown = shown.as_ref().filter(|_| digest.items.len() < Digest::ITEMS_MAX);
         digest.add(AlertItem {
             batch: loaded.number,
             position,
-            key: keys.next().flatten(),
+            key: shown.and_then(|shown| shown.key(position)),
             status: item.status_between_sends().to_string(),
             count: item.count(),
             cause: item.cause().map(|cause| cause.to_string()),
-            reason: item.reason().map(str::to_owned),
+            reason: shown.and_then(|shown| shown.reason(item.reason())),
         });
     }
     Ok(())

@@ -1,9 +1,12 @@
 //! Runs an action over the items that its filter selects.
 
+use std::collections::HashSet;
+
 use futures_util::future::try_join_all;
 
+use super::replay::{self, Stale};
 use super::selection::{Selected, Selection, Selector};
-use super::{Action, ActionReport, ActionRequest, Cursor, Filter, OperationError};
+use super::{Action, ActionReport, ActionRequest, Cursor, Filter, OperationError, Progress};
 use crate::delivery::Route;
 use crate::delivery::book::{Loaded, With};
 use crate::item::{Patch, Position};
@@ -13,6 +16,8 @@ pub(super) struct Acting<'a> {
     pub route: &'a Route,
     pub request: &'a ActionRequest,
     pub who: &'a str,
+    /// Of the present `request` settings.
+    pub request_fingerprint: u64,
 }
 
 impl Acting<'_> {
@@ -31,49 +36,50 @@ impl Acting<'_> {
         }
         let from = request.cursor.unwrap_or_default();
         let mut selection = Selection::new(self.route, &filter, from).await?;
+        let mut unmatched: HashSet<_> =
+            filter.all_keys().map(|it| self.route.key_hash(it)).collect();
         let mut room = request.limit.unwrap_or(usize::MAX);
+        let is_replay = request.action == Action::Replay;
+        let step = if is_replay { replay::ITEMS_A_STEP } else { 1 };
         while report.next.is_none()
-            && let Some(mut page) = selection.next().await?
+            && let Some(mut page) = selection.next_holding(step).await?
         {
+            let stale = if is_replay { self.stale_in(&page).await? } else { Stale::default() };
             page.retain_mut(|(loaded, positions)| {
-                positions.retain(|position| self.takes(loaded, *position, &mut room, &mut report));
+                let prints = positions.iter().filter_map(|at| loaded.prints.get(*at));
+                prints.for_each(|print| _ = unmatched.remove(&print.key_hash()));
+                positions.retain(|&position| {
+                    let place = Cursor { batch: loaded.number, position };
+                    let applies =
+                        self.applies_to(loaded, position) && !stale.items.contains(&place);
+                    takes(place, applies, &mut room, &mut report)
+                });
                 !positions.is_empty()
             });
-            if request.action == Action::Replay {
-                self.replay(page, &mut report).await?;
+            if is_replay {
+                self.replay(page, stale.last_batch, &mut report).await?;
             } else {
                 self.change(page, &selection, &mut report).await?;
             }
         }
+        if report.next.or(request.cursor).is_none() {
+            let keys = filter.all_keys().filter(|key| unmatched.remove(&self.route.key_hash(key)));
+            report.unmatched_keys = keys.take(ActionReport::LISTED_MAX).cloned().collect();
+        }
         Ok(report)
     }
 
-    /// Whether the action applies to the item, and the limit has room for it.
-    fn takes(
-        &self,
-        loaded: &Loaded,
-        position: Position,
-        room: &mut usize,
-        report: &mut ActionReport,
-    ) -> bool {
-        if report.next.is_some() {
-            return false;
+    pub fn tell_progress(&self, report: &ActionReport) {
+        if !self.request.dry_run {
+            let (action, who) = (self.request.action, self.who.to_owned());
+            *self.route.progress.lock() = Some(Progress { action, who, changed: report.changed });
         }
-        if !self.applies_to(loaded, position) {
-            report.skipped += 1;
-            return false;
-        }
-        match room.checked_sub(1) {
-            Some(left) => *room = left,
-            None => report.next = Some(Cursor { batch: loaded.number, position }),
-        }
-        report.next.is_none()
     }
 
     fn applies_to(&self, loaded: &Loaded, position: Position) -> bool {
         let (filter, item) = (&self.request.filter, &loaded.batch.items()[position as usize]);
         match (self.request.action, item.cause()) {
-            (Action::Replay, _) => super::replay::applies_to(filter, loaded, item),
+            (Action::Replay, _) => self.replay_applies_to(loaded, item),
             (Action::Retry, Some(Cause::Overtaken | Cause::Rejected)) => {
                 filter.cause.is_some() || filter.names_one_item()
             }
@@ -110,6 +116,7 @@ impl Acting<'_> {
             self.route.book.update(loaded, move |loaded| self.apply(act, loaded, &chosen, selector))
         });
         report.changed += try_join_all(changes).await?.into_iter().flatten().sum::<u64>();
+        self.tell_progress(report);
         Ok(())
     }
 
@@ -144,9 +151,36 @@ impl Acting<'_> {
             return Ok(());
         }
         let Some(call) = route.book.call(loaded.number).await? else { return Ok(()) };
-        let patches = [batch.patches(), &self.patches(keep)].concat();
-        let made = route.items_of(batch, &call).and_then(|it| route.cut(it, batch, keep, &patches));
-        let refusal = |why| format!("batch {} cannot be mended so: {why}", loaded.number);
-        made.map(drop).map_err(|why| OperationError::Invalid(refusal(why)))
+        let identities = |patches: &[Patch]| {
+            let made = route.cut(route.items_of(batch, &call)?, batch, keep, patches)?;
+            let items = route.settings.mapping.read(&made).map_err(|why| why.to_string())?;
+            Ok::<Vec<_>, String>(items.prints().iter().map(|print| print.identity).collect())
+        };
+        let why = match identities(&[batch.patches(), &self.patches(keep)].concat()) {
+            Ok(mended) if identities(&[]).is_ok_and(|own| own == mended) => return Ok(()),
+            // The ledger would watch the old key, and so could overwrite what is under the new one.
+            Ok(_) => {
+                "that would change an item's key or scope: discard it, and have A send it anew"
+                    .into()
+            }
+            Err(why) => why,
+        };
+        Err(OperationError::Invalid(format!("batch {} cannot be mended so: {why}", loaded.number)))
     }
+}
+
+/// Whether the action is for the item: it applies, and the limit has room.
+fn takes(place: Cursor, applies: bool, room: &mut usize, report: &mut ActionReport) -> bool {
+    if report.next.is_some() {
+        return false;
+    }
+    if !applies {
+        report.skipped += 1;
+        return false;
+    }
+    match room.checked_sub(1) {
+        Some(left) => *room = left,
+        None => report.next = Some(place),
+    }
+    report.next.is_none()
 }

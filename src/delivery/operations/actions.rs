@@ -10,6 +10,7 @@ use super::{AuditRecord, Cursor, Filter, OperationError, timestamp};
 use crate::delivery::Route;
 use crate::item::Position;
 use crate::ledger::{BatchNumber, Cause, Status};
+use crate::mapping::MASK;
 use crate::units::word;
 
 const NOTE_BYTES_MAX: usize = 1000;
@@ -41,7 +42,7 @@ pub struct ActionRequest {
     /// With `retry`: fields to mend, from a path such as `item.amount` to its new value.
     #[serde(default)]
     pub set: BTreeMap<String, String>,
-    /// Stop after this many items, and return a cursor. Left out, or with `rejudge`: go to the end.
+    /// Stop after this many items, and return a cursor. Left out: go to the end. Not with `rejudge`.
     #[serde(default)]
     pub limit: Option<usize>,
     #[serde(default)]
@@ -58,8 +59,24 @@ pub struct ActionReport {
     pub skipped: u64,
     /// With `rejudge`: the first 100 changes.
     pub differences: Vec<Difference>,
+    /// With `rejudge`: batches whose items and keys a changed `request` finds anew.
+    pub reread: u64,
+    /// The first 100 of the filter's keys that selected no item. Empty if a cursor is in play.
+    pub unmatched_keys: Vec<String>,
     /// Where to go on, if `limit` was reached.
     pub next: Option<Cursor>,
+}
+
+impl ActionReport {
+    pub const LISTED_MAX: usize = 100;
+}
+
+/// How far an action has come.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Progress {
+    pub action: Action,
+    pub who: String,
+    pub changed: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -83,8 +100,15 @@ impl ActionRequest {
     fn check(&self) -> Result<(), OperationError> {
         let is_drastic = matches!(self.action, Action::Resolve | Action::Discard | Action::Replay)
             || !self.set.is_empty();
-        let problem = if is_drastic && self.filter == Filter::default() {
-            "this action needs a filter, such as a key or a status"
+        let problem = if is_drastic && !self.filter.narrows() {
+            "this action needs a selection, such as a key or a status"
+        } else if matches!(self.action, Action::Pause | Action::Resume) && self.filter.narrows() {
+            "`pause` and `resume` are for a whole route: leave the filter out"
+        } else if self.action == Action::Rejudge && (self.limit.is_some() || self.cursor.is_some())
+        {
+            "`rejudge` goes to the end: narrow the filter in place of a limit"
+        } else if self.set.values().any(|value| value == MASK) {
+            "`***` stands for a masked value: give the new value, or leave the field out"
         } else if !self.set.is_empty() && self.action != Action::Retry {
             "`set` goes with `retry` only"
         } else if self.note.as_ref().is_some_and(|note| note.len() > NOTE_BYTES_MAX) {
@@ -105,20 +129,34 @@ impl Route {
         who: &str,
     ) -> Result<ActionReport, OperationError> {
         request.check()?;
-        let acting = Acting { route: self, request, who };
+        let request_fingerprint = self.settings.mapping.request_fingerprint();
+        let acting = Acting { route: self, request, who, request_fingerprint };
         if request.dry_run {
             return acting.run().await;
         }
-        // One at a time, so that a double click finds the first one done. A pause never waits.
-        let _alone =
-            if request.action == Action::Pause { None } else { Some(self.acting.lock().await) };
-        let mut filter = request.filter.clone();
-        filter.keys.iter_mut().for_each(|keys| keys.truncate(AuditRecord::KEYS_MAX));
+        // A pause never waits.
+        if request.action == Action::Pause {
+            return self.run_audited(&acting).await;
+        }
+        // One at a time, so that a double click finds the first one done.
+        let _alone = self.acting.lock().await;
+        // A mend that one batch cannot take is refused before any batch has it.
+        if !request.set.is_empty() {
+            let request = &ActionRequest { dry_run: true, ..request.clone() };
+            Acting { request, ..acting }.run().await?;
+        }
+        let report = self.run_audited(&acting).await;
+        *self.progress.lock() = None;
+        report
+    }
+
+    async fn run_audited(&self, acting: &Acting<'_>) -> Result<ActionReport, OperationError> {
+        let &Acting { request, who, .. } = acting;
         let mut record = AuditRecord {
             at: timestamp(self.now()),
             who: who.to_owned(),
             action: request.action,
-            filter,
+            filter: self.for_audit(&request.filter),
             set: request.set.keys().cloned().collect(),
             note: request.note.clone(),
             changed: None,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Action, Filter, OperationError, check_limit};
 use crate::delivery::Route;
 use crate::delivery::book::Book;
+use crate::mapping::MASK;
 use crate::store::{Commit, NoteChange, StoreError};
 use crate::units::Millis;
 
@@ -31,12 +32,16 @@ pub struct AuditRecord {
     pub changed: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct AuditPage {
     /// Newest first.
     pub records: Vec<AuditRecord>,
     /// The cursor for the next page; null on the last.
     pub next: Option<String>,
+}
+
+impl AuditPage {
+    pub const LIMIT_MAX: usize = 1000;
 }
 
 impl AuditRecord {
@@ -65,13 +70,24 @@ impl Route {
         from: Option<&str>,
         limit: usize,
     ) -> Result<AuditPage, OperationError> {
-        check_limit(limit, PAGE)?;
+        check_limit(limit, AuditPage::LIMIT_MAX)?;
         let first = format!("{START}{}", from.unwrap_or_default());
         let notes = self.book.storage.notes(self.name(), &first, END, limit + 1).await?;
         let next = notes.get(limit).and_then(|(key, _)| key.strip_prefix(START)).map(str::to_owned);
         let records = notes.iter().take(limit).map(|(_, note)| serde_json::from_slice(note));
         let damaged = |error| StoreError::Unusable(format!("an audit record is damaged: {error}"));
-        Ok(AuditPage { records: records.collect::<Result<_, _>>().map_err(damaged)?, next })
+        let mut records: Vec<AuditRecord> = records.collect::<Result<_, _>>().map_err(damaged)?;
+        // Again, since the route may have got its `mask` after they were written.
+        records.iter_mut().for_each(|record| record.filter = self.for_audit(&record.filter));
+        Ok(AuditPage { records, next })
+    }
+
+    pub(super) fn for_audit(&self, filter: &Filter) -> Filter {
+        let (mut filter, masks_keys) = (filter.clone(), self.masks_keys());
+        filter.keys.iter_mut().for_each(|keys| keys.truncate(AuditRecord::KEYS_MAX));
+        let keys = filter.key.iter_mut().chain(filter.keys.iter_mut().flatten());
+        keys.filter(|_| masks_keys).for_each(|key| *key = MASK.into());
+        filter
     }
 }
 

@@ -73,7 +73,7 @@ impl Moment {
     }
 
     fn of(entry: JournalEntry, position: Position, shown: &Shown) -> Option<Self> {
-        let run = entry.touched.iter().find(|run| run.positions().contains(&position))?;
+        let run = entry.run_of(position)?.clone();
         let moment = |event| Self {
             status: Some(run.status),
             cause: run.cause,

@@ -21,7 +21,7 @@ pub struct Filter {
     /// With a key, the history is searched too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
-    /// Any of these keys. An empty list selects nothing.
+    /// Any of these keys, or `key`. An empty list selects nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keys: Option<Vec<String>>,
     /// Text that the reason holds.
@@ -51,6 +51,16 @@ pub struct Filter {
 impl Filter {
     pub(super) fn names_keys(&self) -> bool {
         self.key.is_some() || self.keys.is_some()
+    }
+
+    /// False if it takes every item, as an empty `reason` does.
+    pub(super) fn narrows(&self) -> bool {
+        let reason = self.reason.clone().filter(|reason| reason.is_empty());
+        *self != Self { reason, history: self.history, ..Self::default() }
+    }
+
+    pub(super) fn all_keys(&self) -> impl Iterator<Item = &String> {
+        self.key.iter().chain(self.keys.iter().flatten())
     }
 
     pub(super) fn names_one_item(&self) -> bool {
@@ -95,7 +105,7 @@ impl Filter {
 }
 
 /// A place in ledger order, from which a listing or an action goes on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cursor {
     pub batch: BatchNumber,
     pub position: Position,

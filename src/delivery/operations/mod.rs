@@ -15,7 +15,7 @@ mod replay;
 mod selection;
 mod status;
 
-pub use actions::{Action, ActionReport, ActionRequest, Difference};
+pub use actions::{Action, ActionReport, ActionRequest, Difference, Progress};
 pub(super) use audit::expire_audit;
 pub use audit::{AuditPage, AuditRecord};
 pub use batches::BatchPage;

@@ -12,30 +12,26 @@ use crate::delivery::Route;
 use crate::delivery::attempt::judge;
 use crate::delivery::book::{Loaded, With};
 use crate::item::{Judgement, Position, Verdict};
-use crate::ledger::{Batch, Event, Item, JournalEntry, Prints};
+use crate::ledger::{
+    Batch, BatchNumber, Event, Item, JournalEntry, Mode, Prints, SendResult, Status,
+};
 use crate::store::StoreError;
 
-const DIFFERENCES_MAX: usize = 100;
 const UNREAD_BATCHES_MAX: usize = 1_000_000;
+const BLOCKED: Judgement = Judgement { verdict: Verdict::Blocked, reason: None };
 
 type Judged = Result<Judgement, Arc<str>>;
 
 impl Acting<'_> {
     pub(super) async fn rejudge(&self, filter: &Filter) -> Result<ActionReport, OperationError> {
         let (route, mut report) = (self.route, ActionReport::default());
-        let present = Some(route.settings.mapping.request_fingerprint());
-        // New keys must be stored before the batches ahead of them reopen, or old could overwrite
-        // new. So batches read by other settings go first, and from the newest back.
-        let mut unread = Vec::new();
         let mut selection = Selection::new(route, filter, Cursor::default()).await?;
-        while let Some(page) = selection.next().await? {
-            let page = page.iter().filter(|(loaded, _)| loaded.batch.origin().read_by != present);
-            unread.extend(page.map(|(loaded, _)| loaded.number));
-            if unread.len() > UNREAD_BATCHES_MAX {
-                let why = "more than a million batches need reading again: narrow the filter";
-                return Err(OperationError::Invalid(why.into()));
-            }
-        }
+        let first = selection.next().await?.and_then(|page| Some(page.first()?.0.number));
+        let Some(first) = first else { return Ok(report) };
+        // New keys must be stored before the batches ahead of them reopen, or old could overwrite
+        // new. So all later batches that other settings read go first, from the newest back,
+        // whether or not the filter takes them.
+        let unread = self.unread_from(first).await?;
         for &number in unread.iter().rev() {
             let Some(loaded) = route.book.load(number).await? else { continue };
             let positions = selection.selector.positions(&loaded);
@@ -50,6 +46,20 @@ impl Acting<'_> {
             }
         }
         Ok(report)
+    }
+
+    async fn unread_from(&self, batch: BatchNumber) -> Result<Vec<BatchNumber>, OperationError> {
+        let (all, mut unread) = (Filter { history: true, ..Filter::default() }, Vec::new());
+        let mut selection = Selection::new(self.route, &all, Cursor { batch, position: 0 }).await?;
+        let is_unread = |it: &&Loaded| it.batch.origin().read_by != Some(self.request_fingerprint);
+        while let Some(page) = selection.next().await? {
+            unread.extend(page.iter().map(|(it, _)| it).filter(is_unread).map(|it| it.number));
+            if unread.len() > UNREAD_BATCHES_MAX {
+                let why = "more than a million batches need reading again: select later ones first";
+                return Err(OperationError::Invalid(why.into()));
+            }
+        }
+        Ok(unread)
     }
 
     async fn rejudge_batch(
@@ -80,26 +90,40 @@ impl Acting<'_> {
         let new = |position| &loaded.batch.items()[position as usize];
         positions.retain(|position| state(old(*position)) != state(new(*position)));
 
-        let shown = &positions[..positions.len().min(DIFFERENCES_MAX - report.differences.len())];
-        let keys = route.keys_of(&loaded, shown).await?;
-        report.differences.extend(shown.iter().zip(keys).map(|(&position, key)| {
-            let ((from, from_cause), (to, to_cause)) = (state(old(position)), state(new(position)));
-            let (batch, reason) = (loaded.number, new(position).reason().map(str::to_owned));
-            Difference { batch, position, key, from, from_cause, to, to_cause, reason }
-        }));
+        let room = ActionReport::LISTED_MAX - report.differences.len();
+        if room > 0 && !positions.is_empty() {
+            let shown = route.shown(&loaded).await?;
+            report.differences.extend(positions.iter().take(room).map(|&position| {
+                let ((from, from_cause), (to, to_cause)) =
+                    (state(old(position)), state(new(position)));
+                let (key, reason) = (shown.key(position), shown.reason(new(position).reason()));
+                Difference {
+                    batch: loaded.number,
+                    position,
+                    key,
+                    from,
+                    from_cause,
+                    to,
+                    to_cause,
+                    reason,
+                }
+            }));
+        }
+        let new_prints = loaded.batch.origin() != before.origin();
+        report.reread += u64::from(new_prints);
         let differing = positions.len() as u64;
         report.matched += differing;
         if self.request.dry_run || !loaded.is_changed() {
             return Ok(());
         }
         loaded.batch.apply_rules(route.now(), route.rules());
-        let new_prints = loaded.batch.origin() != before.origin();
         let with = With { new_prints, ..self.with_event(positions) };
         match route.book.save(&mut loaded, with).await {
             Ok(()) => report.changed += differing,
             Err(StoreError::Conflict) => report.skipped += differing,
             Err(error) => return Err(error),
         }
+        self.tell_progress(report);
         Ok(())
     }
 }
@@ -132,26 +156,46 @@ fn verdicts(
     let mut verdicts: Vec<Option<Judged>> = vec![None; batch.items().len()];
     for (at, entry) in (0..).zip(journal) {
         let as_one = at < batch.split_at();
-        if let Event::Sent { reply, on_the_wire, patches } = &entry.event {
-            let sent = if as_one {
-                batch.positions(|_| true)
-            } else {
-                on_the_wire.iter().cloned().flatten().collect()
-            };
-            let judged = judge_again(route, batch, call, &sent, *patches as usize, reply.as_ref());
-            for (position, judged) in sent.into_iter().zip(judged) {
-                match verdicts.get_mut(position as usize) {
-                    None | Some(Some(Ok(Judgement { verdict: Verdict::Success, .. }))) => {}
-                    Some(verdict) => *verdict = Some(judged),
+        let Event::Sent { reply, on_the_wire, patches } = &entry.event else {
+            if !as_one && is_operators_word(&entry.event) {
+                for position in entry.touched.iter().flat_map(|run| run.positions()) {
+                    verdicts.get_mut(position as usize).map(Option::take);
                 }
             }
-        } else if !as_one && is_operators_word(&entry.event) {
-            for position in entry.touched.iter().flat_map(|run| run.positions()) {
-                verdicts.get_mut(position as usize).map(Option::take);
+            continue;
+        };
+        let sent = match as_one {
+            true => batch.positions(|_| true),
+            false => on_the_wire.iter().cloned().flatten().collect(),
+        };
+        let result = judge_again(route, batch, call, &sent, *patches as usize, reply.as_ref());
+        // Where a call failed as a whole, the search for the culprit may have spared its items.
+        let may_spare = route.rules().mode == Mode::Subset
+            && sent.len() > 1
+            && matches!(result, SendResult::Judged { failed_whole: true, .. });
+        for (nth, position) in sent.into_iter().enumerate() {
+            let judged = match entry.run_of(position).map(|run| run.status) {
+                _ if as_one => judged_at(&result, nth),
+                // A whole call also carries the items that it was not sent for.
+                None => continue,
+                Some(Status::Blocked) if may_spare => Ok(BLOCKED),
+                Some(_) => judged_at(&result, nth),
+            };
+            match verdicts.get_mut(position as usize) {
+                None | Some(Some(Ok(Judgement { verdict: Verdict::Success, .. }))) => {}
+                Some(verdict) => *verdict = Some(judged),
             }
         }
     }
     verdicts
+}
+
+fn judged_at(result: &SendResult, nth: usize) -> Judged {
+    match result {
+        SendResult::Judged { items, .. } => Ok(items.get(nth).cloned().unwrap_or(BLOCKED)),
+        SendResult::Unreadable(why) => Err(why.clone()),
+        SendResult::NotSent(_) | SendResult::Unknown(_) => Ok(BLOCKED),
+    }
 }
 
 fn is_operators_word(event: &Event) -> bool {
@@ -166,22 +210,21 @@ fn judge_again(
     sent: &[Position],
     patches: usize,
     reply: Option<&Bytes>,
-) -> Vec<Judged> {
-    let Some(reply) = reply else {
-        return vec![Ok(Judgement { verdict: Verdict::Blocked, reason: None }); sent.len()];
+) -> SendResult {
+    let reply = match reply.cloned().map(Reply::from_stored) {
+        None => return SendResult::Unknown("B gave no result".into()),
+        Some(Err(error)) => return SendResult::Unreadable(error.to_string().into()),
+        Some(Ok(reply)) => reply,
     };
-    let judge_reply = || {
-        let reply = Reply::from_stored(reply.clone()).map_err(|error| error.to_string())?;
-        let patches = batch.patches().get(..patches).unwrap_or_default();
-        let mut items = route.items_of(batch, call);
-        if sent.len() != batch.items().len() || !patches.is_empty() {
-            let cut = route.cut(items?, batch, sent, patches)?;
-            items = route.settings.mapping.read(&cut).map_err(|why| why.to_string());
-        }
-        judge(items, &reply, sent.len())
-    };
-    match judge_reply() {
-        Ok(judged) => judged.items.into_iter().map(Ok).collect(),
-        Err(why) => vec![Err(why.into()); sent.len()],
+    let patches = batch.patches().get(..patches).unwrap_or_default();
+    let mut items = route.items_of(batch, call);
+    if sent.len() != batch.items().len() || !patches.is_empty() {
+        let cut = items.and_then(|items| route.cut(items, batch, sent, patches));
+        items = cut.and_then(|cut| route.settings.mapping.read(&cut).map_err(|it| it.to_string()));
     }
+    let mut result = judge(&items, &reply, sent.len());
+    if let Ok(items) = items {
+        route.mask_reasons(&mut result, &items, Some(&reply));
+    }
+    result
 }

@@ -1,48 +1,73 @@
 //! Sends closed items again as a new batch, for when B said yes and lost them.
 
+use std::collections::HashSet;
+
 use super::acting::Acting;
 use super::selection::Selected;
-use super::{ActionReport, Filter, OperationError};
+use super::{ActionReport, Cursor, OperationError};
 use crate::delivery::book::Loaded;
 use crate::delivery::comparing::see_all_from;
 use crate::item::Position;
 use crate::ledger::{Batch, BatchNumber, Item, LaterItems, Mode, OnNewer, Origin, Prints, Status};
 
-/// Only a filter that names a replay's batch replays it in turn, so repeating a command is safe.
-pub(super) fn applies_to(filter: &Filter, loaded: &Loaded, item: &Item) -> bool {
-    let wanted = filter.status.unwrap_or(Status::Success);
-    (item.status() == wanted && !item.is_open() && !item.was_replayed())
-        && (loaded.batch.origin().replay_of.is_none() || filter.batch.is_some())
+/// Each step reads the hashes of all later batches, so the steps are large.
+pub(super) const ITEMS_A_STEP: usize = 200_000;
+
+/// The items that could overwrite something newer, as of `last_batch`.
+#[derive(Default)]
+pub(super) struct Stale {
+    pub items: HashSet<Cursor>,
+    pub last_batch: BatchNumber,
 }
 
 impl Acting<'_> {
+    /// Only a filter that names a replay's batch replays it in turn, so repeating a command is safe.
+    pub(super) fn replay_applies_to(&self, loaded: &Loaded, item: &Item) -> bool {
+        let (filter, origin) = (&self.request.filter, loaded.batch.origin());
+        let wanted = filter.status.unwrap_or(Status::Success);
+        (item.status() == wanted && !item.is_open() && !item.was_replayed())
+            && (origin.replay_of.is_none() || filter.batch.is_some())
+            && origin.read_by == Some(self.request_fingerprint)
+    }
+
+    pub(super) async fn stale_in(&self, page: &Selected) -> Result<Stale, OperationError> {
+        let rules = self.route.rules();
+        let (mut later, mut first) = (LaterItems::default(), BatchNumber::MAX);
+        let is_guarded =
+            |it: &&Loaded| it.batch.origin().keyed && rules.on_newer != OnNewer::KeepBoth;
+        let guarded = || page.iter().map(|(loaded, _)| loaded).filter(is_guarded);
+        for loaded in guarded() {
+            loaded.prints.iter().for_each(|print| later.ask(print));
+            first = first.min(place(loaded, 0).0);
+        }
+        let last_batch = see_all_from(&self.route.book, first, &mut later).await?;
+        let mut items = HashSet::new();
+        for loaded in guarded() {
+            let is_whole = rules.mode == Mode::Whole;
+            let is_stale = |position: &Position| {
+                // A whole call keeps the order within its batch.
+                let place = place(loaded, if is_whole { Position::MAX } else { *position });
+                loaded.prints.get(*position).is_some_and(|print| later.overtakes(place, print))
+            };
+            let all = 0..loaded.batch.items().len() as Position;
+            let all_are_stale = is_whole && all.clone().any(|position| is_stale(&position));
+            let stale = all.filter(|position| all_are_stale || is_stale(position));
+            items.extend(stale.map(|position| Cursor { batch: loaded.number, position }));
+        }
+        Ok(Stale { items, last_batch })
+    }
+
     pub(super) async fn replay(
         &self,
         page: Selected,
+        last_batch: BatchNumber,
         report: &mut ActionReport,
     ) -> Result<(), OperationError> {
-        let rules = self.route.rules();
-        let (mut later, mut first) = (LaterItems::default(), BatchNumber::MAX);
-        if rules.on_newer != OnNewer::KeepBoth {
-            for (loaded, _) in page.iter().filter(|(loaded, _)| loaded.batch.origin().keyed) {
-                loaded.prints.iter().for_each(|print| later.ask(print));
-                first = first.min(place(loaded, 0).0);
-            }
-        }
-        let last_batch = see_all_from(&self.route.book, first, &mut later).await?;
-        for (loaded, mut positions) in page {
-            let is_stale = |position: Position| {
-                let print = loaded.prints.get(position);
-                print.is_some_and(|print| later.overtakes(place(&loaded, position), print))
-            };
-            let selected = positions.len() as u64;
-            let mut all = 0..loaded.batch.items().len() as Position;
-            let whole_is_stale = rules.mode == Mode::Whole && all.any(is_stale);
-            positions.retain(|position| !whole_is_stale && !is_stale(*position));
+        for (loaded, positions) in page {
             report.matched += positions.len() as u64;
-            report.skipped += selected - positions.len() as u64;
-            if !positions.is_empty() && !self.request.dry_run {
+            if !self.request.dry_run {
                 report.changed += self.record(loaded, positions, last_batch).await?;
+                self.tell_progress(report);
             }
         }
         Ok(())

@@ -37,6 +37,12 @@ impl Selector<'_> {
     }
 }
 
+impl Route {
+    pub(super) fn key_hash(&self, key: &str) -> u64 {
+        Print::key_hash_of(&self.settings.mapping.search_form(key))
+    }
+}
+
 pub struct Selection<'a> {
     route: &'a Route,
     pub selector: Selector<'a>,
@@ -53,9 +59,8 @@ impl<'a> Selection<'a> {
         from: Cursor,
     ) -> Result<Self, StoreError> {
         let last_batch = route.book.counters().await?.last_batch();
-        let hash = |key: &String| Print::key_hash_of(&route.settings.mapping.search_form(key));
-        let keys = filter.key.iter().chain(filter.keys.iter().flatten());
-        let key_hashes = filter.names_keys().then(|| keys.map(hash).collect());
+        let key_hashes = filter.all_keys().map(|key| route.key_hash(key));
+        let key_hashes = filter.names_keys().then(|| key_hashes.collect());
         Ok(Self {
             route,
             selector: Selector { filter, key_hashes, from },
@@ -85,6 +90,18 @@ impl<'a> Selection<'a> {
                 return Ok(Some(selected));
             }
         }
+    }
+
+    /// As [`next`](Self::next), going on until the batches hold `items` or the walk ends.
+    pub async fn next_holding(&mut self, items: usize) -> Result<Option<Selected>, StoreError> {
+        let (mut selected, mut held) = (Vec::new(), 0);
+        while held < items
+            && let Some(more) = self.next().await?
+        {
+            held += more.iter().map(|(loaded, _)| loaded.batch.items().len()).sum::<usize>();
+            selected.extend(more);
+        }
+        Ok(Some(selected).filter(|selected| !selected.is_empty()))
     }
 
     async fn scan(&mut self, first: BatchNumber) -> Result<(), StoreError> {

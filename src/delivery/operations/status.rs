@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Progress;
 use crate::delivery::{Delivery, Route};
 use crate::ledger::{Counter, Index, Mode, Status};
 use crate::metrics::series;
@@ -49,6 +50,8 @@ pub struct RouteStatus {
     pub upstream: String,
     /// As this replica sees it.
     pub breaker_open: bool,
+    /// The action that this replica is running on it.
+    pub acting: Option<Progress>,
 }
 
 impl Route {
@@ -77,6 +80,7 @@ impl Route {
             paused: self.read_paused().await?,
             upstream: self.upstream.name.clone(),
             breaker_open: self.upstream.breaker.is_open(),
+            acting: self.progress.lock().clone(),
         })
     }
 }

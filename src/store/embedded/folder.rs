@@ -14,6 +14,7 @@ use super::index::{self, META};
 use super::log::Pointer;
 use crate::store::{FORMAT_VERSION, StoreError};
 
+const LOCK_FILE: &str = "lock";
 const CACHE_BYTES: usize = 32 << 20;
 /// New calls are refused when less is free, so that state changes still have room.
 const RESERVE_BYTES_MAX: u64 = 128 << 20;
@@ -35,7 +36,7 @@ impl Folder {
         };
         let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
         let lock =
-            made.and_then(|()| private_file(&path.join("lock"))).map_err(|e| unusable(&e))?;
+            made.and_then(|()| private_file(&path.join(LOCK_FILE))).map_err(|e| unusable(&e))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => unusable(&"another Backorder process has it open"),
             TryLockError::Error(error) => unusable(&error),
@@ -45,6 +46,11 @@ impl Folder {
             folder.create().map_err(|error| unusable(&error))?;
         }
         Ok(folder)
+    }
+
+    pub fn is_taken(path: &Path) -> Option<bool> {
+        let lock = File::open(path.join(LOCK_FILE)).ok()?;
+        Some(matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     fn index_file(&self) -> PathBuf {

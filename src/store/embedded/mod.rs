@@ -57,6 +57,11 @@ fn unavailable(error: impl ToString) -> StoreError {
 }
 
 impl Embedded {
+    /// Whether a process has the store open. None if there is no store to be seen. It writes nothing.
+    pub fn is_in_use(folder: &Path) -> Option<bool> {
+        Folder::is_taken(folder)
+    }
+
     /// Blocks. After a crash it reads again what was logged since the last checkpoint.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         let folder = Arc::new(Folder::take(path)?);

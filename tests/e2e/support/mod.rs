@@ -1,5 +1,6 @@
 //! What the tests stand on. Everything binds and dials loopback only.
 
+mod cli;
 mod jvm;
 pub mod mock;
 mod proxy;
@@ -13,6 +14,7 @@ use std::fmt::Debug;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+pub use cli::Cli;
 pub use jvm::{Dubbo, Jvm};
 pub use proxy::Proxy;
 pub use scenario::{Call, Outcome, Provider, Scenario};

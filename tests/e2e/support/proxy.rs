@@ -24,6 +24,9 @@ pub struct Proxy {
 
 impl Proxy {
     pub const TOKEN: &str = "a-token-for-the-tests-only";
+    /// The tokens of the operator `alice`, and of the read-only `viewer`.
+    pub const ALICE: &str = "alices-token-for-the-tests";
+    pub const VIEWER: &str = "the-viewers-token-for-the-tests";
 
     /// `settings` is all of the YAML but `listen` and `admin`.
     pub async fn start(settings: &str) -> Self {
@@ -62,8 +65,13 @@ impl Proxy {
     pub async fn restart(&mut self) {
         self.kill();
         let (Self { address, admin, settings, .. }, token) = (&*self, Self::TOKEN);
-        let yaml =
-            format!("listen: {address}\nadmin: {{listen: '{admin}', token: {token}}}\n{settings}");
+        let (alice, viewer) = (Self::ALICE, Self::VIEWER);
+        let tokens = format!(
+            "alice: {{token: {alice}, role: operator}}, viewer: {{token: {viewer}, role: read-only}}"
+        );
+        let yaml = format!(
+            "listen: {address}\nadmin: {{listen: '{admin}', token: {token}, tokens: {{{tokens}}}}}\n{settings}"
+        );
         let file = self.folder.path().join("backorder.yaml");
         fs::write(&file, yaml).unwrap();
         let log = File::options().create(true).append(true).open(self.folder.path().join("log"));
@@ -76,6 +84,13 @@ impl Proxy {
         let (address, admin) =
             ready.strip_prefix("listening on ").unwrap().split_once(", admin on ").unwrap();
         (self.address, self.admin) = (address.parse().unwrap(), admin.parse().unwrap());
+    }
+
+    /// Restarts it with one piece of its settings replaced.
+    pub async fn restart_with(&mut self, old: &str, new: &str) {
+        assert!(self.settings.contains(old), "{old}");
+        self.settings = self.settings.replace(old, new);
+        self.restart().await;
     }
 
     pub fn log(&self) -> String {

@@ -1,0 +1,139 @@
+//! `backorder doctor`: tries all that a YAML file names, and leaves a running proxy alone.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use backorder_codec::dubbo;
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::client::Client;
+use super::terminal::{counted, say_table};
+use crate::config::{Access, Config, Settings};
+use crate::delivery::Target;
+use crate::notify::{Alert, What};
+use crate::store::embedded::Embedded;
+use crate::units::Address;
+use crate::upstream::connect;
+
+const ANSWER_TIME_MAX: Duration = Duration::from_secs(5);
+/// The preface of a client, and its empty settings.
+const HTTP2_GREETING: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
+const HTTP2_SETTINGS: u8 = 4;
+
+type Finding = anyhow::Result<String>;
+
+#[derive(clap::Args)]
+pub struct Doctor {
+    file: PathBuf,
+    /// Send a test alert to every target, or to the one named
+    #[arg(long, value_name = "TARGET", require_equals = true)]
+    test_alert: Option<Option<String>>,
+}
+
+impl Doctor {
+    pub async fn examine(self) -> anyhow::Result<()> {
+        let Config { settings, targets, .. } = Config::load(&self.file)?;
+        if let Some(Some(name)) = &self.test_alert {
+            let is_known = targets.iter().any(|target| target.name == *name);
+            ensure!(is_known, "`{name}` is not under `notify`");
+        }
+        ensure!(self.test_alert.is_none() || !targets.is_empty(), "`notify` names no target");
+        let mut trials = vec![
+            ("proxy".to_owned(), proxy(&self.file).boxed()),
+            ("store".to_owned(), store(&settings).boxed()),
+        ];
+        for (name, upstream) in &settings.upstreams {
+            let addresses = upstream.value.addresses.iter();
+            trials.extend(addresses.map(|at| (format!("upstream {name}"), provider(at).boxed())));
+        }
+        for target in &targets {
+            let named = |name: &Option<String>| name.as_ref().is_none_or(|it| *it == target.name);
+            let send = self.test_alert.as_ref().is_some_and(named);
+            trials.push((format!("notify {}", target.name), channel(target, send).boxed()));
+        }
+        let (names, trials): (Vec<_>, Vec<_>) = trials.into_iter().unzip();
+        let findings = join_all(trials).await;
+        let failures = findings.iter().filter(|finding| finding.is_err()).count();
+        let rows = names.into_iter().zip(findings).map(|(name, finding)| match finding {
+            Ok(text) => ["ok".into(), name, text],
+            Err(error) => ["FAILED".into(), name, format!("{error:#}")],
+        });
+        let said = say_table(["RESULT", "PART", "FINDING"], rows);
+        ensure!(failures == 0, "{} failed", counted(failures, "check"));
+        Ok(said?)
+    }
+}
+
+async fn proxy(file: &Path) -> Finding {
+    let access = Access::load(file)?;
+    let address = access.address();
+    if connect(&address).await.is_err() {
+        return Ok(format!("not running at {address}"));
+    }
+    let token = access.token().with_context(|| format!("something listens on {address}"))?;
+    let routes = Client::new(format!("http://{address}").parse()?, token)?.routes().await?;
+    Ok(format!("running at {address}, with {}", counted(routes.len(), "tracked route")))
+}
+
+async fn store(settings: &Settings) -> Finding {
+    if let Some(redis) = &settings.store.value.redis {
+        settings.open_store().await?;
+        return Ok(format!("{redis} confirms writes"));
+    }
+    let folder = std::path::absolute(settings.store.value.folder())?;
+    let (name, nearest) = (folder.display(), folder.ancestors().find(|it| it.exists()));
+    let nearest = nearest.context("its folder cannot be reached")?;
+    ensure!(nearest.is_dir(), "{} is not a folder", nearest.display());
+    let is_ours = nearest.metadata()?.uid() == rustix::process::geteuid().as_raw();
+    // Opening makes files, which would be of no use to a proxy that runs as someone else.
+    match Embedded::is_in_use(&folder) {
+        Some(true) => Ok(format!("{name} is in use by a proxy, and was not opened")),
+        Some(false) if is_ours => {
+            settings.open_store().await?;
+            Ok(format!("{name} opens"))
+        }
+        _ => {
+            rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK)
+                .with_context(|| format!("cannot write in {}", nearest.display()))?;
+            Ok(format!("{name} can be written, and was not opened"))
+        }
+    }
+}
+
+/// Calls no method: a heartbeat, or else the opening of HTTP/2.
+async fn provider(address: &Address) -> Finding {
+    let heartbeat = dubbo::heartbeat(1);
+    let heartbeat = [&heartbeat.header.to_bytes()[..], &heartbeat.body].concat();
+    if greet(address, &heartbeat).await?.is_some_and(|answer| answer[..2] == heartbeat[..2]) {
+        return Ok(format!("{address} answers dubbo://"));
+    }
+    match greet(address, HTTP2_GREETING).await? {
+        Some([.., HTTP2_SETTINGS]) => Ok(format!("{address} answers HTTP/2, as Triple does")),
+        _ => bail!("{address} answers neither dubbo:// nor HTTP/2: check the port"),
+    }
+}
+
+/// The first bytes of the answer, if there is one.
+async fn greet(address: &Address, greeting: &[u8]) -> anyhow::Result<Option<[u8; 4]>> {
+    let (mut socket, mut answer) = (connect(address).await?, [0; 4]);
+    let exchange = async {
+        socket.write_all(greeting).await?;
+        socket.read_exact(&mut answer).await
+    };
+    let answered = matches!(tokio::time::timeout(ANSWER_TIME_MAX, exchange).await, Ok(Ok(_)));
+    Ok(answered.then_some(answer))
+}
+
+async fn channel(target: &Target, send: bool) -> Finding {
+    if !send {
+        target.channel.reach().await?;
+        return Ok("its server answers; --test-alert tries the rest".into());
+    }
+    let (subject, console) = (target.name.clone(), target.console.clone());
+    let sent = target.channel.send(&Alert { subject, what: What::Test, console }).await;
+    sent.map(|()| "took a test alert".into()).map_err(|error| anyhow!(error))
+}

@@ -1,0 +1,59 @@
+//! The commands that are clients of a running proxy.
+
+mod act;
+mod export;
+mod keys_file;
+mod look;
+mod place;
+mod select;
+mod show;
+
+use self::act::{Change, Rejudge, Retry, Switch};
+use crate::delivery::operations::Action;
+
+#[derive(clap::Subcommand)]
+pub enum Operate {
+    /// Show how each route stands, and what its open items wait for
+    Status(look::Status),
+    /// List items, oldest first
+    Ls(look::List),
+    /// Show an item's timeline and its call
+    Show(show::Show),
+    /// Write items as JSON Lines or CSV
+    Export(export::Export),
+    /// Show who did what to a route, newest first
+    Audit(look::Audit),
+    /// Stop a route's resends; live calls go on
+    Pause(Switch),
+    /// Let a paused route resend again
+    Resume(Switch),
+    /// Send ERROR and BLOCKED items again now, mended if need be
+    Retry(Retry),
+    /// Close open items as SUCCESS, since they were settled by hand
+    Resolve(Change),
+    /// Give open items up
+    Discard(Change),
+    /// Send closed items again from the history, for when B said yes and lost them
+    Replay(Change),
+    /// Apply a corrected mapping to stored calls and replies
+    Rejudge(Rejudge),
+}
+
+impl Operate {
+    pub async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Status(it) => it.run().await,
+            Self::Ls(it) => it.run().await,
+            Self::Show(it) => it.run().await,
+            Self::Export(it) => it.run().await,
+            Self::Audit(it) => it.run().await,
+            Self::Pause(it) => it.run(Action::Pause).await,
+            Self::Resume(it) => it.run(Action::Resume).await,
+            Self::Retry(it) => it.run().await,
+            Self::Resolve(it) => it.run(Action::Resolve, Vec::new()).await,
+            Self::Discard(it) => it.run(Action::Discard, Vec::new()).await,
+            Self::Replay(it) => it.run(Action::Replay, Vec::new()).await,
+            Self::Rejudge(it) => it.run().await,
+        }
+    }
+}

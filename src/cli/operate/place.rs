@@ -1,0 +1,65 @@
+//! Which proxy, and which of its routes, a command is for.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use reqwest::Url;
+
+use crate::cli::client::Client;
+use crate::config::Access;
+use crate::delivery::operations::RouteStatus;
+
+const DEFAULT_FILE: &str = "backorder.yaml";
+const TOKEN_VARIABLE: &str = "BACKORDER_TOKEN";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Proxy")]
+pub struct Place {
+    /// The route. May be left out if only one is tracked
+    #[arg(long)]
+    route: Option<String>,
+    /// The proxy's YAML file, for its address and token [default: backorder.yaml, if it is here]
+    #[arg(long, value_name = "FILE", env = "BACKORDER_CONFIG")]
+    config: Option<PathBuf>,
+    /// The proxy's admin port, with the token in BACKORDER_TOKEN [default: 127.0.0.1:9880]
+    #[arg(long, value_name = "URL", env = "BACKORDER_ADMIN", hide_env_values = true)]
+    admin: Option<String>,
+}
+
+impl Place {
+    fn client(&self) -> anyhow::Result<Client> {
+        // A token that was merely found here is not for a proxy somewhere else.
+        let here = self.admin.is_none();
+        let file = Some(Path::new(DEFAULT_FILE)).filter(|file| here && file.exists());
+        let access = self.config.as_deref().or(file).map(Access::load).transpose()?;
+        let access = access.or(here.then(Access::default));
+        let given = std::env::var(TOKEN_VARIABLE).ok().and_then(|it| it.trim().parse().ok());
+        let remedy = || format!("no token: set {TOKEN_VARIABLE}, or give --config FILE");
+        let token = match given {
+            Some(token) => token,
+            None => access.as_ref().with_context(remedy)?.token().with_context(remedy)?,
+        };
+        let admin = self.admin.clone().unwrap_or(access.unwrap_or_default().address().to_string());
+        let admin = if admin.contains("://") { admin } else { format!("http://{admin}") };
+        let url = Url::parse(&admin).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        Client::new(url.context("write --admin like http://127.0.0.1:9880")?, token)
+    }
+
+    /// The route that was named, or else all.
+    pub async fn routes(&self) -> anyhow::Result<(Client, Vec<RouteStatus>)> {
+        let client = self.client()?;
+        let routes = match &self.route {
+            Some(route) => vec![client.route(route).await?],
+            None => client.routes().await?,
+        };
+        Ok((client, routes))
+    }
+
+    pub async fn route(&self) -> anyhow::Result<(Client, RouteStatus)> {
+        let (client, mut routes) = self.routes().await?;
+        let names: Vec<_> = routes.iter().map(|route| route.name.as_str()).collect();
+        ensure!(names.len() < 2, "give --route, as there are several: {}", names.join(", "));
+        let Some(route) = routes.pop() else { bail!("the proxy tracks no route") };
+        Ok((client, route))
+    }
+}

@@ -1,0 +1,109 @@
+//! The options that say which items a command is for.
+
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
+use crate::delivery::operations::Filter;
+use crate::item::Position;
+use crate::ledger::{BatchNumber, Cause, Status};
+use crate::units::Period;
+
+// An empty text is refused, since an unset shell variable must not come to mean "all".
+#[derive(clap::Args)]
+#[command(next_help_heading = "Selection (an item must meet all that is given)")]
+pub struct Select {
+    /// Items with this key, in the history too. May be repeated
+    #[arg(long, allow_negative_numbers = true, value_parser = NonEmptyStringValueParser::new())]
+    key: Vec<String>,
+    /// A file with a key to a line, a CSV with a `key` column, or an export; `-` is stdin
+    #[arg(long, value_name = "FILE")]
+    keys: Option<PathBuf>,
+    /// SENDING, BLOCKED, ERROR, SUCCESS, SUPERSEDED or DISCARDED
+    #[arg(long)]
+    status: Option<Status>,
+    /// Why it is ERROR: failed, rejected, exhausted, overtaken or unreadable
+    #[arg(long)]
+    cause: Option<Cause>,
+    /// Text that the reason holds
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    reason: Option<String>,
+    /// Received at or after a time (2026-03-01 08:00), or within an age (2h)
+    #[arg(long, value_name = "WHEN", value_parser = time_or_age)]
+    since: Option<Timestamp>,
+    /// Received before a time, or longer ago than an age
+    #[arg(long, value_name = "WHEN", value_parser = time_or_age)]
+    until: Option<Timestamp>,
+    /// One batch, open or in the history
+    #[arg(long, value_name = "NUMBER")]
+    batch: Option<BatchNumber>,
+    /// One item of that batch, from 0
+    #[arg(long, value_name = "NUMBER", requires = "batch")]
+    position: Option<Position>,
+}
+
+impl Select {
+    pub fn filter(self, history: bool) -> anyhow::Result<Filter> {
+        let Self {
+            key: mut keys,
+            keys: file,
+            status,
+            cause,
+            reason,
+            since,
+            until,
+            batch,
+            position,
+        } = self;
+        if let (Some(since), Some(until)) = (since, until) {
+            anyhow::ensure!(since < until, "--since is not before --until: swap them");
+        }
+        if let Some(file) = file {
+            keys.extend(super::keys_file::read(&file)?);
+        }
+        let keys = Some(keys).filter(|keys| !keys.is_empty());
+        // Closed items mostly are in the history, so asking for them means it.
+        let history = history || status.is_some_and(|status| !status.is_open());
+        let (key, exact_reason) = (None, false);
+        Ok(Filter {
+            status,
+            cause,
+            key,
+            keys,
+            reason,
+            exact_reason,
+            since,
+            until,
+            batch,
+            position,
+            history,
+        })
+    }
+}
+
+/// A time with no offset is in the machine's time zone.
+fn time_or_age(text: &str) -> Result<Timestamp, &'static str> {
+    let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let age = || Timestamp::now().checked_sub(text.parse::<Period>().ok()?.duration()).ok();
+    (text.parse().ok().or_else(local).or_else(age))
+        .ok_or("write an age like 30m or 2d, or a time like 2026-03-01 08:00 or 2026-03-01T00:00Z")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_moment_is_a_time_or_an_age() {
+        assert_eq!(time_or_age("2026-03-01T08:00+08:00"), time_or_age("2026-03-01 00:00:00Z"));
+        assert_eq!(time_or_age("2026-03-01").unwrap(), time_or_age("2026-03-01 00:00").unwrap());
+        let age = time_or_age("2 h").unwrap().duration_until(Timestamp::now());
+        assert_eq!(age.as_hours(), 2);
+        for unclear in ["01/02/2026", "30", "yesterday", ""] {
+            assert!(time_or_age(unclear).is_err(), "{unclear}");
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! `backorder show`.
+
+use std::io;
+
+use anyhow::ensure;
+
+use super::look::state;
+use super::place::Place;
+use crate::cli::terminal::{local, or_dash, remark, say, say_json, say_table};
+use crate::delivery::operations::{Filter, ItemDetail, Moment};
+use crate::item::Position;
+use crate::ledger::BatchNumber;
+
+/// Of a route's items under one key, the latest are shown.
+const ITEMS_SHOWN_MAX: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Show {
+    /// Looked for in every route, and in the history too
+    #[arg(required_unless_present = "batch", allow_negative_numbers = true)]
+    key: Option<String>,
+    /// Only in this batch; for an item with no key, or a masked one, in place of KEY
+    #[arg(long, value_name = "NUMBER")]
+    batch: Option<BatchNumber>,
+    /// Only the item at this place in the batch, from 0
+    #[arg(long, value_name = "NUMBER", requires = "batch")]
+    position: Option<Position>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(serde::Serialize)]
+struct Found<'a> {
+    route: &'a str,
+    #[serde(flatten)]
+    detail: ItemDetail,
+}
+
+impl Show {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let Self { key, batch, position, json, place } = self;
+        let ((client, routes), mut found) = (place.routes().await?, Vec::new());
+        let filter = Filter { key, batch, position, ..Filter::default() };
+        for route in routes.iter().map(|route| route.name.as_str()) {
+            let page = client.items(route, &filter).await?;
+            let older = page.items.len().saturating_sub(ITEMS_SHOWN_MAX);
+            if older > 0 {
+                remark(format!("{route} has more such items: pick one from `backorder ls`."));
+            }
+            for item in &page.items[older..] {
+                found.push(Found { route, detail: client.detail(route, item).await? });
+            }
+        }
+        ensure!(!found.is_empty(), "there is no such item, open or in the history");
+        if json {
+            return Ok(say_json(&found)?);
+        }
+        for (nth, one) in found.into_iter().enumerate() {
+            (0..nth.min(1) * 2).try_for_each(|_| say(""))?;
+            say_item(one)?;
+        }
+        Ok(())
+    }
+}
+
+fn say_item(Found { route, detail }: Found) -> io::Result<()> {
+    let ItemDetail { view, replay_of, timeline, patches, item, call } = detail;
+    let (key, batch, position) = (or_dash(view.key), view.batch, view.position);
+    say(format!("{key}: route {route}, batch {batch}, position {position}"))?;
+    let reason = view.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+    say(format!("{}, count {}{reason}", state(view.status, view.cause), view.count))?;
+    if let Some(at) = view.resend_at {
+        say(format!("The next resend is due at {}.", local(at)))?;
+    }
+    if let Some(original) = replay_of {
+        say(format!("It is a replay from batch {original}."))?;
+    }
+    say("")?;
+    say_table(["TIME", "EVENT", "STATUS", "DETAIL"], timeline.into_iter().map(moment_row))?;
+    if !patches.is_empty() {
+        say("")?;
+        say_table(["MENDED", "TO"], patches.into_iter().map(|patch| [patch.path, patch.value]))?;
+    }
+    for (name, value) in [("item", item), ("call", call)] {
+        let Some(value) = value else { continue };
+        say("")?;
+        say(format!("The {name}, as A sent it:"))?;
+        say_json(&value)?;
+    }
+    Ok(())
+}
+
+fn moment_row(moment: Moment) -> [String; 4] {
+    let Moment { at, event, status, cause, reason, action, who, note } = moment;
+    let (event, detail) = match action.zip(who) {
+        Some((action, who)) => (format!("{action} by {who}"), note),
+        None => (event.to_string(), reason),
+    };
+    [local(at), event, or_dash(status.map(|status| state(status, cause))), or_dash(detail)]
+}

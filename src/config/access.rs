@@ -1,0 +1,59 @@
+//! What a command needs of the YAML file to call the proxy.
+//!
+//! The rest is not read, so an operator's shell need not hold the secrets of the store or of alerts.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::settings::AdminSettings;
+use super::{ConfigError, environment, token};
+use crate::units::{Address, Secret};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Access {
+    admin: Admin,
+    store: Store,
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+#[derive(Default, Deserialize)]
+struct Admin {
+    listen: Option<Address>,
+    token: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Store {
+    path: Option<PathBuf>,
+}
+
+impl Access {
+    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+        let text = super::read_file(file)?;
+        let access = environment::expand_what_is_set(&text, |name| std::env::var(name).ok())
+            .and_then(|(text, _)| super::deserialize::<Self>(&text));
+        let folder = file.parent().unwrap_or(Path::new("")).to_owned();
+        Ok(Self { folder, ..access.map_err(|problem| problem.of(file))? })
+    }
+
+    pub fn address(&self) -> Address {
+        let listen = self.admin.listen.clone().unwrap_or(AdminSettings::default().listen);
+        match listen.as_str().parse::<SocketAddr>() {
+            Ok(every) if every.ip().is_unspecified() => Address::loopback(every.port()),
+            _ => listen,
+        }
+    }
+
+    pub fn token(&self) -> anyhow::Result<Secret> {
+        let Some(token) = &self.admin.token else {
+            let store = super::settings::store_folder(self.store.path.as_deref());
+            return token::read_token_in(&self.folder.join(store));
+        };
+        let unset = |_| anyhow::anyhow!("`admin.token` comes from a variable that is not set here");
+        token.trim().parse().map_err(unset)
+    }
+}

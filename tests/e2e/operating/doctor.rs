@@ -1,0 +1,50 @@
+//! `backorder doctor`.
+
+use super::start_with;
+use crate::support::mock::{EAGER, route};
+use crate::support::{Cli, Dubbo, Provider, Webhook, any_port, closed_port};
+
+#[tokio::test]
+async fn the_doctor_leaves_a_running_proxy_alone() {
+    let webhook = Webhook::start().await;
+    let (a, mut proxy, b) = start_with(&(route(EAGER, "") + &webhook.settings())).await;
+    // The file gets the ports that the first start took.
+    proxy.restart().await;
+    let said = proxy.cli("doctor backorder.yaml").ok().await;
+    for finding in
+        ["with 1 tracked route", "in use by a proxy", "answers dubbo://", "server answers"]
+    {
+        assert!(said.contains(finding), "{said}");
+    }
+    assert!(webhook.alerts().is_empty() && b.calls().is_empty());
+    proxy.cli("doctor backorder.yaml --test-alert=opps").refused("not under `notify`").await;
+    proxy.cli("doctor backorder.yaml --test-alert").ok().await;
+    assert_eq!(webhook.alerts()[0]["type"], "test");
+    a.push("A").await.unwrap();
+    proxy.expect_ledger("A SUCCESS").await;
+
+    proxy.kill();
+    let said = proxy.cli("doctor backorder.yaml").run().await.1;
+    assert!(said.contains("data opens"), "{said}");
+}
+
+#[tokio::test]
+async fn the_doctor_names_each_part_that_fails_and_no_secret() {
+    let ((_held, nobody), folder) = (closed_port(), tempfile::tempdir().unwrap());
+    let java = Provider::shared(Dubbo::V3_3).await;
+    let stranger = tokio::net::TcpListener::bind(any_port()).await.unwrap();
+    let (dubbo, triple) = (java.address("dubbo"), java.address("tri"));
+    let mute = stranger.local_addr().unwrap();
+    tokio::spawn(async move { while stranger.accept().await.is_ok() {} });
+    let settings = format!(
+        "admin: {{listen: '{nobody}'}}\nstore: {{path: file/data}}\n\
+         upstreams: {{b: {{addresses: ['{dubbo}', '{triple}', '{nobody}', '{mute}']}}}}\n\
+         notify: {{ops: {{type: slack, url: 'http://{nobody}/hunter2'}}}}"
+    );
+    std::fs::write(folder.path().join("b.yaml"), settings).unwrap();
+    std::fs::write(folder.path().join("file"), "").unwrap();
+    let said = Cli::new(folder.path(), "doctor b.yaml").refused("4 checks failed").await;
+    let results: Vec<_> = said.lines().skip(1).filter_map(|it| it.split(' ').next()).collect();
+    assert_eq!(results, ["ok", "FAILED", "ok", "ok", "FAILED", "FAILED", "FAILED"], "{said}");
+    assert!(said.contains("answers HTTP/2") && !said.contains("hunter2"), "{said}");
+}
