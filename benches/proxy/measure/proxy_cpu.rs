@@ -1,11 +1,16 @@
 //! Calls per CPU-second of the proxy, in runs that alternate with its peers'.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use crate::contender::{Contender, Run};
 use crate::options::Options;
 use crate::rows::Row;
 use crate::table::{Line, median, rate};
+
+/// The embedded store syncs its index up to a second after a write. The run pays for that too.
+const AFTERMATH: Duration = Duration::from_millis(1250);
 
 struct Score {
     contender: Contender,
@@ -23,6 +28,9 @@ impl Score {
     async fn add_run(&mut self, options: &Options, row: &Row) -> Result<()> {
         let before = self.contender.process.cpu()?;
         let run = self.contender.run_for(row.load, options.time).await?;
+        if self.contender.admin().is_ok() {
+            tokio::time::sleep(AFTERMATH).await;
+        }
         let cpu = self.contender.process.cpu_since(before)?;
         self.calls_per_cpu_second.push(run.latencies_us.len() as f64 / cpu.own);
         self.runs.push(run);
