@@ -1,8 +1,11 @@
 //! Messages as trees, with what it takes to write them again.
 
+use serde_json::Value;
+use xxhash_rust::xxh3::Xxh3Default;
+
 use crate::error::Result;
-use crate::tree::{NodeId, Tree};
-use crate::{Reply, Request, dubbo, triple};
+use crate::tree::{Format, NodeId, Placeholders, Tree};
+use crate::{ProtoSchema, Reply, Request, dubbo, triple};
 
 /// What is left of a deadline that A inherited. It is stale by the time of a resend.
 const BUDGETS: [&str; 3] = ["_TO", "_to", "timeout-countdown"];
@@ -90,6 +93,49 @@ impl DecodedRequest {
             && let Some(body) = envelope.read_as_positional(&self.tree, self.args)
         {
             self.args = body;
+        }
+    }
+
+    /// A hash of all that shapes a reply besides `args` and `attachments`: the protocol, the
+    /// serialization, the method with its parameter types, and the compression that A can read.
+    pub fn envelope_hash(&self) -> Result<u128> {
+        let mut hash = Xxh3Default::new();
+        let mut add = |part: &[u8]| {
+            hash.update(&(part.len() as u64).to_le_bytes());
+            hash.update(part);
+        };
+        let invoke = match &self.envelope {
+            RequestEnvelope::Dubbo(envelope) => envelope.describe(&mut add),
+            RequestEnvelope::Http(envelope) => envelope.describe(&mut add),
+        };
+        // The name and the parameter types of the real method.
+        for &part in invoke.iter().flat_map(|&sent| self.tree.elements(sent)).take(2) {
+            add(&self.tree.hasher().hash(part)?.to_le_bytes());
+        }
+        Ok(hash.digest128())
+    }
+
+    /// A reply that returns `value`, in the protocol and serialization of this call.
+    ///
+    /// `{"$class": "com.acme.Result", ..}` is an object of that class, and null suits `void`. `known`
+    /// names nodes of this call's tree. In protobuf mode the value must fit the reply of `proto`.
+    pub fn into_reply(
+        mut self,
+        value: &Value,
+        known: Placeholders,
+        proto: Option<&ProtoSchema>,
+    ) -> Result<Reply> {
+        if !known.is_empty() && matches!(self.tree.format, Format::Hessian2 | Format::Jsonb) {
+            self.tree.type_numerals();
+        }
+        let value = self.tree.push_json(value, known)?;
+        match &self.envelope {
+            RequestEnvelope::Dubbo(envelope) => {
+                envelope.reply(self.tree, value, self.size_max).map(Reply::Dubbo)
+            }
+            RequestEnvelope::Http(envelope) => {
+                envelope.reply(&mut self.tree, value, proto, self.size_max).map(Reply::Http)
+            }
         }
     }
 

@@ -74,6 +74,11 @@ impl<'m> Items<'m> {
         self.prints.clone()
     }
 
+    /// How long A waits: the smaller of its timeout and what is left of an inherited deadline.
+    pub fn timeout_ms(&self) -> Option<u64> {
+        self.call.timeout_ms()
+    }
+
     pub fn key(&self, position: Position) -> Option<String> {
         let keys = if self.mapping.request.ignore_case { &self.cased_keys } else { &self.keys };
         keys.get(position as usize).map(String::from)

@@ -8,13 +8,11 @@ use foldhash::fast::RandomState;
 use super::elements::{Collection, Element, Elements, Gap};
 use super::items::Items;
 use super::keys::{self, KeyWriter};
-use super::path::{Path, Root};
+use super::path::{GROUP, Path};
 use super::reader::{Place, Reader, whole_number};
 use super::settings::{ReplySettings, RowSettings};
 use super::unreadable::Unreadable;
 use super::view::{End, View};
-
-const GROUP: &Path = &Path { root: Root::Group, steps: Vec::new() };
 
 /// The item that a row names.
 #[derive(Clone, Copy)]
@@ -124,8 +122,7 @@ impl<'a> Join<'a> {
         index: &Path,
         found: &Elements,
     ) -> Result<Vec<Named>, Unreadable> {
-        let is_grouped = self.items.items.levels.len() == 2 && found.levels.len() > 1;
-        let group = rows.group.as_ref().or(is_grouped.then_some(GROUP));
+        let group = rows.group_of(&self.items.mapping.request);
         let in_group = group.is_some();
         check_order(
             &self.items.items,

@@ -9,8 +9,7 @@ use super::condition::{Condition, Holds};
 use super::decide::{Decider, shorten};
 use super::items::Items;
 use super::join::{Join, Named};
-use super::packed::Packed;
-use super::path::{Path, Root};
+use super::path::Path;
 use super::reader::{Place, whole_number};
 use super::rules::Rules;
 use super::settings::ReplySettings;
@@ -57,10 +56,7 @@ impl Items<'_> {
         let mapping = self.mapping;
         let mut reply = reply.decode(&self.request, mapping.proto.as_ref())?;
         let settings = mapping.settings_for(reply.threw);
-        let mut packed = Packed::new(mapping.separator_for(reply.threw));
-        for path in mapping.unpacked_from(&[if reply.threw { Root::Thrown } else { Root::Reply }]) {
-            packed.unpack(&mut reply.tree, reply.value, &path.steps);
-        }
+        let packed = mapping.unpack_replies(&mut reply.tree, &[reply.value], reply.threw);
         let view = View { tree: &reply.tree, packed: &packed, names: &mapping.names };
         let decider = Decider::new(self.reader().with_reply(view, reply.value));
         let mut judge = Judge { items: self, decider, threw: reply.threw };
@@ -216,7 +212,6 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// B may count rows or items, and may or may not count the items that it does not mention.
     fn check_counts(
         &self,
         settings: &ReplySettings,
@@ -229,18 +224,10 @@ impl<'a> Judge<'a> {
             (&settings.counts.not_success, false, other_rows),
         ] {
             let Some(path) = path else { continue };
-            let is_success = |it: &&Decision| it.judgement.verdict == Verdict::Success;
-            let counted = items.iter().filter(|it| is_success(it) == of_successes);
-            let mentioned =
-                counted.clone().filter(|it| matches!(it.source, Source::Row { .. })).count();
-            let all = counted.count();
-            let agreeing = match of_successes {
-                true => [all, all, rows + all - mentioned],
-                false => [all, mentioned, rows],
-            };
+            let agreeing @ [all, ..] = ways_to_count(items, of_successes, rows);
             let value = self.decider.reader.value(path, None)?;
             // With no success to vouch for, an absent count does no harm.
-            if value.node().is_none() && !items.iter().any(|it| is_success(&it)) {
+            if value.node().is_none() && !items.iter().any(Decision::is_success) {
                 continue;
             }
             let count = whole_number(value, path)?;
@@ -253,6 +240,14 @@ impl<'a> Judge<'a> {
         }
         Ok(())
     }
+}
+
+/// B may count rows or items, and may or may not count the items that it does not mention.
+pub fn ways_to_count(items: &[Decision], of_successes: bool, rows: usize) -> [usize; 3] {
+    let counted = items.iter().filter(|it| it.is_success() == of_successes);
+    let mentioned = counted.clone().filter(|it| matches!(it.source, Source::Row { .. })).count();
+    let all = counted.count();
+    if of_successes { [all, all, rows + all - mentioned] } else { [all, mentioned, rows] }
 }
 
 impl Mentions {
@@ -277,6 +272,10 @@ impl Mentions {
 }
 
 impl Decision {
+    pub fn is_success(&self) -> bool {
+        self.judgement.verdict == Verdict::Success
+    }
+
     fn lower_to(&mut self, other: &Self) {
         if other.judgement.verdict < self.judgement.verdict {
             self.clone_from(other);

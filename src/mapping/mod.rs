@@ -1,7 +1,8 @@
 //! Finds the items of a call, judges a reply, and cuts a request down. Pure.
 //!
 //! The language is in docs/mapping.md. [`Mapping::read`] gives the [`Items`] of a call, and they
-//! [`judge`](Items::judge) a reply or are [`cut`](Items::cut) for a resend.
+//! [`judge`](Items::judge) a reply or are [`cut`](Items::cut) for a resend. They also make the
+//! replies that B never sent: a [merged](Items::merge) one, and one that [accepts](Items::accept) a call.
 
 // The settings.
 mod condition;
@@ -22,6 +23,7 @@ mod unreadable;
 mod view;
 
 // What is done with a call.
+mod accept;
 mod cut;
 mod decide;
 mod edit;
@@ -29,6 +31,7 @@ mod items;
 mod join;
 mod judge;
 mod mask;
+mod merge;
 mod print;
 mod show;
 
@@ -37,13 +40,16 @@ mod tests;
 
 use std::collections::HashSet;
 
-use backorder_codec::{ProtoSchema, Request};
+use backorder_codec::{NodeId, ProtoSchema, Request, Tree};
 use xxhash_rust::xxh3::xxh3_64;
 
+pub use self::accept::AcceptValue;
 pub use self::cut::Cut;
 pub use self::items::Items;
 pub use self::judge::Judged;
 pub use self::mask::{MASK, Secrets};
+pub use self::merge::Exchange;
+use self::packed::Packed;
 pub use self::path::{Packing, Path, Root, Step};
 use self::rewrite::Rewrite;
 pub use self::rules::verdict_name;
@@ -145,6 +151,15 @@ impl Mapping {
 
     fn separator_for(&self, threw: bool) -> &str {
         self.settings_for(threw).and_then(|it| it.separator.as_deref()).unwrap_or(self.separator())
+    }
+
+    /// Unpacks the strings that the settings look into, in each of `values`.
+    fn unpack_replies(&self, tree: &mut Tree, values: &[NodeId], threw: bool) -> Packed<'_> {
+        let mut packed = Packed::new(self.separator_for(threw));
+        for path in self.unpacked_from(&[if threw { Root::Thrown } else { Root::Reply }]) {
+            values.iter().for_each(|&value| packed.unpack(tree, value, &path.steps));
+        }
+        packed
     }
 
     fn unpacked_from(&self, roots: &[Root]) -> impl Iterator<Item = &Path> {

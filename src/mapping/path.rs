@@ -143,6 +143,8 @@ pub struct Path {
 }
 scalar_setting!(Path, "string", "args.0.*");
 
+pub(super) const GROUP: &Path = &Path { root: Root::Group, steps: Vec::new() };
+
 impl Path {
     pub(super) fn wildcards(&self) -> usize {
         self.steps.iter().filter(|step| **step == Step::Each).count()

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use backorder_codec::{Child, Hasher};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::Mapping;
 use super::elements::Elements;
 use super::items::Items;
 use super::reader::Value;
@@ -77,6 +78,35 @@ fn mix<const N: usize>(hashes: [u128; N]) -> u128 {
 }
 
 impl Items<'_> {
+    /// Equal for calls that can be given the same reply. Unlike a [`Print`] it covers the fields that
+    /// are rewritten, the token and a signature: a call that B would refuse must not pass for another.
+    pub fn call_hash(&self) -> Result<u128, Unreadable> {
+        let mut hasher = self.call.tree.hasher();
+        let is_left_out =
+            |name: &str| is_per_try(name, false) && !name.eq_ignore_ascii_case("token");
+        self.leave_out_attachments(&mut hasher, is_left_out);
+        let (args, attachments) =
+            (hasher.hash(self.call.args)?, hasher.hash(self.call.attachments)?);
+        let hash = mix([self.call.envelope_hash()?, args, attachments]);
+        let Mapping { reply, on_throw, .. } = self.mapping;
+        if on_throw.iter().chain([reply]).flat_map(|it| &it.rows).all(|rows| rows.index.is_none()) {
+            return Ok(hash);
+        }
+        // The hash of a map does not depend on its order, but a reply that counts positions does.
+        let mut keys =
+            self.items.levels.iter().flat_map(|it| &it.elements).filter_map(|it| it.child.key);
+        keys.try_fold(hash, |hash, key| Ok(mix([hash, hasher.hash(key)?])))
+    }
+
+    fn leave_out_attachments(&self, hasher: &mut Hasher, is_left_out: impl Fn(&str) -> bool) {
+        let tree = &self.call.tree;
+        for Child { slot, .. } in tree.children(self.call.attachments) {
+            if tree.field_name(slot).is_some_and(|name| is_left_out(&name)) {
+                hasher.leave_out_slot(slot);
+            }
+        }
+    }
+
     pub(super) fn print(&self) -> Result<Vec<Print>, Unreadable> {
         let mut prints = self.identities()?;
         let mut hasher = self.hasher()?;
@@ -100,11 +130,7 @@ impl Items<'_> {
         let lists = self.parallel.iter().chain([&self.items]).flat_map(Elements::collections);
         lists.for_each(|list| hasher.leave_out(list.node));
         let signed = tree.field(attachments, "ak").node().is_some();
-        for Child { slot, .. } in tree.children(attachments) {
-            if tree.field_name(slot).is_some_and(|name| is_per_try(&name, signed)) {
-                hasher.leave_out_slot(slot);
-            }
-        }
+        self.leave_out_attachments(&mut hasher, |name| is_per_try(name, signed));
         let reader = self.reader();
         for (path, _) in &self.mapping.request.rewrite.0 {
             for position in 0..self.times_rewritten(path, self.len()) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::condition::Condition;
 use super::forms::{Forms, Word, setting_in_forms};
-use super::path::{Path, Root};
+use super::path::{GROUP, Path, Root};
 use super::rewrite::{Rewrite, Rewrites};
 use super::rules::Rules;
 
@@ -122,6 +122,18 @@ setting_in_forms!(Paths, |generator| {"anyOf": [
 ]});
 
 impl RowSettings {
+    /// What names the group that `index` counts within, if it counts within one.
+    pub(super) fn group_of(&self, request: &RequestSettings) -> Option<&Path> {
+        let is_grouped = request.items.wildcards() == 2 && self.from.wildcards() > 1;
+        self.group.as_ref().or(is_grouped.then_some(GROUP)).filter(|_| self.index.is_some())
+    }
+
+    /// The paths that are read for each row.
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        let single = [&self.index, &self.group, &self.reason].into_iter().flatten();
+        single.chain(self.key.iter()).chain(self.verdict.paths())
+    }
+
     pub(super) fn is_in_order(&self) -> bool {
         self.index.as_ref().is_some_and(|index| index.root == Root::Position)
     }
@@ -155,11 +167,10 @@ impl ReplySettings {
                     .into_iter()
                     .flatten(),
             );
-        whole.cloned().chain(self.rows.iter().flat_map(|rows| {
-            let single = [&rows.index, &rows.group, &rows.reason].into_iter().flatten();
-            let paths =
-                single.chain(rows.key.iter()).chain(rows.verdict.paths()).chain([&rows.from]);
-            paths.map(|path| path.under(&rows.from))
-        }))
+        whole.cloned().chain(
+            self.rows.iter().flat_map(|rows| {
+                rows.paths().chain([&rows.from]).map(|path| path.under(&rows.from))
+            }),
+        )
     }
 }

@@ -18,14 +18,14 @@ pub struct InvalidMapping {
 type Checked = Result<(), InvalidMapping>;
 
 /// The setting under check.
-struct At(String);
+pub struct At(pub String);
 
 impl At {
-    fn key(&self, key: impl std::fmt::Display) -> Self {
+    pub fn key(&self, key: impl std::fmt::Display) -> Self {
         Self(format!("{}.{key}", self.0))
     }
 
-    fn refuse_if(&self, wrong: bool, problem: &str) -> Checked {
+    pub fn refuse_if(&self, wrong: bool, problem: &str) -> Checked {
         if wrong {
             return Err(InvalidMapping { setting: self.0.clone(), problem: problem.into() });
         }

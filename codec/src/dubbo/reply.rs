@@ -27,8 +27,8 @@ pub struct Reply {
 
 #[derive(Debug, Clone)]
 pub(crate) struct ReplyEnvelope {
-    serialization: Serialization,
-    attachments: Option<NodeId>,
+    pub(super) serialization: Serialization,
+    pub(super) attachments: Option<NodeId>,
 }
 
 impl Reply {

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::limits::{BYTES_MAX, rewritten_max};
 use crate::serialization::Serialization;
 use crate::tree::{Kind, NodeId, Tree};
-use crate::{DecodedRequest, Target, decoded, generic};
+use crate::{DecodedReply, DecodedRequest, Target, decoded, generic};
 
 /// The JVM's limit.
 const ARGUMENTS_MAX: usize = 255;
@@ -137,6 +137,20 @@ impl Request {
 }
 
 impl RequestEnvelope {
+    /// Gives the parts of the envelope's hash to `add`, and returns the arguments of `$invoke`.
+    pub fn describe(&self, mut add: impl FnMut(&[u8])) -> Option<NodeId> {
+        add(&[self.serialization as u8]);
+        add(&self.head);
+        self.generic.then_some(self.sent)
+    }
+
+    /// It has no attachments, which every release of Dubbo accepts.
+    pub fn reply(&self, tree: Tree, value: NodeId, size_max: usize) -> Result<super::Reply> {
+        let plain = super::ReplyEnvelope { serialization: self.serialization, attachments: None };
+        let envelope = decoded::ReplyEnvelope::Dubbo(plain.clone());
+        plain.encode(&DecodedReply { tree, value, threw: false, size_max, envelope })
+    }
+
     pub fn encode(&self, request: &DecodedRequest) -> Result<Request> {
         let args = request.tree.elements(if self.generic { self.sent } else { request.args });
         let mut body = Vec::with_capacity(self.body_len + 32);
@@ -153,7 +167,7 @@ pub(super) fn body_from_json<'a>(
 ) -> Result<Bytes> {
     let mut tree = Tree::new(serialization.format(), Bytes::new())?;
     let values =
-        values.into_iter().map(|value| tree.push_json(value, 0)).collect::<Result<Vec<_>>>()?;
+        values.into_iter().map(|value| tree.push_json(value, &[])).collect::<Result<Vec<_>>>()?;
     let mut body = Vec::new();
     serialization.write(&tree, &values, &mut body, BYTES_MAX)?;
     Ok(body.into())

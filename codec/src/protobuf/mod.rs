@@ -1,11 +1,13 @@
 //! Protobuf messages, read by a schema that is given at run time.
 
+mod fit;
 mod layout;
 mod read;
 mod schema;
 pub(crate) mod wire;
 mod write;
 
+pub(crate) use fit::fit;
 pub(crate) use layout::Shape;
 pub(crate) use read::read;
 pub use schema::ProtoSchema;

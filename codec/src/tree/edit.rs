@@ -4,10 +4,18 @@
 //! back to its list leads to the cut list. To change it in one place only, [`Tree::unshare`] it first.
 
 use super::read::Memo;
-use super::{Container, Layout, Node, NodeId, Slot, Span, Tree};
+use super::{ClassId, Container, Layout, Node, NodeId, Slot, Span, Tree};
 use crate::error::{Error, Result};
 
 const SLOT: Error = Error::Expected("a slot that exists");
+
+const FIXED_TYPES: [&str; 5] = [
+    "java.util.Collections$Empty",
+    "java.util.Collections$Singleton",
+    "java.util.ImmutableCollections$",
+    "com.google.common.collect.Singleton",
+    "kotlin.collections.Empty",
+];
 
 impl Tree {
     /// Keeps the elements of a list, or the entries of a map, whose index `keep` accepts. It is asked
@@ -79,7 +87,22 @@ impl Tree {
 
     /// A new list, held by nothing until it is [`set`](Self::set) somewhere.
     pub fn push_list(&mut self, elements: &[NodeId]) -> Result<NodeId> {
-        self.push_container(Layout::List, super::ClassId::NONE, elements)
+        self.push_container(Layout::List, ClassId::NONE, elements)
+    }
+
+    /// A new, empty list or map of the Java type of `like`. A type that fixes its size, such as that of
+    /// `Collections.singletonList`, gives way to an ordinary one: fastjson2 would drop what does not fit.
+    pub fn push_empty_like(&mut self, like: NodeId) -> Result<NodeId> {
+        let Container { layout, mut class, .. } = self.resizable(like)?;
+        let name = self.class(class).map_or("", |class| self.name(class.name));
+        if FIXED_TYPES.iter().any(|fixed| name.starts_with(fixed)) {
+            class = ClassId::NONE;
+            if name.contains("Set") {
+                let set = self.store(b"java.util.LinkedHashSet")?;
+                class = self.push_class(set, &[])?;
+            }
+        }
+        self.push_container(layout, class, &[])
     }
 
     /// Adds an element to a list, or an entry with `key` to a map. Both are nodes of this tree.

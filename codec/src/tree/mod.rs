@@ -11,6 +11,7 @@
 //!   [`Tree::remove_field`], [`Tree::scalar_like`], [`Tree::append_from`].
 //! - JSON inside a string: [`Tree::parse_json`], [`Tree::write_json`].
 
+mod build;
 mod edit;
 mod hash;
 mod import;
@@ -27,6 +28,7 @@ use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 use crate::error::{Error, Result};
 use crate::limits::{BYTES_MAX, VALUES_MAX};
 
+pub use build::Placeholders;
 pub use hash::Hasher;
 pub(crate) use node::{Class, ClassId, Container, Layout, Name, Node, Span, Time, TimeForm, Width};
 pub use node::{Kind, NodeId, Slot};

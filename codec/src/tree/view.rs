@@ -1,17 +1,15 @@
-//! Values as `serde_json` has them: for people to look at, and for making messages without Java.
+//! Values as `serde_json` has them, for people to look at.
 
 use serde_json::{Map, Value};
 
-use super::{ClassId, Kind, Layout, Name, Node, NodeId, Tree};
-use crate::error::Result;
-use crate::limits::deeper;
+use super::{Kind, Node, NodeId, Tree};
 
 const SHOWN_VALUES_MAX: usize = 100_000;
 const SHOWN_BYTES_MAX: usize = 4 << 20;
 /// Within what `serde_json` reads back.
 const SHOWN_DEPTH_MAX: usize = 64;
 
-const CLASS: &str = "$class";
+pub(super) const CLASS: &str = "$class";
 const CUT_SHORT: &str = "…";
 const CYCLE: &str = "(cycle)";
 
@@ -27,49 +25,6 @@ impl Tree {
     pub fn to_json_within(&self, id: NodeId, values_max: usize, bytes_max: usize) -> Value {
         View { tree: self, values_left: values_max, bytes_left: bytes_max, path: Vec::new() }
             .value(id)
-    }
-
-    /// Adds JSON as Java values. An object with `$class` is an instance of that class, and any other a map.
-    pub(crate) fn push_json(&mut self, value: &Value, depth: usize) -> Result<NodeId> {
-        let mut children = Vec::new();
-        let (layout, class) = match value {
-            Value::Null => return Ok(self.push_null()),
-            Value::Bool(value) => return Ok(self.push_bool(*value)),
-            Value::String(text) => return self.push_text(text),
-            Value::Number(number) => {
-                let double = Node::Double(number.as_f64().unwrap_or_default());
-                return Ok(if let Some(value) = number.as_i64() {
-                    self.push_int(value)
-                } else {
-                    self.push(double)
-                });
-            }
-            Value::Array(elements) => {
-                for element in elements {
-                    children.push(self.push_json(element, deeper(depth)?)?);
-                }
-                (Layout::List, ClassId::NONE)
-            }
-            Value::Object(entries) => match entries.get(CLASS).and_then(Value::as_str) {
-                None => {
-                    for (key, value) in entries {
-                        children
-                            .extend([self.push_text(key)?, self.push_json(value, deeper(depth)?)?]);
-                    }
-                    (Layout::Map, ClassId::NONE)
-                }
-                Some(class) => {
-                    let mut fields = Vec::new();
-                    for (name, value) in entries.iter().filter(|(name, _)| *name != CLASS) {
-                        fields.push(Name::from(self.store(name.as_bytes())?));
-                        children.push(self.push_json(value, deeper(depth)?)?);
-                    }
-                    let class = self.store(class.as_bytes())?;
-                    (Layout::Instance, self.push_class(class, &fields)?)
-                }
-            },
-        };
-        self.push_container(layout, class, &children)
     }
 }
 

@@ -70,6 +70,17 @@ pub(super) fn join(transport: &HeaderMap, tree: &Tree, attachments: NodeId) -> R
     Ok(headers)
 }
 
+/// The transport's headers that may change a reply, in order of name.
+pub(super) fn about_reply(transport: &HeaderMap) -> Vec<(&str, &[u8])> {
+    let counts = |name: &str| {
+        !TRANSPORT.contains(&name) || matches!(name, "content-type" | "grpc-accept-encoding")
+    };
+    let pairs = transport.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+    let mut pairs: Vec<_> = pairs.filter(|(name, _)| counts(name)).collect();
+    pairs.sort_by_key(|(name, _)| *name);
+    pairs
+}
+
 pub(super) fn timeout_ms(headers: &HeaderMap) -> Option<u64> {
     let Some(timeout) = text(headers, GRPC_TIMEOUT) else {
         return text(headers, HTTP_TIMEOUT)?.parse().ok();

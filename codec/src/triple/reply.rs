@@ -93,6 +93,18 @@ impl Reply {
         Self { status: StatusCode::OK, headers, body: Bytes::new(), trailers: None }
     }
 
+    pub(super) fn ok(request_headers: &HeaderMap, body: Bytes) -> Self {
+        let (mut headers, mut trailers) = (HeaderMap::new(), None);
+        match request_headers.get(CONTENT_TYPE).filter(|_| headers::is_grpc(request_headers)) {
+            Some(grpc) => {
+                headers.insert(CONTENT_TYPE, grpc.clone());
+                trailers.insert(HeaderMap::new()).insert(GRPC_STATUS, 0.into());
+            }
+            None => _ = headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json")),
+        }
+        Self { status: StatusCode::OK, headers, body, trailers }
+    }
+
     /// Protobuf mode and JSON report an exception as their catch-all status, gRPC's 2 and HTTP's 500.
     pub fn class(&self) -> ReplyClass {
         match self.grpc_status() {
@@ -174,7 +186,7 @@ impl Reply {
             // Under the name of Throwable's field too, so that a route reads it as on dubbo://.
             let mut tree = Tree::new(Format::Json, Bytes::new())?;
             let value =
-                tree.push_json(&serde_json::json!({"detailMessage": text, "message": text}), 0)?;
+                tree.push_json(&serde_json::json!({"detailMessage": text, "message": text}), &[])?;
             (tree, value, None, 0)
         } else {
             let Payload { mut tree, values, mode, len } =

@@ -5,6 +5,7 @@ use super::headers;
 use super::payload::{self, Mode, Payload, Wrapper};
 use crate::error::{Error, Result};
 use crate::limits::rewritten_max;
+use crate::protobuf::{self, wire};
 use crate::tree::{Kind, NodeId, Tree};
 use crate::{DecodedRequest, ProtoSchema, Target, decoded, generic};
 
@@ -141,6 +142,47 @@ impl RequestEnvelope {
             .filter(|&&only| is_open && tree.kind(only) == Kind::List)?;
         self.body = Body::Array;
         Some(*array)
+    }
+
+    /// Gives the parts of the envelope's hash to `add`, and returns the arguments of `$invoke`.
+    pub fn describe(&self, mut add: impl FnMut(&[u8])) -> Option<NodeId> {
+        add(self.path.as_bytes());
+        if let Mode::Wrapper { name, types, .. } = &self.mode {
+            add(name);
+            add(types);
+        }
+        for (name, value) in headers::about_reply(&self.transport) {
+            add(name.as_bytes());
+            add(value);
+        }
+        if let Body::Generic(sent) = self.body { Some(sent) } else { None }
+    }
+
+    pub fn reply(
+        &self,
+        tree: &mut Tree,
+        mut value: NodeId,
+        proto: Option<&ProtoSchema>,
+        size_max: usize,
+    ) -> Result<super::Reply> {
+        let mut mode = self.mode.clone();
+        match &mut mode {
+            // Java goes by the method's signature, and does not read this.
+            Mode::Wrapper { types, .. } => {
+                let class = match tree.kind(value) {
+                    Kind::Null => "void",
+                    _ => tree.class_name(value).unwrap_or("java.lang.Object"),
+                };
+                types.clear();
+                wire::put_bytes(3, class.as_bytes(), types);
+            }
+            Mode::Protobuf(shape) => {
+                *shape = proto.ok_or(Error::Expected("the schema of the call"))?.reply.clone();
+                value = protobuf::fit(tree, value, shape)?;
+            }
+            Mode::Json => {}
+        }
+        Ok(super::Reply::ok(&self.transport, mode.write(tree, &[value], size_max)?))
     }
 
     pub fn encode(&self, request: &DecodedRequest) -> Result<Request> {
