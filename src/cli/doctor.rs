@@ -81,7 +81,7 @@ async fn proxy(file: &Path) -> Finding {
 
 async fn store(settings: &Settings) -> Finding {
     if let Some(redis) = &settings.store.value.redis {
-        settings.open_store().await?;
+        settings.open_store().await?.health()?;
         return Ok(format!("{redis} confirms writes"));
     }
     let folder = std::path::absolute(settings.store.value.folder())?;
@@ -93,7 +93,7 @@ async fn store(settings: &Settings) -> Finding {
     match Embedded::is_in_use(&folder) {
         Some(true) => Ok(format!("{name} is in use by a proxy, and was not opened")),
         Some(false) if is_ours => {
-            settings.open_store().await?;
+            settings.open_store().await?.health()?;
             Ok(format!("{name} opens"))
         }
         _ => {

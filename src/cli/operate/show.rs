@@ -1,6 +1,6 @@
 //! `backorder show`.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
 use anyhow::ensure;
 
@@ -13,6 +13,8 @@ use crate::ledger::BatchNumber;
 
 /// Of a route's items under one key, the latest are shown.
 const ITEMS_SHOWN_MAX: usize = 20;
+/// A longer call would push the timeline off the screen.
+const CALL_BYTES_ON_SCREEN_MAX: usize = 2000;
 
 #[derive(clap::Args)]
 pub struct Show {
@@ -87,8 +89,12 @@ fn say_item(Found { route, detail }: Found) -> io::Result<()> {
     for (name, value) in [("item", item), ("call", call)] {
         let Some(value) = value else { continue };
         say("")?;
-        say(format!("The {name}, as A sent it:"))?;
-        say_json(&value)?;
+        if io::stdout().is_terminal() && value.to_string().len() > CALL_BYTES_ON_SCREEN_MAX {
+            say(format!("The {name} is long: add `| less` to read it."))?;
+        } else {
+            say(format!("The {name}, as A sent it:"))?;
+            say_json(&value)?;
+        }
     }
     Ok(())
 }
