@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 
+use backorder_codec::Request;
+use futures_util::future::join_all;
+
 use super::acting::Acting;
 use super::selection::Selected;
 use super::{ActionReport, Cursor, OperationError};
@@ -12,6 +15,19 @@ use crate::ledger::{Batch, BatchNumber, Item, LaterItems, Mode, OnNewer, Origin,
 
 /// Each step reads the hashes of all later batches, so the steps are large.
 pub(super) const ITEMS_A_STEP: usize = 200_000;
+
+/// Replays are recorded together, to share the store's syncs, up to so many or so many bytes.
+const GROUP_LEN_MAX: usize = 128;
+const GROUP_BYTES_MAX: usize = 8 << 20;
+
+/// A call that is ready to be recorded.
+struct Replay {
+    original: Loaded,
+    chosen: Vec<Position>,
+    /// What the call holds: the chosen items, or under `mode: whole` all.
+    kept: Vec<Position>,
+    call: Request,
+}
 
 /// The items that could overwrite something newer, as of `last_batch`.
 #[derive(Default)]
@@ -63,36 +79,52 @@ impl Acting<'_> {
         last_batch: BatchNumber,
         report: &mut ActionReport,
     ) -> Result<(), OperationError> {
-        for (loaded, positions) in page {
-            report.matched += positions.len() as u64;
-            if !self.request.dry_run {
-                report.changed += self.record(loaded, positions, last_batch).await?;
-                self.tell_progress(report);
+        report.matched += page.iter().map(|(_, chosen)| chosen.len() as u64).sum::<u64>();
+        let mut page = page.into_iter();
+        while page.len() > 0 && !self.request.dry_run {
+            let (mut group, mut bytes) = (Vec::new(), 0);
+            while group.len() < GROUP_LEN_MAX
+                && bytes < GROUP_BYTES_MAX
+                && let Some((original, chosen)) = page.next()
+            {
+                let Some(replay) = self.prepare(original, chosen).await? else { continue };
+                bytes += replay.call.size();
+                group.push(self.record(replay, last_batch));
             }
+            // Each goes to its end even if another fails, so that what was recorded is marked.
+            for changed in join_all(group).await {
+                report.changed += changed?;
+            }
+            self.tell_progress(report);
         }
         Ok(())
     }
 
-    async fn record(
+    /// None if the batch has left the history meanwhile.
+    async fn prepare(
         &self,
         original: Loaded,
         chosen: Vec<Position>,
-        last_batch: BatchNumber,
-    ) -> Result<u64, OperationError> {
+    ) -> Result<Option<Replay>, OperationError> {
         let (route, old) = (self.route, &original.batch);
-        let Some(call) = route.book.call(original.number).await? else { return Ok(0) };
+        let Some(call) = route.book.call(original.number).await? else { return Ok(None) };
         let whole = route.rules().mode == Mode::Whole;
-        let keep = if whole { old.positions(|_| true) } else { chosen.clone() };
+        let kept = if whole { old.positions(|_| true) } else { chosen.clone() };
         let items = route.items_of(old, &call);
-        let call = items.and_then(|items| route.cut(items, old, &keep, old.patches()));
+        let call = items.and_then(|items| route.cut(items, old, &kept, old.patches()));
         let call = call.map_err(|why| {
             OperationError::Invalid(format!("batch {} cannot be replayed: {why}", original.number))
         })?;
-        let prints: Vec<_> = keep.iter().filter_map(|at| original.prints.get(*at)).collect();
+        Ok(Some(Replay { original, chosen, kept, call }))
+    }
+
+    async fn record(&self, replay: Replay, last_batch: BatchNumber) -> Result<u64, OperationError> {
+        let (route, Replay { original, chosen, kept, call }) = (self.route, replay);
+        let prints: Vec<_> = kept.iter().filter_map(|at| original.prints.get(*at)).collect();
         let (stored, prints) = (call.to_stored(), Prints::pack(&prints, true));
         let origin = Origin { replay_of: Some(place(&original, 0).0), ..route.origin() };
         let bytes = (stored.len() + prints.0.len()) as u64;
-        let mut batch = Batch::replay(origin, keep.len(), bytes, last_batch);
+        let mut batch = Batch::replay(origin, kept.len(), bytes, last_batch);
         batch.apply_rules(route.now(), route.rules());
         // Recorded first: a crash in between lets a repeat replay twice, which B tolerates.
         route.book.record(batch, stored, prints, route.settings.backlog_bytes_max).await?;

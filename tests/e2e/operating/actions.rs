@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{calls_from, start, start_with};
 use crate::support::mock::{EAGER, Fate, MockA, route};
-use crate::support::{Proxy, Scenario, Way};
+use crate::support::{Dubbo, Proxy, Scenario, Way, Wire};
 
 #[tokio::test]
 async fn a_retry_goes_in_tranches_and_is_safe_to_repeat() {
@@ -137,7 +137,8 @@ async fn a_mend_is_tried_on_every_batch_first_and_keeps_the_original() {
 
 #[tokio::test]
 async fn a_mend_keeps_the_java_type() {
-    for way in [Way::DEFAULT, Way::DEFAULT.fastjson2()] {
+    let triple = Way::new(Dubbo::V3_3, Wire::TripleWrapper);
+    for way in [Way::DEFAULT, Way::DEFAULT.fastjson2(), triple] {
         let scenario = Scenario::new(way).await;
         let proxy = Proxy::before(scenario.b(), &way.orders_route()).await;
         scenario.script(json!({"items": {"G": ["no", "no", "done"]}})).await;

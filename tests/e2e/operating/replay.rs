@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{calls_from, start, start_with};
 use crate::support::mock::{EAGER, route};
+use crate::support::redis_server::{SYNCED, Server};
 
 #[tokio::test]
 async fn a_replay_sends_each_item_once_and_none_that_is_out_of_date() {
@@ -70,4 +71,22 @@ async fn a_whole_batch_is_replayed_only_if_none_of_it_is_out_of_date() {
     assert_eq!(json!([report["changed"], report["skipped"]]), json!([1, 1]));
     proxy.expect_totals("orders", json!({"SUCCESS": 7})).await;
     assert_eq!(calls_from(&b, 3), "C=1 D=1");
+}
+
+#[tokio::test]
+async fn many_replays_keep_the_ledgers_order_on_either_store() {
+    let redis = Server::start(SYNCED).await;
+    for store in [String::new(), format!("store: {{redis: '{}'}}\n", redis.url())] {
+        let (a, proxy, _b) = start_with(&(route(EAGER, "") + &store)).await;
+        let calls = (0..200).map(|id| id.to_string()).map(async |id| a.push(&id).await.unwrap());
+        futures_util::future::join_all(calls).await;
+        proxy.expect_totals("orders", json!({"SUCCESS": 200})).await;
+        assert_eq!(proxy.cli("replay --status SUCCESS").json().await["changed"], 200);
+        proxy.expect_totals("orders", json!({"received": 400, "SUCCESS": 400})).await;
+        let items = proxy.items("orders", "history=true&limit=400").await;
+        let keys: Vec<_> = items.iter().map(|item| &item["key"]).collect();
+        assert_eq!(keys[..200], keys[200..]);
+        assert_eq!(proxy.cli("rejudge --dry-run").json().await["matched"], 0);
+        assert_eq!(proxy.cli("audit").json().await["records"][0]["changed"], 200);
+    }
 }
