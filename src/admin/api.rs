@@ -98,11 +98,16 @@ pub async fn audit(Named(route): Named, mut asked: Asked) -> Reply<AuditPage> {
 }
 
 /// A failure midway breaks the connection, so that half a file never passes for a whole one.
-pub async fn export(Named(route): Named, mut asked: Asked) -> Result<impl IntoResponse, ApiError> {
+pub async fn export(
+    Named(route): Named,
+    Extension(caller): Extension<Caller>,
+    mut asked: Asked,
+) -> Result<impl IntoResponse, ApiError> {
     let format = asked.take("format")?.unwrap_or(Format::JsonLines);
+    let note = asked.take("note")?;
     let (filter, (to, mut pieces)) = (asked.filter()?, tokio::sync::mpsc::channel(4));
     tokio::spawn(async move {
-        if let Err(error) = route.export(&filter, format, &to).await {
+        if let Err(error) = route.export((filter, format), (&caller.name, note), &to).await {
             _ = to.send(Err(error)).await;
         }
     });

@@ -76,10 +76,10 @@ pub fn all() -> Vec<Endpoint> {
             .query(&["filter", "limit", "cursor"])
             .gives::<BatchPage>("The ledger, a batch to a row"),
         Endpoint::get("/routes/{route}/export", api::export)
-            .query(&["filter", "format"])
+            .query(&["filter", "format", "note"])
             .gives::<ExportedItem>("Items as a file, one to a line"),
         Endpoint::post("/routes/{route}/export", api::export)
-            .query(&["format"])
+            .query(&["format", "note"])
             .body::<Filter>()
             .gives::<ExportedItem>("Items as a file, by a filter that may hold many keys"),
         Endpoint::get("/routes/{route}/audit", api::audit)

@@ -69,6 +69,7 @@ fn query_parameters(name: &str, schemas: &mut SchemaGenerator) -> Vec<(String, V
             return parts.into_iter().flatten().filter(|(name, _)| name != "keys").collect();
         }
         "format" => schemas.subschema_for::<Format>().into(),
+        "note" => json!({"type": "string", "description": "Why, for the audit record."}),
         "limit" => json!({"type": "integer", "minimum": 1, "default": 100}),
         _ => json!({"type": "string", "description": "The `next` of the page before."}),
     };

@@ -117,8 +117,10 @@ impl Client {
         route: &str,
         filter: &Filter,
         format: Format,
+        note: Option<&str>,
     ) -> anyhow::Result<Response> {
-        self.send(self.post(route, "export", filter).query(&[("format", format)])).await
+        let query = [("format", format.as_str()), ("note", note.unwrap_or_default())];
+        self.send(self.post(route, "export", filter).query(&query)).await
     }
 
     pub async fn act(&self, route: &str, action: &ActionRequest) -> anyhow::Result<ActionReport> {

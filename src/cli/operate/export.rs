@@ -8,8 +8,8 @@ use reqwest::Response;
 
 use super::place::Place;
 use super::select::Select;
-use crate::cli::terminal::{remark, say};
-use crate::delivery::operations::Format;
+use crate::cli::terminal::{counted, remark, say};
+use crate::delivery::operations::{Action, ActionRequest, Format};
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -22,6 +22,12 @@ pub struct Export {
     /// Also export what has left the listing
     #[arg(long)]
     history: bool,
+    /// Count the items, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Why, for the audit record
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
     #[command(flatten)]
     select: Select,
     #[command(flatten)]
@@ -34,7 +40,13 @@ impl Export {
         let by_name = || self.output.as_ref()?.extension()?.to_str()?.parse().ok();
         let format = self.format.or_else(by_name).unwrap_or(Format::JsonLines);
         let (client, route) = self.place.route().await?;
-        let mut export = client.export(&route.name, &filter, format).await?;
+        if self.dry_run {
+            let count =
+                ActionRequest { dry_run: true, ..ActionRequest::new(Action::Export, filter) };
+            let items = client.act(&route.name, &count).await?.matched;
+            return Ok(say(format!("Would export {}.", counted(items, "item")))?);
+        }
+        let mut export = client.export(&route.name, &filter, format, self.note.as_deref()).await?;
         match &self.output {
             Some(file) => save(export, file).await.with_context(|| file.display().to_string()),
             None if std::io::stdout().is_terminal() => {

@@ -32,7 +32,7 @@ impl Acting<'_> {
             }
             Action::Rejudge => return self.rejudge(&Filter { history: true, ..filter }).await,
             Action::Replay => filter.history = true,
-            Action::Retry | Action::Resolve | Action::Discard => {}
+            Action::Retry | Action::Resolve | Action::Discard | Action::Export => {}
         }
         let from = request.cursor.unwrap_or_default();
         let mut selection = Selection::new(self.route, &filter, from).await?;
@@ -79,6 +79,7 @@ impl Acting<'_> {
     fn applies_to(&self, loaded: &Loaded, position: Position) -> bool {
         let (filter, item) = (&self.request.filter, &loaded.batch.items()[position as usize]);
         match (self.request.action, item.cause()) {
+            (Action::Export, _) => true,
             (Action::Replay, _) => self.replay_applies_to(loaded, item),
             (Action::Retry, Some(Cause::Overtaken | Cause::Rejected)) => {
                 filter.cause.is_some() || filter.names_one_item()

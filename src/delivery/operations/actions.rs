@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::acting::Acting;
-use super::{AuditRecord, Cursor, Filter, OperationError, timestamp};
+use super::{Cursor, Filter, OperationError};
 use crate::delivery::Route;
 use crate::item::Position;
 use crate::ledger::{BatchNumber, Cause, Status};
@@ -24,6 +24,7 @@ word! {
         Rejudge = "rejudge",
         Pause = "pause",
         Resume = "resume",
+        Export = "export",
     }
 }
 
@@ -97,7 +98,7 @@ impl ActionRequest {
         Self { action, filter, dry_run: false, note: None, set, limit: None, cursor: None }
     }
 
-    fn check(&self) -> Result<(), OperationError> {
+    pub(super) fn check(&self) -> Result<(), OperationError> {
         let is_drastic = matches!(self.action, Action::Resolve | Action::Discard | Action::Replay)
             || !self.set.is_empty();
         let problem = if is_drastic && !self.filter.narrows() {
@@ -113,6 +114,8 @@ impl ActionRequest {
             "`set` goes with `retry` only"
         } else if self.note.as_ref().is_some_and(|note| note.len() > NOTE_BYTES_MAX) {
             "the note is longer than 1,000 bytes"
+        } else if self.action == Action::Export && !self.dry_run {
+            "`export` is only a dry run here: get the file from the route's `export`"
         } else if self.limit == Some(0) {
             "limit must be 1 or more"
         } else {
@@ -152,16 +155,7 @@ impl Route {
 
     async fn run_audited(&self, acting: &Acting<'_>) -> Result<ActionReport, OperationError> {
         let &Acting { request, who, .. } = acting;
-        let mut record = AuditRecord {
-            at: timestamp(self.now()),
-            who: who.to_owned(),
-            action: request.action,
-            filter: self.for_audit(&request.filter),
-            set: request.set.keys().cloned().collect(),
-            note: request.note.clone(),
-            changed: None,
-        };
-        let id = fastrand::u32(..);
+        let (id, mut record) = (fastrand::u32(..), self.audit_record(request, who));
         self.write_audit(id, &record).await?;
         let report = acting.run().await?;
         record.changed = Some(report.changed);

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Filter, OperationError, check_limit};
+use super::{Action, ActionRequest, Filter, OperationError, check_limit, timestamp};
 use crate::delivery::Route;
 use crate::delivery::book::Book;
 use crate::mapping::MASK;
@@ -28,7 +28,7 @@ pub struct AuditRecord {
     /// The paths that were mended. Their values may be secret, and stay with the items.
     pub set: Vec<String>,
     pub note: Option<String>,
-    /// Null if the action did not reach its end.
+    /// For an export, the items in it. Null if the action did not reach its end.
     pub changed: Option<u64>,
 }
 
@@ -54,6 +54,19 @@ fn key(at: Millis) -> String {
 }
 
 impl Route {
+    /// For an action that is about to begin.
+    pub(super) fn audit_record(&self, request: &ActionRequest, who: &str) -> AuditRecord {
+        AuditRecord {
+            at: timestamp(self.now()),
+            who: who.to_owned(),
+            action: request.action,
+            filter: self.for_audit(&request.filter),
+            set: request.set.keys().cloned().collect(),
+            note: request.note.clone(),
+            changed: None,
+        }
+    }
+
     /// Writing again under the same `id` replaces the record.
     pub(super) async fn write_audit(
         &self,
@@ -82,7 +95,7 @@ impl Route {
         Ok(AuditPage { records, next })
     }
 
-    pub(super) fn for_audit(&self, filter: &Filter) -> Filter {
+    fn for_audit(&self, filter: &Filter) -> Filter {
         let (mut filter, masks_keys) = (filter.clone(), self.masks_keys());
         filter.keys.iter_mut().for_each(|keys| keys.truncate(AuditRecord::KEYS_MAX));
         let keys = filter.key.iter_mut().chain(filter.keys.iter_mut().flatten());

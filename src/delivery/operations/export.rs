@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::sync::mpsc::Sender;
 
 use super::selection::Selection;
-use super::{Cursor, Filter, ItemView};
+use super::{Action, ActionRequest, Cursor, Filter, ItemView, OperationError};
 use crate::delivery::Route;
 use crate::store::StoreError;
 use crate::units::word;
@@ -18,6 +18,8 @@ pub const CSV_COLUMNS: [&str; 9] =
 /// Goes before a cell that a spreadsheet would run, and before one that starts with it.
 pub const CSV_TEXT_MARK: char = '\'';
 const ITEMS_A_PIECE: usize = 1024;
+
+type Pieces = Sender<Result<Vec<u8>, OperationError>>;
 
 word! {
     pub enum Format {
@@ -88,10 +90,32 @@ impl Route {
     /// Sends the file piece by piece, until it ends or nobody listens.
     pub async fn export(
         &self,
+        (filter, format): (Filter, Format),
+        (who, note): (&str, Option<String>),
+        to: &Pieces,
+    ) -> Result<(), OperationError> {
+        let request = ActionRequest::new(Action::Export, filter);
+        let request = ActionRequest { dry_run: true, note, ..request };
+        request.check()?;
+        let (id, mut record) = (fastrand::u32(..), self.audit_record(&request, who));
+        tracing::info!(route = self.name(), who, "export");
+        // An export is how items are rescued from a store that takes no more writes.
+        let is_audited = self.write_audit(id, &record).await.is_ok();
+        let items = self.send_items(&request.filter, format, to).await?;
+        if is_audited && !to.is_closed() {
+            record.changed = Some(items);
+            _ = self.write_audit(id, &record).await;
+        }
+        Ok(())
+    }
+
+    async fn send_items(
+        &self,
         filter: &Filter,
         format: Format,
-        to: &Sender<Result<Vec<u8>, StoreError>>,
-    ) -> Result<(), StoreError> {
+        to: &Pieces,
+    ) -> Result<u64, StoreError> {
+        let mut sent = 0;
         let mut selection = Selection::new(self, filter, Cursor::default()).await?;
         _ = to.send(Ok(format.head())).await;
         while !to.is_closed()
@@ -101,6 +125,7 @@ impl Route {
                 let shown = self.shown(&loaded).await?;
                 let views = positions.iter().filter_map(|at| self.view(&loaded, *at, &shown));
                 let views: Vec<_> = views.collect();
+                sent += views.len() as u64;
                 let mut items = views.into_iter().zip(shown.into_items(&positions));
                 while items.len() > 0 {
                     let piece = items.by_ref().take(ITEMS_A_PIECE);
@@ -110,6 +135,6 @@ impl Route {
                 }
             }
         }
-        Ok(())
+        Ok(sent)
     }
 }

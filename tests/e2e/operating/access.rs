@@ -19,7 +19,9 @@ async fn a_read_only_token_can_look_and_preview_but_not_act() {
     {
         proxy.cli(line).token(Proxy::VIEWER).refused("read-only").await;
     }
-    assert_eq!(proxy.cli("audit").json().await["records"], json!([]));
+    let audit = proxy.get("routes/orders/audit").await;
+    let actions = audit["records"].as_array().unwrap().iter().map(|record| &record["action"]);
+    assert_eq!(actions.collect::<Vec<_>>(), ["export"]);
     assert_eq!(proxy.get("whoami").await, json!({"name": "admin", "role": "operator"}));
 }
 

@@ -77,7 +77,12 @@ async fn a_long_export_is_whole_and_a_closed_pipe_ends_it_quietly() {
     let (a, proxy, _b) = start("").await;
     a.push(&(0..3000).map(|id| format!("{id}=0 ")).collect::<String>()).await.unwrap();
     proxy.expect_totals("orders", json!({"ERROR": 3000})).await;
-    let exported = proxy.cli("export --status ERROR").ok().await;
+    assert_eq!(proxy.cli("export --dry-run").ok().await, "Would export 3000 items.\n");
+    let exported = proxy.cli("export --status ERROR --note review").ok().await;
+    let audit = proxy.get("routes/orders/audit").await;
+    let [record] = &audit["records"].as_array().unwrap()[..] else { panic!("{audit}") };
+    let told = json!([record["action"], record["who"], record["note"], record["changed"]]);
+    assert_eq!(told, json!(["export", "alice", "review", 3000]));
     let lines = exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     assert!(lines.map(|it| it["item"]["id"].clone()).eq((0..3000).map(|id| json!(id.to_string()))));
 
