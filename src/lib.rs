@@ -16,6 +16,8 @@ pub mod notify;
 pub mod store;
 pub mod upstream;
 
+pub mod telemetry;
+
 pub mod delivery;
 
 pub mod admin;

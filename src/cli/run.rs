@@ -1,13 +1,12 @@
 //! `backorder run`.
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 use crate::config::{Config, Server};
+use crate::telemetry::Exporter;
 use crate::units::Address;
 
 #[derive(clap::Args)]
@@ -28,7 +27,6 @@ pub struct Run {
 
 impl Run {
     pub async fn serve(self) -> anyhow::Result<()> {
-        log_to_stderr("info");
         let scratch = self.to.as_ref().map(|_| tempfile::tempdir()).transpose()?;
         let mut config = match self.to.zip(scratch.as_ref()) {
             Some((to, scratch)) => {
@@ -40,6 +38,8 @@ impl Run {
             None => Config::load(&self.file.unwrap_or_default())?,
         };
         let settings = &mut config.settings;
+        settings.log.install();
+        let traces = settings.traces.as_ref().map(Exporter::start).transpose()?;
         settings.listen = self.listen.unwrap_or(settings.listen.clone());
         settings.admin.listen = self.admin.unwrap_or(settings.admin.listen.clone());
 
@@ -52,15 +52,11 @@ impl Run {
         stop.await;
         tracing::info!("stopping");
         server.stop().await;
+        if let Some(traces) = traces {
+            traces.finish().await;
+        }
         Ok(())
     }
-}
-
-/// `BACKORDER_LOG` overrides `level`.
-pub fn log_to_stderr(level: &str) {
-    let filter = EnvFilter::try_from_env("BACKORDER_LOG").unwrap_or_else(|_| EnvFilter::new(level));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    logs.with_ansi(std::io::stderr().is_terminal()).with_writer(std::io::stderr).init();
 }
 
 /// Listens from now on for Ctrl-C and SIGTERM.

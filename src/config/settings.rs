@@ -13,6 +13,7 @@ use super::token::TokenSettings;
 use crate::delivery::History;
 use crate::notify::ChannelSettings;
 use crate::store::redis::RedisSettings;
+use crate::telemetry::{LogSettings, TraceSettings};
 use crate::units::{Address, Period, Secret, Size};
 use crate::upstream::UpstreamSettings;
 
@@ -45,6 +46,10 @@ pub struct Settings {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, ChannelSettings>", !default)]
     pub notify: BTreeMap<String, Spanned<ChannelSettings>>,
+    #[serde(default)]
+    pub log: LogSettings,
+    /// Sends a span for each tracked call and each resend to an OpenTelemetry collector.
+    pub traces: Option<TraceSettings>,
 }
 
 fn default_listen() -> Address {

@@ -12,6 +12,7 @@ use crate::item::{Patch, Position};
 use crate::ledger::{Batch, SendResult};
 use crate::mapping::{Cut, Items, Judged};
 use crate::store::StoreError;
+use crate::telemetry::{Attempt, Timer};
 use crate::units::Millis;
 
 /// The end of a lease is kept free for writing the result.
@@ -28,8 +29,13 @@ impl Route {
         if left == 0 {
             return Err(Failure::not_sent("the batch's lease ran out before it could be sent"));
         }
+        let timer = Timer::start();
         let answer = self.upstream.send(call, Instant::now() + Duration::from_millis(left)).await;
         self.upstream.breaker.observe(&Outcome::of(&answer));
+        if let Some(timer) = timer {
+            let (route, upstream, batch) = (self.name(), &self.upstream.name, &leased.batch);
+            timer.stop(&Attempt { route, upstream, number: leased.number, batch, call }, &answer);
+        }
         answer
     }
 

@@ -34,6 +34,7 @@ pub use self::alert::{Alert, AlertItem, ConditionKind, Digest, What};
 pub use self::error::{InvalidChannel, SendError};
 pub use self::http::http_client;
 pub use self::inert::is_invisible;
+pub use self::values::SecretUrl;
 
 /// The longest that [`Channel::send`] takes.
 pub const SEND_TIME_MAX: Duration = Duration::from_secs(10);

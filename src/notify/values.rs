@@ -17,7 +17,7 @@ pub struct SecretUrl(Url);
 scalar_setting!(SecretUrl, "string", "https://example.com/alerts");
 
 impl SecretUrl {
-    pub(super) fn expose(&self) -> &Url {
+    pub(crate) fn expose(&self) -> &Url {
         &self.0
     }
 }

@@ -14,14 +14,15 @@ use tokio::sync::mpsc;
 
 use self::consumer::Consumer;
 use super::client::Client;
-use super::run::{log_to_stderr, stop_signal};
+use super::run::stop_signal;
 use crate::config::{Config, Server};
+use crate::telemetry::{Level, LogSettings};
 
 const ROUTE: &str = "push-orders";
 const SETTINGS: &str = include_str!("settings.yaml");
 
 pub async fn play() -> anyhow::Result<()> {
-    log_to_stderr("error");
+    LogSettings { level: Level::Error, ..LogSettings::default() }.install();
     let stop = stop_signal()?;
     let (b, webhook) =
         (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
@@ -42,8 +43,9 @@ pub async fn play() -> anyhow::Result<()> {
     let show = async {
         story::Story { api: &api, consumer: &consumer, asked, alerted }.tell().await?;
         println!("A light load now runs until Ctrl-C. B forgets one order in ten. Look around:\n");
-        println!("  curl {admin}metrics");
         let token = server.token.expose();
+        println!("  Console: {admin}#token={token}\n");
+        println!("  curl {admin}metrics");
         println!("  curl -H 'Authorization: Bearer {token}' {admin}api/v1/routes/{ROUTE}/items\n");
         keep_busy(&api, &consumer).await
     };
