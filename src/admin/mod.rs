@@ -1,7 +1,8 @@
-//! The admin port: health and metrics for all, the API behind a token.
+//! The admin port: health, metrics and the console's files for all, the API behind a token.
 
 mod access;
 mod api;
+mod console;
 mod endpoints;
 mod error;
 mod openapi;
@@ -36,6 +37,7 @@ impl Admin {
             .nest("/api/v1", endpoints::router())
             .fallback(missing)
             .layer(guard)
+            .merge(console::router())
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(ready))
             .route("/metrics", get(metrics))

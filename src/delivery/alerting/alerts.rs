@@ -60,7 +60,9 @@ impl Alerts {
         let lapsing = topic.told_at.zip(every).is_some_and(|(at, every)| at.elapsed() >= every);
         let is_news = |what: &What| lapsing || what.is_firing() != topic.told_at.is_some();
         let letter = |subject: &str, what, queued| {
-            let console = self.target.console.clone();
+            let of_route =
+                matches!(topic.source, Source::Items(_) | Source::Condition(Condition::Backlog(_)));
+            let console = self.target.link(of_route.then_some(subject));
             Letter {
                 topic: at,
                 alert: Alert { subject: subject.to_owned(), what, console },

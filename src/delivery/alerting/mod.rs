@@ -10,6 +10,7 @@ mod gathering;
 
 use std::sync::Arc;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::task::JoinSet;
 
 use super::{Delivery, chore, sending};
@@ -20,6 +21,16 @@ pub struct Target {
     pub channel: Channel,
     /// The link to the console that its alerts carry.
     pub console: Option<String>,
+}
+
+impl Target {
+    /// The console's page for a route, or else its overview.
+    fn link(&self, route: Option<&str>) -> Option<String> {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+        let home = self.console.as_ref()?.split('#').next()?.trim_end_matches('/');
+        let page = route.map(|route| format!("#/{}", utf8_percent_encode(route, ESCAPED)));
+        Some(format!("{home}/{}", page.unwrap_or_default()))
+    }
 }
 
 pub fn start(delivery: &Arc<Delivery>, targets: Vec<Target>, tasks: &mut JoinSet<()>) {
