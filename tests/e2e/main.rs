@@ -4,7 +4,9 @@
 
 mod bad_input;
 mod connections;
+mod console;
 mod crash;
+mod dashboards;
 mod failures;
 mod java_pair;
 mod ledger;
@@ -13,6 +15,7 @@ mod relay;
 mod resending;
 mod shared_ledger;
 mod support;
+mod telemetry;
 mod traps;
 mod triple;
 mod worked_example;

@@ -173,7 +173,7 @@ async fn serve(socket: TcpStream, mind: Arc<Mutex<Mind>>) {
 impl Mind {
     fn answer(&mut self, body: bytes::Bytes) -> Option<(Duration, dubbo::Reply)> {
         let call = Request::Dubbo(dubbo::Request { serialization: 2, body }).decode(None).unwrap();
-        let args = call.tree.to_json(call.args);
+        let args = call.tree.to_json_within(call.args, usize::MAX, usize::MAX);
         let sent = args[0].as_array().into_iter().flatten().filter_map(|order| {
             Some(Order { id: order["id"].as_str()?.into(), amount: order["amount"].as_i64()? })
         });

@@ -17,6 +17,8 @@ pub struct Proxy {
     pub admin: SocketAddr,
     /// Holds backorder.yaml, the store and the log.
     pub folder: TempDir,
+    /// More keys of `admin`, such as `url: …`, for the next restart.
+    pub admin_settings: String,
     settings: String,
     process: Option<Child>,
     client: reqwest::Client,
@@ -34,6 +36,7 @@ impl Proxy {
             address: any_port(),
             admin: any_port(),
             folder: tempfile::tempdir().unwrap(),
+            admin_settings: String::new(),
             settings: settings.into(),
             process: None,
             client: http_client(),
@@ -69,9 +72,9 @@ impl Proxy {
         let tokens = format!(
             "alice: {{token: {alice}, role: operator}}, viewer: {{token: {viewer}, role: read-only}}"
         );
-        let yaml = format!(
-            "listen: {address}\nadmin: {{listen: '{admin}', token: {token}, tokens: {{{tokens}}}}}\n{settings}"
-        );
+        let more = &self.admin_settings;
+        let admin = format!("listen: '{admin}', token: {token}, tokens: {{{tokens}}}, {more}");
+        let yaml = format!("listen: {address}\nadmin: {{{admin}}}\n{settings}");
         let file = self.folder.path().join("backorder.yaml");
         fs::write(&file, yaml).unwrap();
         let log = File::options().create(true).append(true).open(self.folder.path().join("log"));
