@@ -32,7 +32,7 @@ pub struct Items<'m> {
 impl<'m> Items<'m> {
     pub(super) fn read(mapping: &'m Mapping, request: &Request) -> Result<Self, Unreadable> {
         let settings = &mapping.request;
-        let mut call = request.decode(mapping.proto.as_ref())?;
+        let mut call = mapping.decode(request)?;
         let mut packed = Packed::new(mapping.separator());
         for path in &mapping.opened {
             let root = root_of(&call, path);

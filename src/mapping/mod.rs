@@ -40,7 +40,7 @@ mod tests;
 
 use std::collections::HashSet;
 
-use backorder_codec::{NodeId, ProtoSchema, Request, Tree};
+use backorder_codec::{DecodedRequest, NodeId, ProtoSchema, Request, Tree};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::accept::AcceptValue;
@@ -71,6 +71,18 @@ pub struct Mapping {
     unpacked: Vec<Path>,
     /// Every field name in any path.
     names: HashSet<String>,
+    /// The paths show that the method takes something other than one list.
+    positional: bool,
+}
+
+/// Whether the path leads to a later argument, or into a first one that is no list.
+fn rules_out_one_list(path: &Path) -> bool {
+    path.root == Root::Args
+        && matches!(
+            path.steps[..],
+            [Step::Name { index: Some(1..), .. }, ..]
+                | [_, Step::Name { index: None, .. } | Step::Unpack(_), ..]
+        )
 }
 
 impl Mapping {
@@ -92,10 +104,22 @@ impl Mapping {
             _ => None,
         });
         let names = names.collect();
+        let positional = request
+            .edited_paths()
+            .chain(request.read_paths())
+            .any(|path| rules_out_one_list(&path));
         opened.retain(Path::unpacks);
         unpacked.retain(Path::unpacks);
         let (request, reply, on_throw) = (request.clone(), reply.clone(), on_throw.cloned());
-        Ok(Self { request, reply, on_throw, proto, opened, unpacked, names })
+        Ok(Self { request, reply, on_throw, proto, opened, unpacked, names, positional })
+    }
+
+    fn decode(&self, request: &Request) -> Result<DecodedRequest, Unreadable> {
+        let mut call = request.decode(self.proto.as_ref())?;
+        if self.positional {
+            call.expect_positional_args();
+        }
+        Ok(call)
     }
 
     pub fn is_keyed(&self) -> bool {

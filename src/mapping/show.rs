@@ -111,7 +111,7 @@ impl Mapping {
     /// `{"args": …, "attachments": …}` with `masks` and token-like attachments hidden, whether or not
     /// the mapping fits the call.
     pub fn call_json(&self, request: &Request, masks: &[Path]) -> Result<Value, Unreadable> {
-        let mut call = request.decode(self.proto.as_ref())?;
+        let mut call = self.decode(request)?;
         self.mask_call(&mut call.tree, call.args, call.attachments, masks)?;
         Ok(
             json!({"args": call.tree.to_json(call.args), "attachments": call.tree.to_json(call.attachments)}),

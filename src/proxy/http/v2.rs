@@ -9,8 +9,8 @@ use backorder_codec::triple;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use h2::RecvStream;
 use h2::server::SendResponse;
+use h2::{Reason, RecvStream};
 use http::Request;
 use http::request::Parts;
 use tokio::net::TcpStream;
@@ -24,6 +24,9 @@ use crate::proxy::Proxy;
 
 /// gRPC allows no more than one ping in five minutes.
 const PING_INTERVAL: Duration = Duration::from_secs(300);
+
+/// A call that A has cancelled is no stream any more, but may still wait for a provider.
+const CALLS_MAX: usize = 2 * http2::STREAMS_MAX as usize;
 
 /// Never closes a connection that works: Java fails its calls for a second after a GOAWAY.
 pub async fn serve(proxy: &Proxy, start: &[u8], socket: TcpStream) -> io::Result<()> {
@@ -49,10 +52,14 @@ pub async fn serve(proxy: &Proxy, start: &[u8], socket: TcpStream) -> io::Result
             while let Poll::Ready(Some(())) = calls.poll_next_unpin(context) {}
             let mut accepted = ready!(connection.poll_accept(context));
             loop {
-                let Some((request, respond)) = accepted.transpose()? else {
+                let Some((request, mut respond)) = accepted.transpose()? else {
                     return Poll::Ready(Ok::<_, h2::Error>(()));
                 };
-                calls.push(serve_call(proxy, request, respond));
+                if calls.len() < CALLS_MAX {
+                    calls.push(serve_call(proxy, request, respond));
+                } else {
+                    respond.send_reset(Reason::REFUSED_STREAM);
+                }
                 let Poll::Ready(next) = connection.poll_accept(context) else { break };
                 accepted = next;
             }

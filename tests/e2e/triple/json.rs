@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::JSON;
 use super::peers::{Client, read, soon};
+use super::{JSON, PROTOBUF};
 use crate::failures::assert_says;
-use crate::support::{Proxy, Scenario, http_client};
+use crate::support::{Proxy, Scenario, eventually, http_client};
 
 const PUSH: &str = "/com.acme.OrderService/push";
 
@@ -25,6 +25,27 @@ async fn over_http_2_a_batch_is_resent_in_either_shape_with_its_numbers_as_writt
         let reply = Client::connect(proxy.address).await.call(PUSH, &headers, body);
         let (reply, _) = read(soon(reply).await.unwrap().body_mut()).await.unwrap();
         assert_eq!(serde_json::from_slice::<Value>(&reply).unwrap()["done"], json!(["A"]));
+        proxy.expect_totals("orders", json!({"received": 2, "SUCCESS": 2})).await;
+        let resent = &scenario.received(2).await[1];
+        assert!(resent.keys == ["B"] && resent.changed.is_empty(), "{resent:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_batch_inside_an_object_is_found_with_or_without_the_array_of_arguments() {
+    let request = r#"{"shop": "s", "orders": [{"id": "A"}, {"id": "B"}]}"#;
+    for body in [request.to_owned(), format!("[{request}]")] {
+        let scenario = Scenario::new(PROTOBUF).await;
+        let proxy = Proxy::before(scenario.b(), &PROTOBUF.orders_route()).await;
+        scenario.script(json!({"items": {"B": ["unmentioned", "done"]}})).await;
+        let url = format!("http://{}/com.acme.ProtoOrderService/push", proxy.address);
+        let call = http_client().post(url).header("content-type", "application/json");
+        let reply = call.header("scenario", &scenario.name).body(body).send().await.unwrap();
+        assert_eq!(reply.text().await.unwrap(), r#"{"done":["A"]}"#);
+        let ended = |totals: &Value| totals["SENDING"] == 0 && totals["BLOCKED"] == 0;
+        eventually("the end", async || proxy.get("routes/orders").await["totals"].take(), ended)
+            .await;
+        assert_eq!(proxy.items("orders", "status=ERROR").await, [] as [Value; 0]);
         proxy.expect_totals("orders", json!({"received": 2, "SUCCESS": 2})).await;
         let resent = &scenario.received(2).await[1];
         assert!(resent.keys == ["B"] && resent.changed.is_empty(), "{resent:?}");
