@@ -142,3 +142,18 @@ fn replies_are_classed_by_whose_error_it_is() {
     let error = triple::Reply::error(&headers(&[GRPC]), triple::Code::Unavailable, "1+1%\né");
     assert_eq!(error.class(), ReplyClass::Failed("grpc-status 14: 1+1%\né".into()));
 }
+
+#[test]
+fn json_for_a_protobuf_method_is_read_by_its_schema() {
+    let source = "syntax = 'proto3'; message M { string order_id = 1; int32 error_code = 2; }
+        service Orders { rpc push(M) returns (M); }";
+    let read = |name: &str| (name == "m.proto").then(|| source.to_owned());
+    let schema = ProtoSchema::from_source("m.proto", read, "Orders", "push").unwrap();
+    for body in [r#"{"orderId":"A"}"#, r#"{"order_id":"A"}"#] {
+        let call = request("push", &[], body.as_bytes()).decode(Some(&schema)).unwrap();
+        let field = |name| call.tree.field(call.tree.elements(call.args)[0], name);
+        assert!(field("order_id").node().is_some() && field("orderId") == field("order_id"));
+        assert_eq!(field("error_code"), Lookup::Omitted { zero: None });
+        assert_eq!(field("eror_code"), Lookup::Missing);
+    }
+}

@@ -67,6 +67,10 @@ impl Value {
 }
 
 impl Shape {
+    pub fn field_names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(|of| &of.fields).map(|field| field.name.as_str())
+    }
+
     pub(super) fn of(root: MessageDescriptor) -> Self {
         let (mut kinds, mut types) = (vec![Kind::Message(root)], Vec::new());
         while let Some(kind) = kinds.get(types.len()).cloned() {

@@ -50,6 +50,8 @@ pub struct Tree {
     pub(crate) format: Format,
     /// Beans travel as maps with a `class` entry.
     pub(crate) generic: bool,
+    /// For JSON that stands for a protobuf message, which leaves out zeros and has two spellings of a name.
+    pub(crate) shape: Option<crate::protobuf::Shape>,
     source: Bytes,
     /// Bytes that are not in `source` as they are needed. Spans count on from the end of `source`.
     extra: Vec<u8>,
@@ -76,6 +78,7 @@ impl Tree {
         Ok(Self {
             format,
             generic: false,
+            shape: None,
             source,
             extra: Vec::new(),
             nodes: Vec::with_capacity(values),

@@ -155,8 +155,23 @@ impl Tree {
                 _ => Lookup::Found { node, slot },
             },
             None if self.omits_zeros(container) => Lookup::Omitted { zero: None },
+            None if container.layout == Layout::Map && self.is_in_shape(name) => {
+                Lookup::Omitted { zero: None }
+            }
             None => Lookup::Missing,
         }
+    }
+
+    fn is_in_shape(&self, name: &str) -> bool {
+        let mut fields = self.shape.iter().flat_map(|shape| shape.field_names());
+        fields.any(|field| field == name || is_camel_case_of(name, field.as_bytes()))
+    }
+
+    fn is_other_spelling(&self, key: &[u8], name: &str) -> bool {
+        self.shape.is_some()
+            && (is_camel_case_of(name, key)
+                || str::from_utf8(key).is_ok_and(|key| is_camel_case_of(key, name.as_bytes())))
+            && self.is_in_shape(name)
     }
 
     /// The name of the field, or the text of the key, that a slot is under.
@@ -227,7 +242,7 @@ impl Tree {
                 self.bytes(span).eq_ignore_ascii_case(name.as_bytes())
             }
             Node::Text(Encoding::Ascii | Encoding::Utf8, span) | Node::Symbol(span) => {
-                self.spells(span, name)
+                self.spells(span, name) || self.is_other_spelling(self.bytes(span), name)
             }
             _ => {
                 text.clear();

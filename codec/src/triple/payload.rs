@@ -109,6 +109,7 @@ impl Payload {
         let (input, len) = (Cursor::new(&message), message.len());
         if !headers::is_grpc(headers) {
             let mut tree = Tree::new(Format::Json, message.clone())?;
+            tree.shape = shape.cloned();
             let value =
                 if len == 0 { tree.push_null() } else { crate::json::read(input, 0, &mut tree)? };
             return Ok(Self { tree, values: vec![value], mode: Mode::Json, len });

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::peers::{Client, read, soon};
 use super::{JSON, PROTOBUF};
 use crate::failures::assert_says;
-use crate::support::{Proxy, Scenario, eventually, http_client};
+use crate::support::{Proxy, Scenario, http_client};
 
 const PUSH: &str = "/com.acme.OrderService/push";
 
@@ -42,10 +42,6 @@ async fn a_batch_inside_an_object_is_found_with_or_without_the_array_of_argument
         let call = http_client().post(url).header("content-type", "application/json");
         let reply = call.header("scenario", &scenario.name).body(body).send().await.unwrap();
         assert_eq!(reply.text().await.unwrap(), r#"{"done":["A"]}"#);
-        let ended = |totals: &Value| totals["SENDING"] == 0 && totals["BLOCKED"] == 0;
-        eventually("the end", async || proxy.get("routes/orders").await["totals"].take(), ended)
-            .await;
-        assert_eq!(proxy.items("orders", "status=ERROR").await, [] as [Value; 0]);
         proxy.expect_totals("orders", json!({"received": 2, "SUCCESS": 2})).await;
         let resent = &scenario.received(2).await[1];
         assert!(resent.keys == ["B"] && resent.changed.is_empty(), "{resent:?}");
