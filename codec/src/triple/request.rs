@@ -135,7 +135,9 @@ impl RequestEnvelope {
 
     /// The JSON array that was taken for the only argument, which from now on is all of them.
     pub fn read_as_positional(&mut self, tree: &Tree, args: NodeId) -> Option<NodeId> {
-        let is_open = matches!(self.mode, Mode::Json) && self.body == Body::Arguments;
+        // Dubbo reads an array as an empty protobuf message, so items in one would never arrive.
+        let is_open =
+            matches!(self.mode, Mode::Json) && self.body == Body::Arguments && tree.shape.is_none();
         let array = tree
             .elements(args)
             .first()

@@ -136,7 +136,6 @@ async fn a_reader_that_stalls_holds_up_its_own_stream_alone() {
     let mut download = call.head(GRPC, false);
     let sent: Bytes = (0..4 << 20).map(|at: u32| (at % 251) as u8).collect();
     download.send_data(sent.clone(), false).unwrap();
-    download.send_trailers(headers(DONE)).unwrap();
     let mut stalled = soon(stalled).await.unwrap();
 
     for _ in 0..50 {
@@ -146,6 +145,7 @@ async fn a_reader_that_stalls_holds_up_its_own_stream_alone() {
     }
     download.reserve_capacity(1);
     assert_eq!(download.capacity(), 0, "B is made to wait");
+    download.send_trailers(headers(DONE)).unwrap();
     let (body, trailers) = read(stalled.body_mut()).await.unwrap();
     assert!(body == sent && trailers == Some(headers(DONE)));
 }

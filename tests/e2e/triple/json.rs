@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::peers::{Client, read, soon};
 use super::{JSON, PROTOBUF};
 use crate::failures::assert_says;
-use crate::support::{Proxy, Scenario, http_client};
+use crate::support::{Proxy, Scenario, http_client, tracked_route};
 
 const PUSH: &str = "/com.acme.OrderService/push";
 
@@ -33,19 +33,39 @@ async fn over_http_2_a_batch_is_resent_in_either_shape_with_its_numbers_as_writt
 
 #[tokio::test]
 async fn a_batch_inside_an_object_is_found_with_or_without_the_array_of_arguments() {
-    let request = r#"{"shop": "s", "orders": [{"id": "A"}, {"id": "B"}]}"#;
-    for body in [request.to_owned(), format!("[{request}]")] {
-        let scenario = Scenario::new(PROTOBUF).await;
-        let proxy = Proxy::before(scenario.b(), &PROTOBUF.orders_route()).await;
+    let (parcels, orders) = ("traps.ParcelService.shipment", "ProtoOrderService.push");
+    let shipments = tracked_route("orders", parcels, "args.0.parcels.*");
+    let items = r#"[{"id": "A"}, {"id": "B"}]"#;
+    for (route, method, body) in [
+        (&shipments, parcels, format!(r#"{{"parcels": {items}}}"#)),
+        (&shipments, parcels, format!(r#"[{{"parcels": {items}}}]"#)),
+        (&PROTOBUF.orders_route(), orders, format!(r#"{{"orders": {items}}}"#)),
+    ] {
+        let scenario = Scenario::new(JSON).await;
+        let proxy = Proxy::before(scenario.b(), route).await;
         scenario.script(json!({"items": {"B": ["unmentioned", "done"]}})).await;
-        let url = format!("http://{}/com.acme.ProtoOrderService/push", proxy.address);
-        let call = http_client().post(url).header("content-type", "application/json");
-        let reply = call.header("scenario", &scenario.name).body(body).send().await.unwrap();
-        assert_eq!(reply.text().await.unwrap(), r#"{"done":["A"]}"#);
+        assert_eq!(post(&scenario, &proxy, method, body).await["done"], json!(["A"]));
         proxy.expect_totals("orders", json!({"received": 2, "SUCCESS": 2})).await;
         let resent = &scenario.received(2).await[1];
         assert!(resent.keys == ["B"] && resent.changed.is_empty(), "{resent:?}");
     }
+}
+
+#[tokio::test]
+async fn items_that_a_protobuf_method_would_not_see_are_unreadable() {
+    let scenario = Scenario::new(JSON).await;
+    let proxy = Proxy::before(scenario.b(), &PROTOBUF.orders_route()).await;
+    post(&scenario, &proxy, "ProtoOrderService.push", r#"[{"orders": [{"id": "A"}]}]"#.into())
+        .await;
+    assert!(scenario.received(1).await[0].keys.is_empty());
+    proxy.expect_totals("orders", json!({"received": 1, "ERROR": 1})).await;
+}
+
+async fn post(scenario: &Scenario, proxy: &Proxy, method: &str, body: String) -> Value {
+    let (service, method) = method.rsplit_once('.').unwrap();
+    let call = http_client().post(format!("http://{}/com.acme.{service}/{method}", proxy.address));
+    let call = call.header("content-type", "application/json").header("scenario", &scenario.name);
+    call.body(body).send().await.unwrap().json().await.unwrap()
 }
 
 #[tokio::test]

@@ -128,6 +128,8 @@ async fn a_silent_b_is_a_timeout_and_a_reply_over_the_limit_is_no_verdict() {
     let (b, route) = (scenario.b(), WRAPPER.orders_route());
     let upstream = format!("upstreams: {{b: {{addresses: ['{b}'], timeout: 2s}}}}");
     let proxy = Proxy::start(&format!("max_message: 4KiB\n{upstream}\nroutes:\n{route}")).await;
+    // A cold provider could take longer than that timeout.
+    scenario.push(b, &["W"]).await.returned();
     scenario.script(json!({"items": {"A": ["x".repeat(5000), "done"]}})).await;
     assert_says(
         &thrown(scenario.push(proxy.address, &["A"]).await),
