@@ -56,7 +56,7 @@ impl Mapping {
     /// The values that are hidden in a call and in its reply.
     pub fn secrets(&self, call: &Request, reply: Option<&Reply>, masks: &[Path]) -> Secrets {
         let gather = || -> Result<_, Unreadable> {
-            let (mut decoded, mut texts) = (call.decode(self.proto.as_ref())?, Vec::new());
+            let (mut decoded, mut texts) = (self.decode(call)?, Vec::new());
             let (args, attachments) = (decoded.args, decoded.attachments);
             // Of `Bearer abc`, B may quote only the end.
             for secret in secret_attachments(&decoded.tree, attachments) {
