@@ -18,6 +18,7 @@ pub struct Metrics {
     pub paused: Labelled<Gauge>,
     pub breaker_open: Labelled<Gauge>,
     pub resent_items: Labelled<Counter>,
+    pub deduplicated_calls: Labelled<Counter>,
     pub alerts: Labelled<Counter>,
     pub store_commit_seconds: Histogram,
     pub store_failing: Gauge,
@@ -57,7 +58,8 @@ impl Default for Metrics {
             paused: Family::default(), "1 while an operator has paused the route's resends";
             breaker_open: Family::default(), "1 while resends to the upstream wait for a probe";
             resent_items: Family::default(), "Items sent again";
-            alerts: Family::default(), "Tries to send an alert";
+            deduplicated_calls: Family::default(), "Calls that got the answer of an equal one";
+            alerts: Family::default(), "Tries to send an alert or a callback";
             store_commit_seconds: seconds(), "Time for a write to become durable";
             store_failing: Gauge::default(), "1 while the store refuses writes";
             leader: Gauge::default(), "1 on the replica that resends and alerts";

@@ -19,7 +19,7 @@ fn run(case: &Case) -> anyhow::Result<()> {
     if keep.is_empty() {
         keep.extend(0..items.len() as Position);
     }
-    let prints = items.prints();
+    let prints = items.prints().to_vec();
     let resent =
         items.cut(&Cut { keep: &keep, patches: &[], timeout_ms: 1000, now: 0, id_seed: None })?;
     let expected = cases::call(case.resend.as_ref().unwrap_or(&case.args));

@@ -1,6 +1,7 @@
 //! The YAML file, into each module's own settings, and those into a running proxy.
 
 mod access;
+mod answers;
 mod environment;
 mod proto;
 mod routes;

@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
+use super::answers::Answer;
 use super::{Problem, Settings};
-use crate::delivery;
+use crate::delivery::{self, CallbackSettings, Hold};
 use crate::ledger::{Backoff, Clear, Mode, OnNewer, Rules};
-use crate::mapping::{self, Mapping, ReplySettings, RequestSettings};
+use crate::mapping::{self, AcceptValue, Mapping, ReplySettings, RequestSettings};
 use crate::proxy::Pattern;
 use crate::units::{Count, Period, Rate, Size};
 
@@ -42,6 +43,19 @@ pub struct RouteSettings {
     #[schemars(with = "Option<ReplySettings>")]
     pub on_throw: Option<Spanned<ReplySettings>>,
     pub resend: Option<ResendSettings>,
+    /// What A gets back. `provider` unless set.
+    #[schemars(with = "Option<Answer>")]
+    pub answer: Option<Spanned<Answer>>,
+    pub hold: Option<Hold>,
+    /// The value that `answer: accepted` gives A. Left out: null, as for a void method.
+    pub accept_with: Option<AcceptValue>,
+    /// With `answer: accepted`: items that share this value reach B strictly in order.
+    #[schemars(with = "Option<mapping::Path>")]
+    pub order_by: Option<Spanned<mapping::Path>>,
+    #[schemars(with = "Option<CallbackSettings>")]
+    pub callback: Option<Spanned<CallbackSettings>>,
+    /// For this long, a call equal to one that wholly succeeded gets its reply and does not reach B.
+    pub dedupe: Option<Period>,
     /// Alert about an item that is BLOCKED with this count. 3 unless set.
     pub alert_after: Option<Count>,
     pub clear: Option<Clear>,
@@ -169,6 +183,9 @@ impl RouteSettings {
         }
         Ok(Some(delivery::RouteSettings {
             name: self.name.value.clone(),
+            answering: self.answering(&mapping, resend.mode)?,
+            callback: self.recipient()?,
+            dedupe: self.dedupe.filter(|window| window.0 > 0),
             mapping,
             masks: self.mask.iter().map(|mask| mask.value.clone()).collect(),
             rules: Rules {
@@ -178,6 +195,8 @@ impl RouteSettings {
                 alert_after: self.alert_after.unwrap_or(Count(3)).0,
                 clear: self.clear.unwrap_or_default(),
                 on_newer: self.on_newer.unwrap_or(OnNewer::Park),
+                ordered: self.order_by.is_some(),
+                calls_back: self.callback.is_some(),
             },
             resend_rate: resend.rate.unwrap_or(Rate { items: 1000, per: Period(1000) }),
             backlog_bytes_max: self.max_backlog.unwrap_or(settings.store.value.default_backlog()).0,

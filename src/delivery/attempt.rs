@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use backorder_codec::{Reply, Request};
+use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::Route;
@@ -81,36 +82,59 @@ impl Route {
             Err(why) => return self.write(leased, &SendResult::Unreadable(why.into()), None).await,
         };
         let answer = self.send(&leased, &call).await;
-        if !matches!(Outcome::of(&answer), Outcome::NotSent(_)) {
+        let is_resend = !leased.batch.is_first_delivery(&leased.batch.on_the_wire(self.rules()));
+        if is_resend && !matches!(Outcome::of(&answer), Outcome::NotSent(_)) {
             self.resent_items.inc_by(leased.batch.on_the_wire(self.rules()).len() as u64);
         }
         let items = self.settings.mapping.read(&call).map_err(|why| why.to_string());
-        self.conclude(leased, items, &answer).await;
+        let (result, reply) = self.judge(&leased, items.as_ref(), &answer);
+        drop(items);
+        self.write(leased, &result, reply).await;
     }
 
-    /// Judges the answer to the call that held `items`, and ends the lease.
-    pub(super) async fn conclude(
+    /// The call that an earlier send of these items held, as near as judging its reply needs.
+    pub(super) fn as_sent(
         &self,
-        leased: Loaded,
-        items: Result<Items<'_>, String>,
+        batch: &Batch,
+        call: &Request,
+        sent: &[Position],
+        patches: u32,
+    ) -> Result<Request, String> {
+        if sent.len() == batch.items().len() && patches == 0 {
+            return Ok(call.clone());
+        }
+        let patches = batch.patches().get(..patches as usize).unwrap_or_default();
+        self.cut(self.items_of(batch, call)?, batch, sent, patches)
+    }
+
+    /// What the answer to the call that held `items` means, and the reply to keep.
+    pub(super) fn judge(
+        &self,
+        leased: &Loaded,
+        items: Result<&Items<'_>, &String>,
         answer: &Answer,
-    ) {
+    ) -> (SendResult, Option<Bytes>) {
         let (mut result, reply) = match Outcome::of(answer) {
             Outcome::NotSent(why) => (SendResult::NotSent(why), None),
             Outcome::Unknown(why) => (SendResult::Unknown(why), None),
             Outcome::Replied(reply) => {
                 let sent = leased.batch.on_the_wire(self.rules()).len();
-                (judge(&items, reply, sent), Some(reply))
+                (judge(items, reply, sent), Some(reply))
             }
         };
         if let Ok(items) = items {
-            self.mask_reasons(&mut result, &items, reply);
+            self.mask_reasons(&mut result, items, reply);
         }
-        self.write(leased, &result, reply.map(Reply::to_stored)).await;
+        (result, reply.map(Reply::to_stored))
     }
 
-    /// Keeps trying for as long as the lease is this send's own.
-    async fn write(&self, mut loaded: Loaded, result: &SendResult, reply: Option<bytes::Bytes>) {
+    /// Ends the lease. Keeps trying for as long as the lease is this send's own.
+    pub(super) async fn write(
+        &self,
+        mut loaded: Loaded,
+        result: &SendResult,
+        reply: Option<Bytes>,
+    ) {
         let Some(&lease) = loaded.batch.lease() else { return };
         let number = loaded.number;
         // An outage would fill the journal with tries that change nothing.
@@ -143,7 +167,7 @@ impl Route {
 }
 
 /// Judges the reply to a call that should hold `sent` items.
-pub(super) fn judge(items: &Result<Items<'_>, String>, reply: &Reply, sent: usize) -> SendResult {
+pub(super) fn judge(items: Result<&Items<'_>, &String>, reply: &Reply, sent: usize) -> SendResult {
     let why = match items {
         Ok(items) if items.len() == sent => match items.judge(reply) {
             Ok(Judged { items, failed_whole }) => {

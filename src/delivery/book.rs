@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use super::Storage;
 use crate::item::{ITEMS_MAX, Position};
 use crate::ledger::{Batch, BatchNumber, Counters, Event, Footprint, Index, JournalEntry, Prints};
-use crate::store::{Change, Entry, Part, Record, STAMP_LEN, Stamp, StoreError, Writes};
+use crate::store::{Change, Commit, Entry, Part, Record, STAMP_LEN, Stamp, StoreError, Writes};
 
 const CONFLICTS_MAX: usize = 20;
 
@@ -59,6 +59,8 @@ pub struct Book {
     pub due: Notify,
     /// Told when a batch waits for a comparison.
     pub uncompared: Notify,
+    /// Told when an ordered batch lets others go.
+    pub lanes_left: Notify,
 }
 
 fn stamped(batch: &Batch) -> Result<(Stamp, Bytes), StoreError> {
@@ -70,16 +72,18 @@ fn stamped(batch: &Batch) -> Result<(Stamp, Bytes), StoreError> {
 
 impl Book {
     pub fn new(name: &str, storage: Arc<Storage>) -> Self {
-        Self { name: name.to_owned(), storage, due: Notify::new(), uncompared: Notify::new() }
+        let (due, uncompared, lanes_left) = Default::default();
+        Self { name: name.to_owned(), storage, due, uncompared, lanes_left }
     }
 
     pub async fn record(
         &self,
-        batch: Batch,
+        mut batch: Batch,
         call: Bytes,
         prints: Prints,
         backlog_bytes_max: u64,
     ) -> Result<Loaded, StoreError> {
+        batch.mark_keys(&prints);
         let (stamp, state) = stamped(&batch)?;
         let mut loaded = Loaded::new(0, stamp, batch, prints.clone());
         let mut writes = Writes::between(&Footprint::default(), &loaded.footprint);
@@ -105,7 +109,10 @@ impl Book {
                 ));
             }
         }
-        put.extend(with.new_prints.then(|| (Part::Prints, loaded.prints.0.clone())));
+        if with.new_prints {
+            loaded.batch.mark_keys(&loaded.prints);
+            put.push((Part::Prints, loaded.prints.0.clone()));
+        }
         let (stamp, state) = stamped(&loaded.batch)?;
         put.push((Part::State, state));
         let footprint = loaded.batch.footprint(&loaded.prints);
@@ -116,7 +123,12 @@ impl Book {
             hits_seen: with.hits_seen,
             writes: Writes { put, ..Writes::between(&loaded.footprint, &footprint) },
         };
-        self.storage.commit(&self.name, change.into()).await?;
+        let notes = Vec::from_iter(super::turns::note_for(&change.writes));
+        let leaves_lanes = !notes.is_empty();
+        self.storage.commit(&self.name, Commit { notes, ..change.into() }).await?;
+        if leaves_lanes {
+            self.lanes_left.notify_one();
+        }
         self.wake_for(&footprint);
         (loaded.stamp, loaded.footprint) = (stamp, footprint);
         loaded.stored.clone_from(&loaded.batch);

@@ -1,15 +1,20 @@
 //! A tracked call from A: recorded first, then forwarded.
 
-use backorder_codec::Request;
-use tokio::sync::SemaphorePermit;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::Route;
+use backorder_codec::{Reply, Request};
+use tokio::sync::SemaphorePermit;
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::book::Loaded;
 use super::route::LIVE_SLOTS;
+use super::{Answering, Route};
 use crate::call::{Answer, Failure, FailureKind};
-use crate::ledger::{Batch, Mode, Origin, Prints};
+use crate::item::Position;
+use crate::ledger::{Batch, Lane, Mode, NO_LANE, Origin, Prints};
 use crate::mapping::{Items, Unreadable};
 use crate::store::StoreError;
+use crate::units::Millis;
 
 const RECORDED: &str = "The outcome is unknown: the call is recorded and may be delivered later";
 const RECORDED_ONLY: &str =
@@ -18,20 +23,86 @@ const PERHAPS_RECORDED: &str =
     "The call was not forwarded. If its record got through, it may be delivered later";
 const NOT_RECORDED: &str = "The call was neither recorded nor forwarded";
 
+/// A call and all that is read from it.
+struct Arrival<'a> {
+    call: Request,
+    items: Result<Items<'a>, String>,
+    origin: Origin,
+    lanes: Vec<Lane>,
+    /// A's answer under `answer: accepted`. A call that cannot be read gets B's own instead.
+    accepted: Option<Reply>,
+    /// How long after `origin.held_until` a merged answer may still be given.
+    grace: Millis,
+}
+
 impl Route {
     /// Gives A its answer as soon as there is one, and returns once the result is in the ledger.
     /// Run it as a task of its own, so that A going away does not end it.
     pub async fn receive(&self, call: Request, answer_a: impl FnOnce(Answer) + Send) {
-        let items = self.settings.mapping.read(&call);
-        if let Err(why) = &items
-            && why.is_past_a_limit()
-        {
-            let refusal = Failure::new(FailureKind::BadCall, why.to_string());
-            return answer_a(Err(refusal.and(NOT_RECORDED)));
+        let arrival = match self.read(call) {
+            Ok(arrival) => arrival,
+            Err(refusal) => return answer_a(Err(refusal.and(NOT_RECORDED))),
+        };
+        let Some((hash, window)) = arrival.origin.call_hash.zip(self.settings.dedupe) else {
+            return self.take(arrival, answer_a).await;
+        };
+        let first = match self.under_way.join(hash).await {
+            Ok(first) => first,
+            Err(shared) => {
+                self.deduplicated_calls.inc();
+                return answer_a(shared);
+            }
+        };
+        let answer_all = |answer: Answer| {
+            first.share(&answer);
+            answer_a(answer);
+        };
+        match self.earlier_answer(hash, window, arrival.accepted.as_ref()).await {
+            Ok(Some(reply)) => {
+                self.deduplicated_calls.inc();
+                answer_all(Ok(reply));
+            }
+            Ok(None) | Err(_) => Box::pin(self.take(arrival, answer_all)).await,
         }
+    }
+
+    fn read(&self, call: Request) -> Result<Arrival<'_>, Failure> {
+        let (mut origin, mut lanes, mut accepted, mut grace) = (self.origin(), Vec::new(), None, 0);
+        let items = self.settings.mapping.read(&call).and_then(|items| {
+            match &self.settings.answering {
+                Answering::Provider => {}
+                Answering::Merged(hold) => {
+                    let held;
+                    (held, grace) = hold.times(items.timeout_ms(), self.upstream.timeout.0);
+                    origin.held_until = origin.received_at + held;
+                }
+                Answering::Accepted { value, order_by } => {
+                    lanes = order_by.as_ref().map_or(Ok(Vec::new()), |by| lanes_by(&items, by))?;
+                    (accepted, origin.accepted) = (Some(items.accept(value)?), true);
+                }
+            }
+            if self.rules().calls_back {
+                origin.awaited_until = items.timeout_ms().map(|it| it.saturating_add(self.now()));
+            }
+            origin.call_hash = self.settings.dedupe.and_then(|_| items.call_hash().ok());
+            Ok(items)
+        });
+        match items {
+            Err(why) if why.is_past_a_limit() => {
+                Err(Failure::new(FailureKind::BadCall, why.to_string()))
+            }
+            items => {
+                let items = items.map_err(|why| why.to_string());
+                Ok(Arrival { call, items, origin, lanes, accepted, grace })
+            }
+        }
+    }
+
+    async fn take(&self, mut arrival: Arrival<'_>, answer_a: impl FnOnce(Answer) + Send) {
         // The wait for B's rate comes first, so that it does not eat into the lease.
-        let admitted = self.admit(&call, items.as_ref().map_or(1, Items::len)).await;
-        let loaded = match self.record(&call, &items).await {
+        let admitted = self.admit(&arrival).await;
+        let waits = arrival.accepted.is_some() && admitted.is_err();
+        let loaded = match self.record(&mut arrival, waits).await {
             Ok(loaded) => loaded,
             Err(error) => {
                 let certain = error == StoreError::BacklogFull;
@@ -39,51 +110,94 @@ impl Route {
                 return answer_a(Err(Failure::not_sent(error.to_string()).and(fate)));
             }
         };
+        let mut answer_a = Some(answer_a);
+        if let Some((reply, answer_a)) =
+            arrival.accepted.take().and_then(|it| Some((it, answer_a.take()?)))
+        {
+            answer_a(Ok(reply));
+        }
         let answer = match &admitted {
-            Ok(_slots) => self.send(&loaded, &call).await,
+            Ok(_slots) => self.send(&loaded, &arrival.call).await,
+            Err(_) if waits => return,
             Err(failure) => Err(failure.clone()),
         };
-        let fate = if self.rules().mode == Mode::Never { RECORDED_ONLY } else { RECORDED };
-        answer_a(answer.clone().map_err(|failure| failure.and(fate)));
-        self.conclude(loaded, items.map_err(|why| why.to_string()), &answer).await;
+        let (number, held_until) = (loaded.number, arrival.origin.held_until);
+        let (result, reply) = self.judge(&loaded, arrival.items.as_ref(), &answer);
+        let held = arrival.items.as_ref().ok().filter(|_| result.blocks_any() && held_until > 0);
+        let answering = async {
+            let Some(answer_a) = answer_a else { return };
+            if let Some(items) = held
+                && let Some((merged, shown)) =
+                    Box::pin(self.hold(number, (&arrival.call, items), (held_until, arrival.grace)))
+                        .await
+            {
+                answer_a(Ok(merged));
+                return Box::pin(self.note_merged_answer(shown)).await;
+            }
+            let fate = if self.rules().mode == Mode::Never { RECORDED_ONLY } else { RECORDED };
+            answer_a(answer.map_err(|failure| failure.and(fate)));
+        };
+        tokio::join!(biased; answering, self.write(loaded, &result, reply));
     }
 
-    async fn admit(&self, call: &Request, items: usize) -> Result<SemaphorePermit<'_>, Failure> {
-        let slots = (1 + (call.size() >> 14) as u32).min(LIVE_SLOTS);
+    /// An error says why the call is not sent now.
+    async fn admit(&self, arrival: &Arrival<'_>) -> Result<SemaphorePermit<'_>, Failure> {
+        let upstream = &self.upstream;
+        // A does not wait for an accepted call, so it need not hurry past whatever holds others up.
+        if arrival.accepted.is_some()
+            && (!arrival.lanes.is_empty()
+                || upstream.throttle.is_some()
+                || upstream.breaker.is_open()
+                || self.paused.load(Relaxed))
+        {
+            return Err(Failure::not_sent("it waits in the ledger for its turn"));
+        }
+        let slots = (1 + (arrival.call.size() >> 14) as u32).min(LIVE_SLOTS);
         let slots = (self.live_slots.try_acquire_many(slots))
             .map_err(|_| Failure::not_sent("too many of this route's calls are waiting for B"))?;
-        if let Some(throttle) = &self.upstream.throttle {
-            let turn = throttle.admit_live(items);
-            (tokio::time::timeout(self.upstream.timeout.duration(), turn).await)
+        if let Some(throttle) = &upstream.throttle {
+            let turn = throttle.admit_live(arrival.items.as_ref().map_or(1, Items::len));
+            (tokio::time::timeout(upstream.timeout.duration(), turn).await)
                 .map_err(|_| Failure::not_sent("the upstream's rate left no room for the call"))?;
         }
         Ok(slots)
     }
 
-    async fn record(
-        &self,
-        call: &Request,
-        items: &Result<Items<'_>, Unreadable>,
-    ) -> Result<Loaded, StoreError> {
-        let stored = call.to_stored();
-        let prints = Prints::pack(&items.as_ref().map(Items::prints).unwrap_or_default(), false);
+    /// With `waits` the batch is left to the scheduler; otherwise it is leased for its first send.
+    async fn record(&self, arrival: &mut Arrival<'_>, waits: bool) -> Result<Loaded, StoreError> {
+        let (stored, rules) = (arrival.call.to_stored(), self.rules());
+        let prints = Prints::pack(arrival.items.as_ref().map_or(&[], Items::prints), false);
         let bytes = (stored.len() + prints.0.len()) as u64;
-        let mut batch = match items {
-            Ok(items) => Batch::new(self.origin(), items.len(), bytes),
-            Err(why) => Batch::unreadable(self.now(), why.to_string().into(), bytes),
+        let mut batch = match &arrival.items {
+            Ok(items) => Batch::new(arrival.origin.clone(), items.len(), bytes),
+            Err(why) => Batch::unreadable(self.now(), why.as_str().into(), bytes),
         };
-        batch.begin_first_send(self.new_lease(false), self.rules());
+        if waits {
+            batch.put_in_lanes(std::mem::take(&mut arrival.lanes));
+            batch.await_first_send(self.now(), rules);
+        } else {
+            batch.begin_first_send(self.new_lease(false), rules);
+        }
         self.book.record(batch, stored, prints, self.settings.backlog_bytes_max).await
     }
 
     /// The origin of a batch that is recorded now.
     pub(super) fn origin(&self) -> Origin {
-        let mapping = &self.settings.mapping;
         Origin {
             received_at: self.now(),
-            read_by: Some(mapping.request_fingerprint()),
-            keyed: mapping.is_keyed(),
-            replay_of: None,
+            read_by: Some(self.request_fingerprint),
+            keyed: self.settings.mapping.is_keyed(),
+            ..Origin::default()
         }
     }
+}
+
+/// An item with no value there is ordered by its key alone.
+fn lanes_by(items: &Items, path: &crate::mapping::Path) -> Result<Vec<Lane>, Unreadable> {
+    let lane = |position: usize| {
+        let of_key = items.prints().get(position).map_or(NO_LANE, |print| print.identity as Lane);
+        let value = items.text_at(position as Position, path)?;
+        Ok(value.map_or(of_key, |value| xxh3_64(value.as_bytes()).max(NO_LANE + 1)))
+    };
+    (0..items.len()).map(lane).collect()
 }

@@ -6,8 +6,11 @@
 mod alerting;
 mod attempt;
 mod book;
+mod callbacks;
 mod chore;
 mod comparing;
+mod dedupe;
+mod holding;
 mod intake;
 pub mod operations;
 mod recovery;
@@ -19,13 +22,16 @@ mod sending;
 mod shown;
 mod storage;
 mod trimming;
+mod turns;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use alerting::Target;
+pub use callbacks::{CallbackSettings, Recipient};
+pub use holding::Hold;
 use replicas::Replicas;
-pub use route::{Route, RouteSettings};
+pub use route::{Answering, Route, RouteSettings};
 pub use storage::Storage;
 use tokio::task::JoinSet;
 pub use trimming::History;
@@ -67,6 +73,11 @@ impl Delivery {
             tasks.spawn(chore::repeat(self.clone(), recovery::Recovery(route.clone())));
             tasks.spawn(chore::repeat(self.clone(), comparing::Comparing(route.clone())));
             tasks.spawn(chore::repeat(self.clone(), scheduler::Scheduler::new(route.clone())));
+            tasks.spawn(chore::repeat(self.clone(), turns::Turns(route.clone())));
+            callbacks::drop_unwanted(route).await?;
+            if let Some(callbacks) = callbacks::Callbacks::of(route) {
+                tasks.spawn(sending::keep_sending(self.clone(), callbacks));
+            }
         }
         tasks.spawn(chore::repeat(self.clone(), trimming::Trimming::new(history)));
         tasks.spawn(replicas::keep_renewing(self.clone()));

@@ -12,10 +12,11 @@ use tokio::time::Instant;
 use super::book::{Loaded, With, batches_of};
 use super::chore::Chore;
 use super::route::RESEND_SLOTS;
-use super::{Delivery, Route};
+use super::{Delivery, Route, turns};
 use crate::item::Position;
-use crate::ledger::{BatchNumber, Index, Mode};
+use crate::ledger::{Batch, BatchNumber, Event, Index, Mode};
 use crate::store::{Entry, StoreError};
+use crate::units::Millis;
 
 const PAGE: usize = 256;
 const PROBE_INTERVAL: Duration = Duration::from_secs(3);
@@ -38,8 +39,7 @@ impl Chore for Scheduler {
             return Ok(rest);
         }
         if route.upstream.breaker.is_open() {
-            self.probe().await?;
-            return Ok(rest);
+            return Ok(if self.probe().await? { Duration::from_millis(1) } else { rest });
         }
         self.probe_at = None;
 
@@ -77,12 +77,12 @@ impl Scheduler {
     }
 
     /// With more due than a page holds, the index must be put in ledger order to find the oldest.
-    async fn queue_the_due(&self, now: u64) -> Result<(), StoreError> {
+    async fn queue_the_due(&self, now: Millis) -> Result<(), StoreError> {
         let book = &self.route.book;
         loop {
             let mut due = book.scan(Index::Due, Entry::at(1, 0), PAGE).await?;
             due.retain(|entry| entry.rank <= now);
-            let join = |batch: &mut crate::ledger::Batch| {
+            let join = |batch: &mut Batch| {
                 if batch.due().is_some_and(|due| due <= now) {
                     batch.join_queue();
                 }
@@ -95,26 +95,38 @@ impl Scheduler {
         }
     }
 
-    /// The items to resend now, under today's rules, which may not be those of the last send.
-    async fn choose(&self, loaded: &mut Loaded) -> Result<Vec<Position>, StoreError> {
-        let route = &self.route;
-        loaded.batch.apply_rules(route.now(), route.rules());
+    /// The items to resend by `now`, under today's rules, which may not be those of the last send.
+    async fn choose(&self, loaded: &mut Loaded, now: Millis) -> Result<Vec<Position>, StoreError> {
+        let (route, rules) = (&self.route, self.route.rules());
+        loaded.batch.apply_rules(route.now(), rules);
+        let chosen = if loaded.batch.due().is_none_or(|due| due > now) {
+            Vec::new()
+        } else if loaded.batch.is_ordered() {
+            let free = turns::free_lanes(&route.book, loaded).await?;
+            loaded.batch.next_in_turn(&loaded.prints, free, now, rules)
+        } else {
+            loaded.batch.next_to_send(rules)
+        };
         if loaded.is_changed() {
-            route.book.save(loaded, With::event(crate::ledger::Event::Compared)).await?;
+            route.book.save(loaded, With::event(Event::Compared)).await?;
         }
-        Ok(loaded.batch.next_to_send(route.rules()))
+        Ok(chosen)
     }
 
     /// Waits for the rates and starts the resend. Returns false if resending must stop.
     async fn dispatch(&self, mut loaded: Loaded, delivery: &Delivery) -> Result<bool, StoreError> {
         let route = &self.route;
-        let chosen = self.choose(&mut loaded).await?;
-        if chosen.is_empty() || loaded.batch.due().is_none_or(|due| due > route.now()) {
+        let chosen = self.choose(&mut loaded, route.now()).await?;
+        if chosen.is_empty() {
             return Ok(true);
         }
         let whole = route.rules().mode == Mode::Whole;
         let items = if whole { loaded.batch.items().len() } else { chosen.len() };
-        route.resend_pacer.take(items as u64, || route.upstream.breaker.ramp()).await;
+        // An accepted call goes at the upstream's rate, but after an outage it too climbs the ramp.
+        let ramp = || route.upstream.breaker.ramp();
+        if !loaded.batch.is_first_delivery(&chosen) || ramp() < 1.0 {
+            route.resend_pacer.take(items as u64, ramp).await;
+        }
         if let Some(throttle) = &route.upstream.throttle {
             throttle.admit_resend(items).await;
         }
@@ -129,22 +141,25 @@ impl Scheduler {
     }
 
     /// Takes the waiting batches in turn, due or not, so that no one bad batch keeps B shut out.
-    async fn probe(&mut self) -> Result<(), StoreError> {
+    /// Returns whether a probe is due but the batch in turn had nothing to send.
+    async fn probe(&mut self) -> Result<bool, StoreError> {
         let (route, now) = (self.route.clone(), Instant::now());
         if now < *self.probe_at.get_or_insert(now + PROBE_INTERVAL) {
-            return Ok(());
+            return Ok(false);
         }
         let next = route.book.scan(Index::Due, self.probe_from, 1).await?.pop();
         self.probe_from = next.map(Entry::next).unwrap_or_default();
-        let Some(next) = next else { return Ok(()) };
+        let Some(next) = next else { return Ok(true) };
+        let Some(mut loaded) = route.book.load(next.batch).await? else { return Ok(true) };
+        let chosen = self.choose(&mut loaded, Millis::MAX).await?;
+        if chosen.is_empty() {
+            return Ok(true);
+        }
         self.probe_at = Some(now + PROBE_INTERVAL);
-        let Some(mut loaded) = route.book.load(next.batch).await? else { return Ok(()) };
-        let chosen = self.choose(&mut loaded).await?;
-        let slots = route.resend_slots.clone().try_acquire_many_owned(slots_for(&loaded));
-        if let (Ok(slots), false) = (slots, chosen.is_empty()) {
+        if let Ok(slots) = route.resend_slots.clone().try_acquire_many_owned(slots_for(&loaded)) {
             self.spawn(loaded, chosen, true, slots);
         }
-        Ok(())
+        Ok(false)
     }
 
     fn spawn(

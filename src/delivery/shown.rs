@@ -75,8 +75,12 @@ impl Route {
 
 impl Shown<'_> {
     pub fn key(&self, position: Position) -> Option<String> {
-        let key = self.items.as_ref()?.key(position)?;
-        Some(if self.masks_keys { MASK.into() } else { key })
+        self.key_for_a(position).map(|key| if self.masks_keys { MASK.into() } else { key })
+    }
+
+    /// Never masked: A sent it, and knows the item by nothing else.
+    pub fn key_for_a(&self, position: Position) -> Option<String> {
+        self.items.as_ref()?.key(position)
     }
 
     /// Masks it again, since the route may have got its `mask` after the reason was stored.

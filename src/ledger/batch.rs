@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::item::{Alerting, Standing};
+use super::item::{Alerting, Owed, Standing};
 use super::poison::Search;
-use super::{BatchNumber, Cause, Item, Lease, Mode, Rules, Status};
+use super::{BatchNumber, Cause, Item, Lane, Lease, Mode, Rules, Status};
 use crate::item::{Patch, Position};
 use crate::units::Millis;
 
@@ -19,10 +19,20 @@ pub struct Origin {
     /// Whether the same-key rules can apply.
     pub keyed: bool,
     pub replay_of: Option<BatchNumber>,
+    /// A had its answer before B saw the call.
+    pub accepted: bool,
+    /// A's call is held for a merged answer until then, so resends hurry.
+    pub held_until: Millis,
+    /// When A gives up, where that matters. An answer that comes later has told A nothing.
+    pub awaited_until: Option<Millis>,
+    /// Set where equal calls are deduplicated.
+    pub call_hash: Option<u128>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
+    /// First, so that a search can read it alone. See [`KeySearch`](super::KeySearch).
+    pub(super) key_marks: bytes::Bytes,
     pub(super) origin: Origin,
     #[serde(with = "super::encoding::runs")]
     pub(super) items: Vec<Item>,
@@ -42,6 +52,10 @@ pub struct Batch {
     pub(super) unanswered: Option<u64>,
     pub(super) patches: Vec<Patch>,
     pub(super) alert_queued_at: Millis,
+    /// One for each item of an ordered batch.
+    pub(super) lanes: Vec<Lane>,
+    /// Each of its items waits for an earlier one to close.
+    pub(super) asleep: bool,
 }
 
 impl Batch {
@@ -71,7 +85,7 @@ impl Batch {
     }
 
     pub fn due(&self) -> Option<Millis> {
-        self.due.filter(|_| self.lease.is_none() && !self.is_uncompared())
+        self.due.filter(|_| self.lease.is_none() && !self.asleep && !self.is_uncompared())
     }
 
     pub fn lease(&self) -> Option<&Lease> {
@@ -137,13 +151,21 @@ impl Batch {
     /// Brings all that follows from the items' statuses up to date.
     pub fn apply_rules(&mut self, now: Millis, rules: &Rules) {
         self.manual |= rules.mode == Mode::Never;
+        if !rules.ordered {
+            (self.lanes, self.asleep) = (Vec::new(), false);
+        }
+        if !rules.calls_back {
+            self.items.iter_mut().for_each(|item| item.owed = Owed::Nothing);
+        }
         self.apply_same_key_rules(rules);
 
+        // The quick resends for a held call are no reason to wake anybody.
+        let hurries = now < self.origin.held_until;
         for item in self.items.iter_mut().filter(|item| item.alerting == Alerting::Quiet) {
             let needs_person = match item.status() {
                 Status::Error => true,
                 Status::Blocked if self.manual => !item.released,
-                Status::Blocked => item.count >= rules.alert_after,
+                Status::Blocked => item.count >= rules.alert_after && !hurries,
                 _ => false,
             };
             if needs_person {
@@ -157,7 +179,8 @@ impl Batch {
         let sendable = self.items.iter().any(|item| self.is_sendable(item));
         self.due = sendable.then(|| self.due.unwrap_or(now));
         let open = self.items.iter().any(Item::is_open);
-        self.closed_at = (!open).then(|| self.closed_at.unwrap_or(now));
+        let done = !open && !self.items.iter().any(Item::has_news_for_a);
+        self.closed_at = done.then(|| self.closed_at.unwrap_or(now));
         if !open {
             self.items.iter_mut().for_each(|item| item.cleared = true);
         }

@@ -27,7 +27,7 @@ impl JournalEntry {
     }
 }
 
-/// Equal neighbours are written once, so a batch that wholly succeeds has a state of fixed size.
+/// Equal neighbours are written once, so a batch that wholly succeeds has one run.
 pub(super) mod runs {
     use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 

@@ -3,7 +3,7 @@
 use std::ops::{AddAssign, Index as Get, IndexMut, Sub};
 
 use super::item::{Alerting, Standing, Watching};
-use super::{Batch, Cause, Prints, Status};
+use super::{Batch, Cause, Item, Prints, Status};
 use crate::units::word;
 
 word! {
@@ -16,6 +16,9 @@ word! {
     /// - `hit`: written by the store; the rank is a watching batch, the batch a later one.
     /// - `alert`: rank 0 for an alert that is wanted, else when it went into a digest.
     /// - `history`: closed batches.
+    /// - `callback`: batches with an outcome that A has yet to hear.
+    /// - `succeeded`: batches that can answer for an equal call; the rank is of the call's hash.
+    /// - `lane`: ordered batches, once for each lane in which they have an open item.
     pub enum Index {
         Sending = "sending",
         Blocked = "blocked",
@@ -25,6 +28,9 @@ word! {
         Hit = "hit",
         Alert = "alert",
         History = "history",
+        Callback = "callback",
+        Succeeded = "succeeded",
+        Lane = "lane",
     }
 }
 
@@ -151,7 +157,23 @@ impl Batch {
             (wanted && !uncompared).then_some((Index::Alert, 0)),
             queued.then_some((Index::Alert, self.alert_queued_at)),
             closed.then_some((Index::History, 0)),
+            self.items.iter().any(Item::has_news_for_a).then_some((Index::Callback, 0)),
+            self.answers_for().map(|hash| (Index::Succeeded, hash as u64)),
         ];
-        Footprint { entries: entries.into_iter().flatten().collect(), watches, counters }
+        let lanes = self.open_lanes(prints).into_iter().map(|lane| (Index::Lane, lane));
+        Footprint {
+            entries: entries.into_iter().flatten().chain(lanes).collect(),
+            watches,
+            counters,
+        }
+    }
+
+    /// The hash of its call, if what A was answered holds for an equal one: every item succeeded,
+    /// and B's first reply said so, unless A never saw that reply.
+    fn answers_for(&self) -> Option<u128> {
+        let succeeded = || self.items.iter().all(|item| item.status() == Status::Success);
+        self.origin
+            .call_hash
+            .filter(|_| (self.origin.accepted || self.journal_len == 1) && succeeded())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::BatchNumber;
-use crate::units::word;
+use crate::units::{Millis, word};
 
 word! {
     pub enum Status {
@@ -68,6 +68,17 @@ pub(super) enum Alerting {
     Notified,
 }
 
+/// What A has yet to hear of an item.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Owed {
+    #[default]
+    Nothing,
+    /// That it has closed or turned ERROR.
+    Outcome,
+    /// That it has closed. A has heard of its ERROR.
+    End,
+}
+
 /// Which later items the store must report for this one, from the fewest to the most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Watching {
@@ -108,6 +119,9 @@ pub struct Item {
     /// Where set, only batches after this one count as later.
     pub(super) later_than: Option<BatchNumber>,
     pub(super) newer: Newer,
+    /// In an ordered batch each item has its own backoff, so that it holds up no other lane.
+    pub(super) not_before: Millis,
+    pub(super) owed: Owed,
 }
 
 impl Item {
@@ -165,6 +179,9 @@ impl Item {
             self.count = 0;
             self.alerting = Alerting::Quiet;
             self.cleared = false;
+            if self.owed == Owed::End {
+                self.owed = Owed::Outcome;
+            }
         }
         self.standing = standing;
         changed

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::item::{Alerting, Newer, Standing};
 use super::send::standing_for;
-use super::{Batch, BatchNumber, Cause, Item, Mode, Origin, Rules, Status};
+use super::{Batch, BatchNumber, Cause, Item, Mode, NO_LANE, Origin, Rules, Status};
 use crate::item::{Judgement, Patch, Position};
 use crate::units::Millis;
 
@@ -41,7 +41,7 @@ impl Batch {
                         overrides_all = (rules.mode == Mode::Whole).then_some(last_batch);
                     }
                     item.turn(Standing::Blocked);
-                    (item.released, item.hurried) = (true, false);
+                    (item.released, item.hurried, item.not_before) = (true, false, 0);
                     self.search.ended = false;
                     self.due = Some(self.due.map_or(now, |due| due.min(now)));
                 }
@@ -50,6 +50,7 @@ impl Batch {
         if let Some(last_batch) = overrides_all {
             self.items.iter_mut().for_each(|item| override_newer(item, last_batch));
         }
+        self.wake(now);
         self.apply_rules(now, rules);
     }
 
@@ -109,6 +110,11 @@ impl Batch {
             same => same == standing,
         };
         if !stands {
+            // Later items of its lane may have gone since it closed, so order no longer guards it.
+            if let Some(lane) = self.lanes.get_mut(position as usize).filter(|_| !item.is_open()) {
+                *lane = NO_LANE;
+            }
+            self.asleep = false;
             item.turn(standing);
             (item.count, item.alerting, item.reason) = (1, Alerting::Quiet, reason);
         }

@@ -13,6 +13,10 @@ pub struct Rules {
     pub alert_after: u32,
     pub clear: Clear,
     pub on_newer: OnNewer,
+    /// Whether the route has `order_by`.
+    pub ordered: bool,
+    /// Whether the route has a `callback`.
+    pub calls_back: bool,
 }
 
 word! {

@@ -1,7 +1,7 @@
 //! What a later item with the same key does to an open one.
 
 use super::item::{Standing, Watching};
-use super::{Batch, Cause, Item, Mode, OnNewer, Rules, Status};
+use super::{Batch, Cause, Item, Mode, NO_LANE, OnNewer, Rules, Status};
 
 const OVERTAKEN: Standing = Standing::Error(Cause::Overtaken);
 const REJECTED: Standing = Standing::Error(Cause::Rejected);
@@ -27,9 +27,10 @@ impl Batch {
 
         let may_be_resent = |item: &Item| item.is_open() && item.standing != OVERTAKEN;
         let all_keys_matter = together && self.items.iter().any(may_be_resent);
-        for item in &mut self.items {
+        for (position, item) in self.items.iter_mut().enumerate() {
+            let in_lane = self.lanes.get(position).is_some_and(|lane| *lane != NO_LANE);
             let watching = match item.standing {
-                _ if !applies => Watching::Nothing,
+                _ if !applies || in_lane => Watching::Nothing,
                 _ if all_keys_matter => Watching::SameKey,
                 _ if !item.is_open() => Watching::Nothing,
                 REJECTED => Watching::SameKey,

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::clearing::clear_runs;
-use super::item::Standing;
-use super::{Batch, Cause, Item, Mode, Rules, Status};
+use super::item::{Owed, Standing};
+use super::{Backoff, Batch, Cause, Item, Mode, Rules, Status};
 use crate::item::{Judgement, Position, Verdict};
-use crate::units::Millis;
+use crate::units::{Millis, Period};
 
 /// The right to send a batch and to write the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,12 +34,39 @@ pub enum SendResult {
     },
 }
 
+/// The waits between the resends for a held call, after the first, which goes at once.
+const HURRIED: Backoff = Backoff { first: Period(25), max: Period(1000) };
+
+impl SendResult {
+    pub fn blocks_any(&self) -> bool {
+        match self {
+            Self::NotSent(_) | Self::Unknown(_) => true,
+            Self::Unreadable(_) => false,
+            Self::Judged { items, .. } => items.iter().any(|it| it.verdict <= Verdict::Blocked),
+        }
+    }
+}
+
 impl Batch {
     /// Leases a batch that is about to be recorded, to forward A's call as it is.
     pub fn begin_first_send(&mut self, lease: Lease, rules: &Rules) {
-        self.manual = rules.mode == Mode::Never;
+        self.arrive(rules);
         self.items.iter_mut().for_each(|item| item.sending = true);
         self.lease = Some(lease);
+    }
+
+    /// Leaves a batch that is about to be recorded to the scheduler.
+    pub fn await_first_send(&mut self, now: Millis, rules: &Rules) {
+        self.arrive(rules);
+        self.unanswered = Some(self.hash_of_call(&self.positions(|_| true)));
+        self.apply_rules(now, rules);
+    }
+
+    fn arrive(&mut self, rules: &Rules) {
+        self.manual = rules.mode == Mode::Never;
+        if rules.calls_back {
+            self.items.iter_mut().for_each(|item| item.owed = Owed::Outcome);
+        }
     }
 
     /// The items that the next resend would be for.
@@ -47,11 +74,20 @@ impl Batch {
         if self.lease.is_some() || self.is_uncompared() {
             return Vec::new();
         }
-        let sendable = self.positions(|item| self.is_sendable(item));
+        self.choose(self.positions(|item| self.is_sendable(item)), rules)
+    }
+
+    pub(super) fn choose(&self, sendable: Vec<Position>, rules: &Rules) -> Vec<Position> {
         match rules.mode {
             Mode::Subset => self.search.choose(sendable, &self.items),
             Mode::Whole | Mode::Never => sendable,
         }
+    }
+
+    /// Whether these items were accepted and B has not seen them, so that sending them is no resend.
+    pub fn is_first_delivery(&self, chosen: &[Position]) -> bool {
+        let items = chosen.iter().filter_map(|position| self.items.get(*position as usize));
+        self.origin.accepted && items.into_iter().all(|item| item.count == 0 && !item.released)
     }
 
     /// Leases the batch for `chosen`, some or all of [`Batch::next_to_send`].
@@ -95,7 +131,47 @@ impl Batch {
         self.unanswered = (!answered).then(|| self.hash_of_call(&self.on_the_wire(rules)));
         let counts = reached_b && !lease.probe && !spared;
 
-        let (mut hurry, mut all_settled, mut on_wire) = (false, true, 0);
+        let in_time = self.origin.awaited_until.is_none_or(|until| now <= until);
+        let a_hears = self.due.is_none() && !self.origin.accepted && in_time;
+        let sent = self.positions(|item| item.sending);
+        let hurried = self.take_verdicts(result, counts, spared, rules);
+
+        let held_until = if reached_b { self.origin.held_until } else { 0 };
+        let due_after = |failures: u32| {
+            let quick = if failures > 1 { HURRIED.after(failures - 1, jitter) } else { 0 };
+            let usual = rules.backoff.after(failures, jitter);
+            now + if now + quick < held_until { quick.min(usual) } else { usual }
+        };
+        let mut all_settled = true;
+        for position in sent {
+            let item = &mut self.items[position as usize];
+            if a_hears && item.is_settled_by_b() {
+                item.owed = Owed::Nothing;
+            }
+            let blocked = item.standing == Standing::Blocked;
+            all_settled &= !blocked;
+            let waits = blocked && !self.lanes.is_empty() && !hurried && !spared;
+            item.not_before = if waits { due_after(item.count) } else { 0 };
+        }
+        if hurried || spared || all_settled || self.is_ordered() {
+            self.due = Some(now);
+        } else if answered || !lease.probe {
+            let blocked = self.items.iter().filter(|item| item.status() == Status::Blocked);
+            self.due = Some(due_after(blocked.map(Item::count).min().unwrap_or(0)));
+        }
+        clear_runs(&mut self.items, rules.clear);
+        self.apply_rules(now, rules);
+    }
+
+    /// Gives each item its status and count. Returns whether any is to be resent at once.
+    fn take_verdicts(
+        &mut self,
+        result: &SendResult,
+        counts: bool,
+        spared: bool,
+        rules: &Rules,
+    ) -> bool {
+        let (mut hurry, mut on_wire) = (false, 0);
         for item in &mut self.items {
             let judged_at = on_wire;
             on_wire += usize::from(item.sending || rules.mode == Mode::Whole);
@@ -119,18 +195,8 @@ impl Batch {
                 item.count = 1;
             }
             hurry |= asks_hurry && !std::mem::replace(&mut item.hurried, true);
-            all_settled &= item.standing != Standing::Blocked;
         }
-
-        if hurry || spared || all_settled {
-            self.due = Some(now);
-        } else if answered || !lease.probe {
-            let blocked = self.items.iter().filter(|item| item.status() == Status::Blocked);
-            let failures = blocked.map(Item::count).min().unwrap_or(0);
-            self.due = Some(now + rules.backoff.after(failures, jitter));
-        }
-        clear_runs(&mut self.items, rules.clear);
-        self.apply_rules(now, rules);
+        hurry
     }
 }
 

@@ -11,6 +11,8 @@ fn rules() -> Rules {
         alert_after: 3,
         clear: Clear::default(),
         on_newer: OnNewer::Park,
+        ordered: false,
+        calls_back: false,
     }
 }
 
@@ -257,9 +259,9 @@ fn a_provider_that_fails_everything_exhausts_the_batch_in_few_sends() {
 }
 
 #[test]
-fn a_state_with_one_fate_has_a_fixed_size() {
+fn items_with_one_fate_are_stored_once() {
     let batch = answered(&"S".repeat(50_000), true, &rules());
-    assert!(batch.encode(Vec::new()).unwrap().len() < 64);
+    assert!(batch.encode(Vec::new()).unwrap().len() < 100);
 }
 
 proptest! {

@@ -70,8 +70,8 @@ impl<'m> Items<'m> {
     }
 
     /// One for each item, or none if the mapping has no `key`.
-    pub fn prints(&self) -> Vec<Print> {
-        self.prints.clone()
+    pub fn prints(&self) -> &[Print] {
+        &self.prints
     }
 
     /// How long A waits: the smaller of its timeout and what is left of an inherited deadline.
@@ -87,9 +87,7 @@ impl<'m> Items<'m> {
     /// The canonical text at a path from `item`, `args`, `attachments`, `$key` or `$group`, or `None`
     /// if there is none. It reaches only into packed strings that the mapping itself unpacks.
     pub fn text_at(&self, position: Position, path: &Path) -> Result<Option<String>, Unreadable> {
-        if matches!(path.root, Root::Reply | Root::Thrown | Root::Row) || path.wildcards() > 0 {
-            return Err(Unreadable::at(path, "it must lead to one value of the call"));
-        }
+        path.check_as_value_of_call().map_err(|why| Unreadable::at(path, why))?;
         let (mut reader, mut text) = (self.reader(), String::new());
         let value = reader.value(path, Some(self.checked_place(position)?))?;
         Ok(reader.write(value, &mut text)?.then_some(text))
@@ -171,6 +169,15 @@ impl<'m> Items<'m> {
             }
         }
         Ok(())
+    }
+}
+
+impl Path {
+    /// Whether [`Items::text_at`] takes it.
+    pub fn check_as_value_of_call(&self) -> Result<(), &'static str> {
+        let of_reply = matches!(self.root, Root::Reply | Root::Thrown | Root::Row);
+        let fits = !of_reply && self.wildcards() == 0;
+        fits.then_some(()).ok_or("it must lead to one value of the call, like `item.account`")
     }
 }
 

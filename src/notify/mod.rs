@@ -35,6 +35,7 @@ pub use self::error::{InvalidChannel, SendError};
 pub use self::http::http_client;
 pub use self::inert::is_invisible;
 pub use self::values::SecretUrl;
+pub use self::webhook::{Webhook, WebhookSettings};
 
 /// The longest that [`Channel::send`] takes.
 pub const SEND_TIME_MAX: Duration = Duration::from_secs(10);

@@ -27,7 +27,7 @@ pub struct WebhookSettings {
     secret: Option<Secret>,
 }
 
-pub(super) struct Webhook {
+pub struct Webhook {
     endpoint: Endpoint,
     key: Option<Vec<u8>>,
 }
@@ -36,6 +36,24 @@ impl Webhook {
     pub fn new(settings: &WebhookSettings) -> Result<Self, InvalidChannel> {
         let key = settings.secret.as_ref().map(|secret| key_of(secret.expose())).transpose()?;
         Ok(Self { endpoint: Endpoint::new(settings.url.expose())?, key })
+    }
+
+    pub fn signs(&self) -> bool {
+        self.key.is_some()
+    }
+
+    pub async fn post(&self, body: &Value) -> Result<(), SendError> {
+        let body = body.to_string();
+        let (id, seconds) = (format!("msg_{}", sign::nonce()), Timestamp::now().as_second());
+        let mut request = (self.endpoint.post())
+            .header(CONTENT_TYPE, "application/json")
+            .header("webhook-id", &id)
+            .header("webhook-timestamp", seconds);
+        if let Some(key) = &self.key {
+            request = request.header("webhook-signature", signature(key, &id, seconds, &body));
+        }
+        let status = request.body(body).send().await?.status();
+        if status.is_success() { Ok(()) } else { Err(refusal(status)) }
     }
 }
 
@@ -73,17 +91,7 @@ fn body(alert: &Alert) -> Value {
 #[async_trait]
 impl Transport for Webhook {
     async fn send(&self, alert: &Alert) -> Result<(), SendError> {
-        let body = body(alert).to_string();
-        let (id, seconds) = (format!("msg_{}", sign::nonce()), Timestamp::now().as_second());
-        let mut request = (self.endpoint.post())
-            .header(CONTENT_TYPE, "application/json")
-            .header("webhook-id", &id)
-            .header("webhook-timestamp", seconds);
-        if let Some(key) = &self.key {
-            request = request.header("webhook-signature", signature(key, &id, seconds, &body));
-        }
-        let status = request.body(body).send().await?.status();
-        if status.is_success() { Ok(()) } else { Err(refusal(status)) }
+        self.post(&body(alert)).await
     }
 
     async fn reach(&self) -> Result<(), SendError> {

@@ -29,6 +29,11 @@ impl Entry {
         Self { rank, batch }
     }
 
+    /// The first batch of `rank` in what a scan from the start of that rank found.
+    pub fn first_of(rank: u64, found: &[Self]) -> Option<BatchNumber> {
+        found.first().filter(|entry| entry.rank == rank).map(|entry| entry.batch)
+    }
+
     /// Where a scan goes on after this entry.
     pub fn next(self) -> Self {
         Self { batch: self.batch.saturating_add(1), ..self }

@@ -116,6 +116,10 @@ async fn scans_are_ordered(store: &dyn Store) {
     let expected = expected.map(|(rank, batch)| Entry::at(rank, batch));
     assert_eq!(all(store, "scan", Index::Due).await, expected);
     assert_eq!(store.scan("scan", Index::Due, expected[1], 2).await.unwrap(), expected[1..3]);
+    assert_eq!(
+        store.firsts("scan", Index::Due, &[256, 7, u64::MAX]).await.unwrap(),
+        [Some(2), None, None]
+    );
     assert_eq!(all(store, "scan", Index::Blocked).await.len(), 5);
 }
 

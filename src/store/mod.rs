@@ -91,6 +91,20 @@ pub trait Store: Send + Sync {
         limit: usize,
     ) -> Result<Vec<Entry>, StoreError>;
 
+    /// For each of `ranks`, the first batch that has an entry of that rank.
+    async fn firsts(
+        &self,
+        route: &str,
+        index: Index,
+        ranks: &[u64],
+    ) -> Result<Vec<Option<BatchNumber>>, StoreError> {
+        let first = async |rank: u64| {
+            let found = self.scan(route, index, Entry::at(rank, 0), 1).await?;
+            Ok(Entry::first_of(rank, &found))
+        };
+        futures_util::future::try_join_all(ranks.iter().copied().map(first)).await
+    }
+
     async fn counters(&self, route: &str) -> Result<Counters, StoreError>;
 
     /// Up to `limit` notes, in the order of their keys, with `from <= key < until`.

@@ -73,13 +73,13 @@ impl Filter {
 
     /// In the order in which a batch passes through them, so that a scan misses none on its way.
     pub(super) fn indexes(&self) -> &'static [Index] {
-        use Index::{Blocked, Error, History, Sending};
+        use Index::{Blocked, Callback, Error, History, Sending};
         match self.status {
             _ if self.cause.is_some() => &[Error],
             Some(Status::Error) => &[Error],
             Some(Status::Blocked) => &[Blocked],
             Some(Status::Sending) => &[Sending, Blocked],
-            _ if self.reaches_history() => &[Sending, Blocked, Error, History],
+            _ if self.reaches_history() => &[Sending, Blocked, Error, Callback, History],
             _ => &[Sending, Blocked, Error],
         }
     }

@@ -141,7 +141,7 @@ fn read_again(route: &Route, loaded: &mut Loaded, call: &Request) -> bool {
     };
     if fits {
         batch.reread(mapping.request_fingerprint(), mapping.is_keyed(), items.len());
-        loaded.prints = Prints::pack(&items.prints(), loaded.prints.is_replay());
+        loaded.prints = Prints::pack(items.prints(), loaded.prints.is_replay());
     }
     fits
 }
@@ -168,7 +168,7 @@ fn verdicts(
             true => batch.positions(|_| true),
             false => on_the_wire.iter().cloned().flatten().collect(),
         };
-        let result = judge_again(route, batch, call, &sent, *patches as usize, reply.as_ref());
+        let result = judge_again(route, batch, call, &sent, *patches, reply.as_ref());
         // Where a call failed as a whole, the search for the culprit may have spared its items.
         let may_spare = route.rules().mode == Mode::Subset
             && sent.len() > 1
@@ -208,7 +208,7 @@ fn judge_again(
     batch: &Batch,
     call: &Request,
     sent: &[Position],
-    patches: usize,
+    patches: u32,
     reply: Option<&Bytes>,
 ) -> SendResult {
     let reply = match reply.cloned().map(Reply::from_stored) {
@@ -216,13 +216,10 @@ fn judge_again(
         Some(Err(error)) => return SendResult::Unreadable(error.to_string().into()),
         Some(Ok(reply)) => reply,
     };
-    let patches = batch.patches().get(..patches).unwrap_or_default();
-    let mut items = route.items_of(batch, call);
-    if sent.len() != batch.items().len() || !patches.is_empty() {
-        let cut = items.and_then(|items| route.cut(items, batch, sent, patches));
-        items = cut.and_then(|cut| route.settings.mapping.read(&cut).map_err(|it| it.to_string()));
-    }
-    let mut result = judge(&items, &reply, sent.len());
+    let call = route.as_sent(batch, call, sent, patches);
+    let items =
+        call.and_then(|call| route.settings.mapping.read(&call).map_err(|it| it.to_string()));
+    let mut result = judge(items.as_ref(), &reply, sent.len());
     if let Ok(items) = items {
         route.mask_reasons(&mut result, &items, Some(&reply));
     }

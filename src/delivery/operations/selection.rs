@@ -1,23 +1,23 @@
 //! Walks the ledger in order, a bounded page at a time, for the items that a filter takes.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
 use super::{Cursor, Filter};
 use crate::delivery::Route;
 use crate::delivery::book::Loaded;
 use crate::item::{Position, Print};
-use crate::ledger::{BatchNumber, Prints};
-use crate::store::{Part, StoreError};
+use crate::ledger::{BatchNumber, KeySearch};
+use crate::store::{Part, STAMP_LEN, StoreError};
 
 const PAGE: usize = 128;
-/// A search by key reads only hashes, so it can take larger steps.
+/// A search by key decodes few batches, so it can take larger steps.
 const SEARCH_PAGE: usize = 2048;
 
 pub type Selected = Vec<(Loaded, Vec<Position>)>;
 
 pub struct Selector<'a> {
     filter: &'a Filter,
-    key_hashes: Option<HashSet<u64>>,
+    keys: Option<KeySearch>,
     from: Cursor,
 }
 
@@ -29,9 +29,8 @@ impl Selector<'_> {
         let taken = (0..).zip(loaded.batch.items()).filter(|&(position, item)| {
             Cursor { batch: loaded.number, position } >= self.from
                 && self.filter.takes_item(position, item)
-                && self.key_hashes.as_ref().is_none_or(|wanted| {
-                    loaded.prints.get(position).is_some_and(|it| wanted.contains(&it.key_hash()))
-                })
+                && (self.keys.as_ref())
+                    .is_none_or(|keys| loaded.prints.get(position).is_some_and(|it| keys.finds(it)))
         });
         taken.map(|(position, _)| position).collect()
     }
@@ -60,10 +59,10 @@ impl<'a> Selection<'a> {
     ) -> Result<Self, StoreError> {
         let last_batch = route.book.counters().await?.last_batch();
         let key_hashes = filter.all_keys().map(|key| route.key_hash(key));
-        let key_hashes = filter.names_keys().then(|| key_hashes.collect());
+        let keys = filter.names_keys().then(|| KeySearch::new(key_hashes.collect()));
         Ok(Self {
             route,
-            selector: Selector { filter, key_hashes, from },
+            selector: Selector { filter, keys, from },
             last_batch,
             next_scan: filter.batch.is_none().then_some(from.batch),
             unread: filter.batch.into_iter().collect(),
@@ -105,7 +104,7 @@ impl<'a> Selection<'a> {
     }
 
     async fn scan(&mut self, first: BatchNumber) -> Result<(), StoreError> {
-        let (book, wanted) = (&self.route.book, self.selector.key_hashes.as_ref());
+        let (book, wanted) = (&self.route.book, self.selector.keys.as_ref());
         let page = if wanted.is_some() { SEARCH_PAGE } else { PAGE };
         let mut numbers = book.batches_in(self.selector.filter.indexes(), first, page).await?;
         numbers.retain(|number| *number <= self.last_batch);
@@ -114,15 +113,11 @@ impl<'a> Selection<'a> {
             self.unread.extend(numbers);
             return Ok(());
         };
-        // Comparing with one hash is many times faster than a look-up.
-        let only = wanted.iter().next().filter(|_| wanted.len() == 1);
-        let is_wanted = |it: Print| {
-            only.map_or_else(|| wanted.contains(&it.key_hash()), |only| *only == it.key_hash())
-        };
         let mut rest = &numbers[..];
         while !rest.is_empty() {
-            for (number, prints) in book.read_some(Part::Prints, &mut rest).await? {
-                if Prints(prints.unwrap_or_default()).iter().any(is_wanted) {
+            for (number, state) in book.read_some(Part::State, &mut rest).await? {
+                if state.is_some_and(|it| wanted.may_be_in(it.get(STAMP_LEN..).unwrap_or_default()))
+                {
                     self.unread.push_back(number);
                 }
             }

@@ -127,11 +127,8 @@ impl<'g, 'a, 't> Group<'g, 'a, 't> {
             if values.inline(&state, |it| it.first_chunk().copied())?.flatten() != change.expect {
                 return Ok(false);
             }
-            if change.unless_hit {
-                let first = key.scan(values, Index::Hit, Entry::at(change.batch, 0), 1)?;
-                if first.iter().any(|hit| hit.rank == change.batch) {
-                    return Ok(false);
-                }
+            if change.unless_hit && key.first(values, Index::Hit, change.batch)?.is_some() {
+                return Ok(false);
             }
         }
         for note in &commit.notes {

@@ -73,6 +73,15 @@ impl RouteKey {
         String::from_utf8_lossy(key.get(9..).unwrap_or_default()).into_owned()
     }
 
+    pub fn first(
+        self,
+        values: &impl Values,
+        index: Index,
+        rank: u64,
+    ) -> Result<Option<BatchNumber>, Fault> {
+        Ok(Entry::first_of(rank, &self.scan(values, index, Entry::at(rank, 0), 1)?))
+    }
+
     pub fn scan(
         self,
         values: &impl Values,

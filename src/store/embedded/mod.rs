@@ -7,6 +7,7 @@ mod apply;
 mod engine;
 mod fault;
 mod folder;
+mod gather;
 mod index;
 mod keys;
 mod log;
@@ -28,6 +29,7 @@ use tokio::sync::oneshot;
 
 use self::fault::Fault;
 use self::folder::Folder;
+use self::gather::Gather;
 use self::index::{VALUES, Value, Values};
 use self::keys::{COUNTERS, RouteKey};
 use self::writer::{Job, SharedIndex, Write, Writer};
@@ -38,7 +40,8 @@ use crate::units::Millis;
 pub struct Embedded {
     folder: Arc<Folder>,
     index: SharedIndex,
-    jobs: mpsc::Sender<Job>,
+    gather: Gather<Job>,
+    jobs: mpsc::Sender<Vec<Job>>,
     // Declared after `jobs`, whose drop is what ends the thread.
     _writer: JoinOnDrop,
 }
@@ -69,12 +72,19 @@ impl Embedded {
         let (index, (jobs, queue)) = (writer.shared.clone(), mpsc::channel());
         let thread = std::thread::Builder::new().name("store".into());
         let thread = thread.spawn(move || writer.run(&queue)).map_err(unavailable)?;
-        Ok(Self { folder, index, jobs, _writer: JoinOnDrop(Some(thread)) })
+        Ok(Self {
+            folder,
+            index,
+            gather: Gather::default(),
+            jobs,
+            _writer: JoinOnDrop(Some(thread)),
+        })
     }
 
     async fn write(&self, route: &str, write: Write) -> Result<BatchNumber, StoreError> {
         let (done, answer) = oneshot::channel();
-        self.jobs.send(Job { route: route.into(), write, done }).map_err(unavailable)?;
+        let job = Job { route: route.into(), write, done };
+        self.gather.add(job, |group| _ = self.jobs.send(group)).await;
         answer.await.map_err(unavailable)?
     }
 
@@ -147,6 +157,17 @@ impl Store for Embedded {
     ) -> Result<Vec<Entry>, StoreError> {
         let key = RouteKey::of(route);
         self.view(move |values| key.scan(values, index, from, limit)).await
+    }
+
+    async fn firsts(
+        &self,
+        route: &str,
+        index: Index,
+        ranks: &[u64],
+    ) -> Result<Vec<Option<BatchNumber>>, StoreError> {
+        let (key, ranks) = (RouteKey::of(route), ranks.to_vec());
+        self.view(move |values| ranks.iter().map(|rank| key.first(values, index, *rank)).collect())
+            .await
     }
 
     async fn counters(&self, route: &str) -> Result<Counters, StoreError> {

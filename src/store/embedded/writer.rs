@@ -1,5 +1,6 @@
 //! The thread that writes: all that waits goes into one frame and one fsync.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -61,12 +62,19 @@ impl Writer {
     }
 
     /// The queue needs no limit of its own: every job has a caller that waits for it.
-    pub fn run(mut self, jobs: &Receiver<Job>) {
+    pub fn run(mut self, groups: &Receiver<Vec<Job>>) {
+        let mut jobs = VecDeque::new();
         loop {
-            match jobs.recv_timeout(CHECKPOINT_INTERVAL) {
-                Ok(first) => self.write_group(first, jobs),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
+            if jobs.is_empty() {
+                match groups.recv_timeout(CHECKPOINT_INTERVAL) {
+                    Ok(group) => jobs.extend(group),
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => break,
+                }
+            }
+            jobs.extend(groups.try_iter().flatten());
+            if let Some(first) = jobs.pop_front() {
+                self.write_group(first, &mut jobs);
             }
             if let Err(fault) = self.tend() {
                 self.fail(fault.into());
@@ -75,7 +83,7 @@ impl Writer {
         self.set(Err(StoreError::Unavailable("it is closed".into())));
     }
 
-    fn write_group(&mut self, first: Job, jobs: &Receiver<Job>) {
+    fn write_group(&mut self, first: Job, jobs: &mut VecDeque<Job>) {
         let (engine, watched) = match &mut self.open {
             Ok((engine, watched)) => (engine, watched),
             Err(error) => return drop(first.done.send(Err(error.clone()))),
@@ -94,7 +102,7 @@ impl Writer {
                     Write::Commit(commit) => group.commit(&route, commit)?,
                 });
                 if group.writing.bytes() < GROUP_BYTES_MAX {
-                    next = jobs.try_recv().ok();
+                    next = jobs.pop_front();
                 }
             }
             group.finish().map(|()| answers)

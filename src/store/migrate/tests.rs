@@ -27,6 +27,8 @@ fn random_batch(random: &mut fastrand::Rng, prints: &Prints) -> Batch {
         alert_after: 3,
         clear: Clear::default(),
         on_newer: OnNewer::Supersede,
+        ordered: false,
+        calls_back: false,
     };
     let mut batch = Batch::new(Origin { read_by: Some(1), keyed: true, ..Origin::default() }, 3, 9);
     batch.begin_first_send(Lease { token: 1, until: 1000, probe: false }, &rules);

@@ -24,9 +24,13 @@ impl Webhook {
         webhook
     }
 
+    pub fn url(&self) -> String {
+        format!("http://{}/", self.address)
+    }
+
     /// The `notify` section that sends here.
     pub fn settings(&self) -> String {
-        format!("notify:\n  ops: {{type: webhook, url: 'http://{}/'}}\n", self.address)
+        format!("notify:\n  ops: {{type: webhook, url: '{}'}}\n", self.url())
     }
 
     pub fn alerts(&self) -> Vec<Value> {

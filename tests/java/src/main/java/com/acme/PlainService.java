@@ -1,5 +1,8 @@
 package com.acme;
 
+import java.util.List;
+import java.util.Map;
+
 /** Methods that take no batch. */
 public interface PlainService {
     String echo(String text);
@@ -13,4 +16,7 @@ public interface PlainService {
     String fail(String message);
 
     String repeat(String text, int times);
+
+    /** Takes the proxy's callbacks. */
+    void settled(List<Map<String, Object>> outcomes);
 }

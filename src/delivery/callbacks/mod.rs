@@ -1,0 +1,117 @@
+//! Tells A what became of the items that its answer left unsettled.
+//!
+//! What is owed is part of each batch's state, and keeps the batch out of the history until A has
+//! confirmed it. So a callback survives any crash, and may come twice.
+
+mod recipient;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+pub use recipient::{CallbackSettings, Recipient};
+use serde_json::{Value, json};
+
+use super::book::{Loaded, With};
+use super::sending::Mailbag;
+use super::{Delivery, Route};
+use crate::item::Position;
+use crate::ledger::{Batch, BatchNumber, Index, Item, Status};
+use crate::store::StoreError;
+
+const OUTCOMES_MAX: usize = 500;
+
+pub struct Callbacks {
+    route: Arc<Route>,
+    recipient: Arc<Recipient>,
+    name: String,
+}
+
+#[derive(Default)]
+pub struct Letter {
+    outcomes: Vec<Value>,
+    told: Vec<(Loaded, Vec<(Position, Status)>)>,
+}
+
+impl Callbacks {
+    pub fn of(route: &Arc<Route>) -> Option<Self> {
+        let (recipient, name) = (route.settings.callback.clone()?, route.name());
+        Some(Self { route: route.clone(), recipient, name: format!("callback of {name}") })
+    }
+
+    async fn add(&self, loaded: Loaded, letter: &mut Letter) -> Result<(), StoreError> {
+        let mut positions = loaded.batch.positions(Item::has_news_for_a);
+        positions.truncate(OUTCOMES_MAX - letter.outcomes.len());
+        let (shown, mut told) = (self.route.shown(&loaded).await?, Vec::new());
+        for position in positions {
+            let item = &loaded.batch.items()[position as usize];
+            told.push((position, item.status()));
+            letter.outcomes.push(json!({
+                "route": self.route.name(), "batch": loaded.number, "position": position,
+                "key": shown.key_for_a(position),
+                "status": item.status(), "cause": item.cause(), "reason": shown.reason(item.reason()),
+            }));
+        }
+        letter.told.push((loaded, told));
+        Ok(())
+    }
+}
+
+impl Mailbag for Callbacks {
+    type Letter = Letter;
+
+    fn recipient(&self) -> &str {
+        &self.name
+    }
+
+    fn spacing(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    async fn next(&mut self, delivery: &Delivery) -> Result<Option<Letter>, StoreError> {
+        if !delivery.replicas.is_leader() || delivery.storage.failure().is_some() {
+            return Ok(None);
+        }
+        let (book, mut letter) = (&self.route.book, Letter::default());
+        let numbers = book.batches_in(&[Index::Callback], 0, OUTCOMES_MAX).await?;
+        for loaded in book.load_some(&mut &numbers[..]).await? {
+            // A held call may yet be answered with these very outcomes.
+            let is_held = loaded.batch.origin().held_until > self.route.now();
+            if !is_held && letter.outcomes.len() < OUTCOMES_MAX {
+                self.add(loaded, &mut letter).await?;
+            }
+        }
+        Ok((!letter.outcomes.is_empty()).then_some(letter))
+    }
+
+    async fn send(&self, letter: &Letter) -> Result<(), String> {
+        self.recipient.tell(self.route.name(), letter.outcomes.clone()).await
+    }
+
+    async fn confirm(&mut self, letter: Letter) -> Result<(), StoreError> {
+        let route = &*self.route;
+        let confirms = letter.told.into_iter().map(|(loaded, told)| {
+            route.book.update(loaded, move |loaded| {
+                loaded.batch.told_a(&told);
+                loaded.batch.apply_rules(route.now(), route.rules());
+                Some((With::default(), ()))
+            })
+        });
+        try_join_all(confirms).await.map(drop)
+    }
+}
+
+/// Lets the batches close that waited for a callback which the settings no longer have.
+pub async fn drop_unwanted(route: &Route) -> Result<(), StoreError> {
+    let mut first: Option<BatchNumber> = (!route.rules().calls_back).then_some(0);
+    while let Some(from) = first {
+        let numbers = route.book.batches_in(&[Index::Callback], from, OUTCOMES_MAX).await?;
+        let forget = |batch: &mut Batch| {
+            batch.apply_rules(route.now(), route.rules());
+            None
+        };
+        route.book.update_each(&numbers, forget).await?;
+        first = numbers.last().map(|last| last + 1);
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! Where A hears the outcomes.
+
+use std::time::Duration;
+
+use backorder_codec::{ReplyClass, Request, dubbo};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::notify::{SEND_TIME_MAX, Webhook, WebhookSettings};
+use crate::units::Address;
+use crate::upstream::{Upstream, UpstreamSettings};
+
+const GENERIC_PARAMETERS: &str = "Ljava/lang/String;[Ljava/lang/String;[Ljava/lang/Object;";
+const REPLY_BYTES_MAX: usize = 1 << 20;
+
+/// Tells A the outcome of each item that was unsettled in the answer it got.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CallbackSettings {
+    /// Signed JSON to a URL.
+    Webhook(WebhookSettings),
+    /// A generic call over dubbo://, to a method whose one parameter is a `java.util.List`.
+    Dubbo(MethodSettings),
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MethodSettings {
+    /// A's providers of that service.
+    addresses: Vec<Address>,
+    service: String,
+    method: String,
+    group: Option<String>,
+    version: Option<String>,
+}
+
+pub enum Recipient {
+    Webhook(Webhook),
+    Dubbo(Box<Upstream>, MethodSettings),
+}
+
+impl Recipient {
+    /// Connects to nothing.
+    pub fn new(settings: &CallbackSettings) -> Result<Self, String> {
+        match settings {
+            CallbackSettings::Webhook(webhook) => match Webhook::new(webhook) {
+                Ok(webhook) if webhook.signs() => Ok(Self::Webhook(webhook)),
+                Ok(_) => Err("add a `secret`, so that A can tell who calls it back".into()),
+                Err(why) => Err(why.to_string()),
+            },
+            CallbackSettings::Dubbo(method) => {
+                let first = method.addresses.first().ok_or("`addresses` is empty: list A's")?;
+                let addresses = method.addresses.clone();
+                let settings =
+                    UpstreamSettings { addresses, ..UpstreamSettings::at(first.clone()) };
+                let a = Upstream::new("callback", &settings, REPLY_BYTES_MAX);
+                Ok(Self::Dubbo(Box::new(a), method.clone()))
+            }
+        }
+    }
+
+    /// Tries once. `Ok` means a 2xx status, or that A's method returned.
+    pub async fn tell(&self, route: &str, outcomes: Vec<Value>) -> Result<(), String> {
+        match self {
+            Self::Webhook(webhook) => {
+                let body = json!({"type": "outcomes", "route": route, "items": outcomes});
+                let posted = tokio::time::timeout(SEND_TIME_MAX, webhook.post(&body)).await;
+                posted.map_err(|_| "no answer in time")?.map_err(|error| error.to_string())
+            }
+            Self::Dubbo(a, method) => {
+                let call =
+                    method.call(outcomes, SEND_TIME_MAX).map_err(|error| error.to_string())?;
+                let answer = a.send(&Request::Dubbo(call), Instant::now() + SEND_TIME_MAX).await;
+                match answer.map_err(|failure| failure.to_string())?.class() {
+                    ReplyClass::Returned => Ok(()),
+                    ReplyClass::Threw => Err("A's method threw an exception".into()),
+                    ReplyClass::Failed(why) => Err(format!("{why:.300}")),
+                }
+            }
+        }
+    }
+}
+
+impl MethodSettings {
+    fn call(
+        &self,
+        outcomes: Vec<Value>,
+        timeout: Duration,
+    ) -> Result<dubbo::Request, backorder_codec::Error> {
+        let Self { service, method, group, version, .. } = self;
+        let version = version.as_deref().unwrap_or("0.0.0");
+        let mut attachments = json!({
+            "path": service, "interface": service, "version": version,
+            "generic": "true", "timeout": timeout.as_millis().to_string(),
+        });
+        if let Some(group) = group {
+            attachments["group"] = json!(group);
+        }
+        let args = [json!(method), json!(["java.util.List"]), json!([outcomes])];
+        dubbo::Request::from_json(service, "$invoke", GENERIC_PARAMETERS, &args, &attachments)
+    }
+}

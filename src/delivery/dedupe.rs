@@ -1,0 +1,85 @@
+//! `dedupe`: equal calls share one send, and one that has succeeded answers for those that follow.
+
+use std::collections::HashMap;
+
+use backorder_codec::Reply;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::Route;
+use crate::call::{Answer, Failure, FailureKind};
+use crate::ledger::{Event, Index};
+use crate::store::{Entry, StoreError};
+use crate::units::Period;
+
+/// The calls that this replica has under way, by their hash.
+#[derive(Default)]
+pub struct UnderWay(Mutex<HashMap<u128, watch::Receiver<Option<Answer>>>>);
+
+/// The first of some equal calls. Others join it until it is dropped.
+pub struct First<'a> {
+    under_way: &'a UnderWay,
+    hash: u128,
+    answer: watch::Sender<Option<Answer>>,
+}
+
+impl UnderWay {
+    /// The right to send the call, or else the answer that an equal one got.
+    pub async fn join(&self, hash: u128) -> Result<First<'_>, Answer> {
+        let (answer, own) = watch::channel(None);
+        let mut first = self.0.lock().entry(hash).or_insert_with(|| own.clone()).clone();
+        if first.same_channel(&own) {
+            return Ok(First { under_way: self, hash, answer });
+        }
+        let shared = first.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+        Err(shared.unwrap_or_else(|| Err(Failure::new(FailureKind::Lost, "the proxy is stopping"))))
+    }
+}
+
+impl First<'_> {
+    pub fn share(&self, answer: &Answer) {
+        self.answer.send_replace(Some(answer.clone()));
+    }
+}
+
+impl Drop for First<'_> {
+    fn drop(&mut self) {
+        self.under_way.0.lock().remove(&self.hash);
+    }
+}
+
+impl Route {
+    /// The answer to an equal call that wholly succeeded within `window`. Under `answer: accepted`
+    /// that is `accepted`, since B's reply is not what A got.
+    pub(super) async fn earlier_answer(
+        &self,
+        hash: u128,
+        window: Period,
+        accepted: Option<&Reply>,
+    ) -> Result<Option<Reply>, StoreError> {
+        let (rank, mut latest) = (hash as u64, None);
+        // Nearly always there is none or one, so the first look is a small one.
+        for limit in std::iter::once(2).chain(std::iter::repeat(1024)) {
+            let from = latest.map_or(Entry::at(rank, 0), Entry::next);
+            let mut found = self.book.scan(Index::Succeeded, from, limit).await?;
+            found.retain(|entry| entry.rank == rank);
+            latest = found.last().copied().or(latest);
+            if found.len() < limit {
+                break;
+            }
+        }
+        let Some(latest) = latest else { return Ok(None) };
+        let Some(loaded) = self.book.load(latest.batch).await? else { return Ok(None) };
+        let origin = loaded.batch.origin();
+        if origin.call_hash != Some(hash) || origin.received_at + window.0 < self.now() {
+            return Ok(None);
+        }
+        if accepted.is_some() || origin.accepted {
+            return Ok(accepted.cloned());
+        }
+        Ok(self.book.journal(&loaded).await?.into_iter().find_map(|entry| match entry.event {
+            Event::Sent { reply, .. } => Reply::from_stored(reply?).ok(),
+            _ => None,
+        }))
+    }
+}

@@ -1,0 +1,38 @@
+//! Finds keys among very many batches, by two bytes of each key's hash that every state carries.
+
+use std::collections::HashSet;
+
+use super::{Batch, Prints};
+use crate::item::Print;
+
+pub struct KeySearch {
+    hashes: HashSet<u64>,
+    /// For each possible mark, whether a wanted key has it.
+    marks: Vec<bool>,
+}
+
+impl Batch {
+    pub fn mark_keys(&mut self, prints: &Prints) {
+        let marks: Vec<_> = prints.iter().map(|it| (it.key_hash() as u16).to_be_bytes()).collect();
+        self.key_marks = marks.into_flattened().into();
+    }
+}
+
+impl KeySearch {
+    /// `hashes` come from [`Print::key_hash_of`].
+    pub fn new(hashes: HashSet<u64>) -> Self {
+        let mut marks = vec![false; 1 << 16];
+        hashes.iter().for_each(|hash| marks[usize::from(*hash as u16)] = true);
+        Self { hashes, marks }
+    }
+
+    pub fn finds(&self, print: Print) -> bool {
+        self.hashes.contains(&print.key_hash())
+    }
+
+    /// False only if the batch has none of the keys. A damaged one is left for its decoding to name.
+    pub fn may_be_in(&self, encoded_batch: &[u8]) -> bool {
+        let Ok((marks, _)) = postcard::take_from_bytes::<&[u8]>(encoded_batch) else { return true };
+        marks.as_chunks().0.iter().any(|mark| self.marks[usize::from(u16::from_be_bytes(*mark))])
+    }
+}
