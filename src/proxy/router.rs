@@ -10,6 +10,8 @@ use crate::delivery::Route;
 use crate::metrics::CallMetrics;
 use crate::upstream::Upstream;
 
+const NAMES_WITHIN_BYTES: usize = 512;
+
 /// What is left out matches anything.
 #[derive(Clone, Debug)]
 pub struct Pattern {
@@ -73,7 +75,10 @@ impl Router {
             return Ok(only);
         }
         let target = call.target();
-        let found = target.as_ref().ok().and_then(|target| self.first_match(call, target));
+        let found = match &target {
+            Ok(target) => self.first_match(call, target),
+            Err(_) => self.tracked_and_named_in(call),
+        };
         found.or(self.otherwise.as_ref()).ok_or_else(|| {
             let why = match &target {
                 Ok(target) => {
@@ -82,6 +87,28 @@ impl Router {
                 Err(error) => format!("the call's service cannot be read: {error}"),
             };
             Failure::new(FailureKind::BadCall, why)
+        })
+    }
+
+    /// A call in a serialization that cannot be read must not slip past its route unrecorded. Nearly
+    /// all of them spell the names out near the start; Kryo changes the last letter of each.
+    fn tracked_and_named_in(&self, call: &Request) -> Option<&Arc<Destination>> {
+        let Request::Dubbo(call) = call else { return None };
+        let start = &call.body[..call.body.len().min(NAMES_WITHIN_BYTES)];
+        let after = |name: &str, text: &[u8]| {
+            let (last, stem) = name.as_bytes().split_last()?;
+            let spells =
+                |word: &[u8]| word.starts_with(stem) && word[stem.len()] & 0x7f == last & 0x7f;
+            text.windows(name.len()).position(spells).map(|at| at + name.len())
+        };
+        self.by_service.iter().find_map(|(service, routes)| {
+            let rest = &start[after(service, start)?..];
+            let named = |method: &String| after(method, rest).is_some();
+            let routes = routes.iter().filter(|route| route.destination.tracked.is_some());
+            routes
+                .into_iter()
+                .find(|it| it.pattern.method.iter().any(named))
+                .map(|it| &it.destination)
         })
     }
 

@@ -66,3 +66,19 @@ async fn a_frame_too_large_or_too_deep_is_refused_at_once_and_the_connection_liv
     assert_eq!(reply(&mut socket).await.map(|(id, status, _)| (id, status)), Some((3, 20)));
     assert_eq!(b.calls().len(), 1);
 }
+
+#[tokio::test]
+async fn a_tracked_call_in_a_serialization_that_cannot_be_read_is_still_recorded() {
+    let (_port, nobody) = crate::support::closed_port();
+    let proxy = Proxy::before(nobody, &route(EAGER, "")).await;
+    let mut socket = TcpStream::connect(proxy.address).await.unwrap();
+    // As Kryo writes strings: the last letter of each has its top bit set.
+    let other_method = b"2.0.\xb2com.acme.OrderServic\xe50.0.\xb0pul\xec";
+    let tracked = b"2.0.\xb2com.acme.OrderServic\xe50.0.\xb0pus\xe8";
+    for (body, recorded) in [(other_method, false), (tracked, true)] {
+        let header = Header::request(1, 8, true, body.len() as u32).to_bytes();
+        socket.write_all(&[&header[..], body].concat()).await.unwrap();
+        assert_eq!(reply(&mut socket).await.unwrap().2.contains("is recorded"), recorded);
+    }
+    proxy.expect_totals("orders", json!({"received": 1, "ERROR": 1})).await;
+}
