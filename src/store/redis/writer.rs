@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use redis::aio::ConnectionLike;
 use redis::{RedisError, RedisResult, Value};
@@ -16,6 +17,8 @@ use crate::ledger::BatchNumber;
 use crate::store::StoreError;
 
 const GROUP_JOBS_MAX: usize = 256;
+/// A lone result waits this long, so that A's next call goes with it and not a round trip behind it.
+const LINGER: Duration = Duration::from_millis(1);
 const GROUP_BYTES_MAX: usize = 2 << 20;
 
 pub struct Job {
@@ -31,6 +34,9 @@ pub async fn run(link: Arc<Link>, mut jobs: mpsc::UnboundedReceiver<Job>) {
     while let Some(first) = jobs.recv().await {
         // Lets the callers that the last group woke add their next writes.
         tokio::task::yield_now().await;
+        if !first.write.adds_a_call() && jobs.is_empty() {
+            tokio::time::sleep(LINGER).await;
+        }
         let mut calls = BTreeMap::<_, Vec<Job>>::new();
         let (mut next, mut count, mut bytes) = (Some(first), 0, 0);
         while let Some(job) = next {
