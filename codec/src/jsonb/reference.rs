@@ -21,19 +21,20 @@ pub(super) struct Reference<'a> {
     pub path: Cow<'a, str>,
 }
 
-/// The entries of the maps that paths have passed through. `NodeId::NONE` where two keys read alike.
-type Indexes = HashMap<NodeId, HashMap<String, NodeId>>;
-
 pub(super) fn resolve(references: &[Reference], root: NodeId, tree: &mut Tree) -> Result<()> {
-    let mut indexes = Indexes::new();
+    // A path goes by where values were written, so all are followed before any slot is filled.
+    let mut paths = Paths { tree, root, indexes: HashMap::new(), depths: HashMap::new() };
+    let mut targets = Vec::with_capacity(references.len());
     // The last path, and where it led.
     let mut last = ("", None);
     for reference in references {
         if reference.path != "#-1" && reference.path != last.0 {
-            last = (&reference.path, follow(&reference.path, root, tree, &mut indexes));
+            last = (&reference.path, paths.follow(&reference.path));
         }
         // `#-1` repeats the path and not its target, so after `..` it is the holder again.
-        let target = if last.0 == ".." { reference.holder } else { last.1.ok_or(UNRESOLVED)? };
+        targets.push(if last.0 == ".." { reference.holder } else { last.1.ok_or(UNRESOLVED)? });
+    }
+    for (reference, target) in references.iter().zip(targets) {
         let holder = tree.container(reference.holder).ok_or(UNRESOLVED)?;
         tree.fill(holder.slots.range().start + reference.position, target);
         tree.mark_shared(target);
@@ -42,26 +43,74 @@ pub(super) fn resolve(references: &[Reference], root: NodeId, tree: &mut Tree) -
     Ok(())
 }
 
-fn follow(path: &str, root: NodeId, tree: &Tree, indexes: &mut Indexes) -> Option<NodeId> {
-    let (mut node, mut rest) = (root, path.strip_prefix('$')?);
-    let mut name = String::new();
-    while !rest.is_empty() {
-        if let Some(index) = rest.strip_prefix('[') {
-            let (index, after) = index.split_once(']')?;
-            (node, rest) = (*tree.elements(node).get(index.parse::<usize>().ok()?)?, after);
-            continue;
+struct Paths<'a> {
+    tree: &'a Tree,
+    root: NodeId,
+    /// The entries of the maps that paths have passed through. `NodeId::NONE` where two keys read alike.
+    indexes: HashMap<NodeId, HashMap<String, NodeId>>,
+    depths: HashMap<NodeId, usize>,
+}
+
+impl Paths<'_> {
+    fn follow(&mut self, path: &str) -> Option<NodeId> {
+        let (tree, mut node, mut rest) = (self.tree, self.root, path.strip_prefix('$')?);
+        let mut name = String::new();
+        while !rest.is_empty() {
+            if let Some(index) = rest.strip_prefix('[') {
+                let in_a_row = rest.bytes().take_while(|&it| it != b'.').filter(|&it| it == b'[');
+                if self.may_go_unnumbered(node) && self.depth(node) > in_a_row.count() {
+                    return None;
+                }
+                let (index, after) = index.split_once(']')?;
+                (node, rest) = (*tree.elements(node).get(index.parse::<usize>().ok()?)?, after);
+                continue;
+            }
+            let mut characters = rest.strip_prefix('.')?.chars();
+            name.clear();
+            while !characters.as_str().starts_with(['.', '['])
+                && let Some(character) = characters.next()
+            {
+                name.push(if character == '\\' { characters.next()? } else { character });
+            }
+            rest = characters.as_str();
+            node = *self.indexes.entry(node).or_insert_with(|| index_of(tree, node)).get(&name)?;
         }
-        let mut characters = rest.strip_prefix('.')?.chars();
-        name.clear();
-        while !characters.as_str().starts_with(['.', '['])
-            && let Some(character) = characters.next()
-        {
-            name.push(if character == '\\' { characters.next()? } else { character });
-        }
-        rest = characters.as_str();
-        node = *indexes.entry(node).or_insert_with(|| index_of(tree, node)).get(&name)?;
+        (node != NodeId::NONE).then_some(node)
     }
-    (node != NodeId::NONE).then_some(node)
+
+    /// An index counts elements as they were written. But a `HashSet`, a queue or the like gets no
+    /// step in a path, so an index that seems to be its own may be that of a list in any of its
+    /// elements. In a field declared as `Set`, a `HashSet` has no type name and looks like a list.
+    fn may_go_unnumbered(&self, list: NodeId) -> bool {
+        let is_numbered = match self.tree.class_name(list) {
+            Some(class) => {
+                class.starts_with('[')
+                    || class.ends_with("List")
+                    || matches!(class, "A" | "LA" | "JA" | "LinkedHashSet" | "TreeSet")
+            }
+            None => list == self.root,
+        };
+        !is_numbered && self.tree.len(list) > 1
+    }
+
+    /// How many indexes in a row a path can have from here. An entry whose key is an object has one.
+    fn depth(&mut self, node: NodeId) -> usize {
+        let tree = self.tree;
+        if !matches!(tree.kind(node), Kind::List | Kind::Map) {
+            return 0;
+        }
+        if let Some(&depth) = self.depths.get(&node) {
+            return depth;
+        }
+        let numbered = tree.children(node).filter(|child| {
+            child.key.is_none_or(|key| tree.string(key).is_none() && tree.as_i64(key).is_none())
+        });
+        // No path leads to a scalar.
+        let inner = numbered.filter(|child| tree.container(child.node).is_some());
+        let depth = inner.map(|child| 1 + self.depth(child.node)).max().unwrap_or(0);
+        self.depths.insert(node, depth);
+        depth
+    }
 }
 
 fn index_of(tree: &Tree, id: NodeId) -> HashMap<String, NodeId> {

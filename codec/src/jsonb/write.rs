@@ -40,12 +40,18 @@ enum Step {
     Unnamed,
 }
 
+const REORDERED: Error = Error::Unsupported(
+    "a JSONB reference into a set or a queue, which Java may put in another order",
+);
+
 /// Where a container was first written.
 struct Place {
     parent: Option<usize>,
     step: Step,
     /// It is wholly written, and holds no reference.
     is_plain: bool,
+    /// It is, or is inside, a collection whose order Java may not keep.
+    is_reordered: bool,
 }
 
 struct Writer<'a> {
@@ -67,7 +73,8 @@ impl Writer<'_> {
             Node::Container(container) if self.refer(id, container, parent, step)? => {}
             Node::Container(container) => {
                 let (place, references) = (self.places.len(), self.references);
-                self.places.push(Place { parent, step, is_plain: false });
+                let is_reordered = self.is_reordered(parent) || is_reordering(self.tree, id);
+                self.places.push(Place { parent, step, is_plain: false, is_reordered });
                 self.numbers[id.index()] = place as u32 + 1;
                 self.container(container, place, depth)?;
                 self.places[place].is_plain = references == self.references;
@@ -122,6 +129,10 @@ impl Writer<'_> {
         Ok(())
     }
 
+    fn is_reordered(&self, place: Option<usize>) -> bool {
+        place.is_some_and(|place| self.places[place].is_reordered)
+    }
+
     /// Writes a name, defining it if `number` is 0, and returns its number.
     fn symbol(&mut self, tag: u8, name: Span, mut number: u32) -> u32 {
         self.out.push(tag);
@@ -136,8 +147,9 @@ impl Writer<'_> {
 
     /// Writes a reference to a container that has been written, unless a second copy is safer.
     ///
-    /// An index may be into a Set, which Java follows in its own order, to another item's data. So a
-    /// copy is preferred while there is room, where it will be read as the same class.
+    /// Java follows an index in the collection that it has built, so in a sorted set it may come to
+    /// another item's data. A copy is preferred while there is room, where it will be read as the same
+    /// class, and no path leads into such a collection.
     fn refer(
         &mut self,
         id: NodeId,
@@ -150,12 +162,15 @@ impl Writer<'_> {
         };
         let first = &self.places[place];
         let same_class = first.step == step || { container.class } != ClassId::NONE;
-        if first.is_plain && same_class && self.out.len() < self.size_max / 4 {
+        let is_lost = self.is_reordered(first.parent);
+        if first.is_plain && same_class && (is_lost || self.out.len() < self.size_max / 4) {
             return Ok(false);
         }
         let mut path = String::new();
         if parent == Some(place) {
             path.push_str("..");
+        } else if is_lost {
+            return Err(REORDERED);
         } else if self.write_path(place, &mut path).is_none() {
             // A cycle with no path to it goes on until it is too deep.
             return Ok(false);
@@ -185,4 +200,14 @@ impl Writer<'_> {
             Step::Unnamed => None,
         }
     }
+}
+
+fn is_reordering(tree: &Tree, id: NodeId) -> bool {
+    tree.elements(id).len() > 1
+        && tree.class_name(id).is_some_and(|class| {
+            let is_array = class.starts_with('[');
+            !is_array
+                && class != "LinkedHashSet"
+                && (class.contains("Set") || class.ends_with("Queue"))
+        })
 }

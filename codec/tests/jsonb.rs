@@ -1,0 +1,182 @@
+//! fastjson2's references, in documents written by a writer that shares no code with the crate's.
+
+use backorder_codec::{DecodedRequest, Error, Request, dubbo};
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+fn call(argument: &[u8]) -> Result<DecodedRequest, Error> {
+    let head = ["2.0.2", "S", "", "m", "LA;"].map(string);
+    let documents = head.iter().map(Vec::as_slice).chain([argument, b"\xa6\xa5"]);
+    let sized = documents.flat_map(|it| [&(it.len() as u32).to_be_bytes(), it].concat());
+    let request = dubbo::Request { serialization: dubbo::FASTJSON2, body: sized.collect() };
+    Request::from(request).decode(None)
+}
+
+fn int(value: usize) -> Vec<u8> {
+    [&b"\x48"[..], &(value as u32).to_be_bytes()].concat()
+}
+
+fn string(text: &str) -> Vec<u8> {
+    [b"\x79", &int(text.len())[..], text.as_bytes()].concat()
+}
+
+#[derive(Default)]
+struct Document {
+    out: Vec<u8>,
+    symbols: Vec<String>,
+    last_path: String,
+}
+
+impl Document {
+    fn symbol(&mut self, tag: u8, name: &str) {
+        self.out.push(tag);
+        let number = self.symbols.iter().position(|known| known == name).unwrap_or_else(|| {
+            self.out.extend(string(name));
+            self.symbols.push(name.into());
+            self.symbols.len() - 1
+        });
+        self.out.extend(int(number));
+    }
+
+    fn reference(&mut self, path: &str) {
+        let is_repeat = std::mem::replace(&mut self.last_path, path.into()) == path;
+        self.out.push(0x93);
+        self.out.extend(string(if is_repeat { "#-1" } else { path }));
+    }
+
+    /// An object is a bean, a string with `$` is a reference, and `["=Type", ..]` is a typed list.
+    fn write(&mut self, value: &Value) {
+        match value {
+            Value::String(path) if path.starts_with('$') => self.reference(path),
+            Value::Array(elements) => {
+                let class = elements.first().and_then(|it| it.as_str()?.strip_prefix('='));
+                class.inspect(|class| self.symbol(0x92, class));
+                let elements = &elements[usize::from(class.is_some())..];
+                self.out.extend([vec![0xa4], int(elements.len())].concat());
+                elements.iter().for_each(|element| self.write(element));
+            }
+            Value::Object(fields) => {
+                self.out.push(0xa6);
+                for (name, value) in fields {
+                    self.symbol(0x7f, name);
+                    self.write(value);
+                }
+                self.out.push(0xa5);
+            }
+            other => self.out.extend(string(other.as_str().unwrap_or_default())),
+        }
+    }
+}
+
+fn read(value: &Value) -> Result<DecodedRequest, Error> {
+    let mut document = Document::default();
+    document.write(value);
+    call(&document.out)
+}
+
+fn shown(call: &DecodedRequest) -> Value {
+    call.tree.to_json(call.args)[0].take()
+}
+
+#[test]
+fn an_index_counts_the_elements_of_an_ordered_set_as_they_were_written() {
+    let (oslo, rome) = (json!({"to": {"c": "Oslo"}}), json!({"to": {"c": "Rome"}}));
+    for set in ["=LinkedHashSet", "=TreeSet"] {
+        let call = read(&json!([set, rome, oslo, {"to": "$[1].to"}])).unwrap();
+        assert_eq!(shown(&call), json!([rome, oslo, oslo]));
+        assert_eq!(shown(&call.encode().unwrap().decode(None).unwrap()), shown(&call));
+    }
+}
+
+/// The paths are those that fastjson2 2.0.52 and 2.0.56 write: none has a step for the set's element.
+#[test]
+fn a_reference_into_a_hash_set_is_refused_and_never_taken_for_another_element() {
+    let (x, y) = (json!({"c": "X"}), json!({"c": "Y"}));
+    for value in [
+        json!(["=HashSet", {"to": x}, {"to": y}, {"to": "$.to"}]),
+        // It means Y. Taken for an index of the set, it would be the list that holds the reference.
+        json!(["=HashSet", [x, y], ["$[1]"]]),
+        json!(["=java.util.ArrayDeque", [x, y], ["$[0]"]]),
+        json!({"inSetField": [[[x], [y]], [[x], ["$.inSetField[1][0]"]]]}),
+    ] {
+        assert!(matches!(read(&value), Err(Error::Malformed(_))), "{value}");
+    }
+    let groups = read(&json!({"lists": [[x], [y], ["$.lists[1][0]"]]})).unwrap();
+    assert_eq!(shown(&groups), json!({"lists": [[x], [y], [y]]}));
+}
+
+#[test]
+fn no_reference_is_written_into_a_set_that_java_sorts_anew() {
+    let items = |set| json!([set, {"id": "b"}, {"id": "a", "line": {"of": "$[1]"}}]);
+    assert!(read(&items("=LinkedHashSet")).unwrap().encode().is_ok());
+    assert!(matches!(read(&items("=TreeSet")).unwrap().encode(), Err(Error::Unsupported(_))));
+}
+
+struct Graph {
+    random: Rng,
+    document: Document,
+    /// Of each bean and map so far, whether or not it is complete.
+    paths: Vec<String>,
+}
+
+impl Graph {
+    fn value(&mut self, path: &str, depth: usize) {
+        let (random, document) = (&mut self.random, &mut self.document);
+        let scalar = match random.u8(..if depth < 4 { 11 } else { 6 }) {
+            0 => int(random.usize(..300_000)),
+            1 => [&b"\xbe"[..], &(random.i64(..) >> random.u8(..64)).to_be_bytes()].concat(),
+            // An emoji and half a pair, in UTF-16.
+            2 => b"\x7c\x06\x3d\xd8\x00\xde\x00\xd8".into(),
+            3 => [vec![0xb9, 2], int(random.usize(..9999))].concat(),
+            4 | 5 => return document.reference(&self.paths[random.usize(..self.paths.len())]),
+            6 => return self.list(path, depth),
+            kind => return self.object(path, depth, kind > 7),
+        };
+        document.out.extend(scalar);
+    }
+
+    fn list(&mut self, path: &str, depth: usize) {
+        let len = self.random.usize(..if depth == 0 { 18 } else { 4 });
+        self.document
+            .symbol(0x92, self.random.choice(["LA", "[O", "LinkedHashSet"]).unwrap_or("A"));
+        self.document.out.extend([vec![0xa4], int(len)].concat());
+        (0..len).for_each(|index| self.value(&format!("{path}[{index}]"), depth + 1));
+    }
+
+    fn object(&mut self, path: &str, depth: usize, is_bean: bool) {
+        self.paths.push(path.into());
+        let class = if is_bean { format!("a.{}", self.random.uppercase()) } else { "LM".into() };
+        self.document.symbol(0x92, &class);
+        self.document.out.push(0xa6);
+        for name in ["left", "right"] {
+            match is_bean {
+                true => self.document.symbol(0x7f, name),
+                false => self.document.out.extend(string(name)),
+            }
+            self.value(&format!("{path}.{name}"), depth + 1);
+        }
+        self.document.out.push(0xa5);
+    }
+}
+
+#[test]
+fn a_cut_of_any_graph_decodes_to_the_kept_items() {
+    for seed in 0..300 {
+        let document = Document { out: [vec![0xa4], int(20)].concat(), ..Document::default() };
+        let mut graph = Graph { random: Rng::with_seed(seed), document, paths: vec!["$".into()] };
+        (0..20).for_each(|index| graph.value(&format!("$[{index}]"), 0));
+        let hashes = |call: &DecodedRequest| {
+            let (list, mut hasher) = (call.tree.elements(call.args)[0], call.tree.hasher());
+            hasher.leave_out(list);
+            let items = call.tree.elements(list).iter();
+            items.map(|&it| (it != list).then(|| hasher.hash(it).unwrap())).collect::<Vec<_>>()
+        };
+        let mut sent = call(&graph.document.out).unwrap();
+        let keep: Vec<bool> = (0..20).map(|_| graph.random.bool()).collect();
+        let kept = hashes(&sent).into_iter().zip(&keep).filter(|(_, keep)| **keep);
+        let kept: Vec<_> = kept.map(|(hash, _)| hash).collect();
+        sent.tree.retain(sent.tree.elements(sent.args)[0], |index| keep[index]).unwrap();
+        let cut = sent.encode().unwrap().decode(None).unwrap();
+        assert_eq!(hashes(&cut), kept, "seed {seed}");
+    }
+}
