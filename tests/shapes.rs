@@ -2,6 +2,8 @@
 
 #[path = "shapes/cases.rs"]
 mod cases;
+#[path = "shapes/merging/mod.rs"]
+mod merging;
 
 use backorder::item::{Position, Verdict};
 use backorder::mapping::{Cut, Mapping};

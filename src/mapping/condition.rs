@@ -65,6 +65,14 @@ impl Test {
         }
     }
 
+    /// Whether it compares with a number or a Boolean.
+    pub(super) fn is_on_primitive(&self) -> bool {
+        match self {
+            Self::Is(values) | Self::Not(values) => values.0.iter().any(Literal::is_primitive),
+            _ => matches!(self, Self::Min(_) | Self::Max(_)),
+        }
+    }
+
     pub(super) fn on(&self, seen: Seen, sent: usize) -> Holds {
         let is_any = |values: &Literals| {
             values.0.iter().any(|value| match seen {
@@ -85,9 +93,7 @@ impl Test {
         };
         let are_empty = |values: &Literals| values.0.iter().all(Literal::is_empty);
         // An omitted number or Boolean is a zero, but an omitted string or enum is a null.
-        let are_primitive = |values: &Literals| {
-            values.0.iter().all(|it| it.is_number() || matches!(it, Literal::Bool(_)))
-        };
+        let are_primitive = |values: &Literals| values.0.iter().all(Literal::is_primitive);
         match (self, seen) {
             (Self::Not(values), _) if is_any(values) => Holds::No,
             (Self::Not(_), Seen::Text(_)) => Holds::Yes,

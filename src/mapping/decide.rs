@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::condition::{Condition, Holds, Seen, Test};
+use super::doubt::Doubt;
 use super::path::{Path, Root};
 use super::reader::{Place, Reader, Value};
 use super::rules::Rules;
@@ -16,6 +17,8 @@ const REASON_VALUES_MAX: usize = 50;
 pub struct Decider<'a> {
     pub reader: Reader<'a>,
     text: String,
+    /// Why a zero that the last condition met may be a wrong name.
+    doubt: Option<Doubt>,
 }
 
 /// A verdict, and the place in its list of the rule that gave it.
@@ -23,26 +26,36 @@ pub type Ruling = (Verdict, usize);
 
 impl<'a> Decider<'a> {
     pub fn new(reader: Reader<'a>) -> Self {
-        Self { reader, text: String::new() }
+        Self { reader, text: String::new(), doubt: None }
     }
 
     #[inline]
     pub fn rule(&mut self, rules: &Rules, place: Option<Place>) -> Result<Ruling, Unreadable> {
-        let mut any_told = false;
+        let (mut any_told, mut doubt) = (false, None);
         for (nth, rule) in rules.rules.iter().enumerate() {
             match self.holds(&rule.condition, place)? {
+                Holds::Yes if rule.then == Verdict::Success => {
+                    return self.check_zeros().map(|()| (rule.then, nth));
+                }
                 Holds::Yes => return Ok((rule.then, nth)),
                 Holds::ByDefault if rule.then != Verdict::Success => return Ok((rule.then, nth)),
-                Holds::No => any_told = true,
+                Holds::No => (any_told, doubt) = (true, doubt.or(self.doubt.take())),
                 Holds::ByDefault | Holds::Unknown => {}
             }
         }
+        self.doubt = doubt.filter(|_| rules.otherwise == Verdict::Success);
+        self.check_zeros()?;
         match rules.rules.first() {
             Some(first) if rules.otherwise == Verdict::Success && !any_told => {
                 Err(self.cannot_tell(&first.condition, place))
             }
             _ => Ok((rules.otherwise, rules.rules.len())),
         }
+    }
+
+    /// Call this when SUCCESS follows from the last condition.
+    pub fn check_zeros(&mut self) -> Result<(), Unreadable> {
+        self.doubt.take().map_or(Ok(()), |doubt| Err(doubt.into()))
     }
 
     #[cold]
@@ -64,6 +77,7 @@ impl<'a> Decider<'a> {
         place: Option<Place>,
     ) -> Result<Holds, Unreadable> {
         let mut least = Ok(Holds::Yes);
+        self.doubt = None;
         for (path, test) in &condition.0 {
             match self.test(path, test, place) {
                 Ok(Holds::No) => return Ok(Holds::No),
@@ -104,6 +118,12 @@ impl<'a> Decider<'a> {
             },
             _ => Seen::Text(&self.text),
         };
+        if let (Seen::Omitted, Value::In(view, reached)) = (seen, value)
+            && reached.end == End::Omitted
+            && test.is_on_primitive()
+        {
+            self.doubt = self.doubt.take().or_else(|| Doubt::of(view, path, reached.holder));
+        }
         Ok(test.on(seen, self.reader.sent))
     }
 

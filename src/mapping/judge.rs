@@ -66,6 +66,9 @@ impl Items<'_> {
             if holds != Holds::Yes {
                 return judge.otherwise(settings, read_if, holds);
             }
+            if settings.unmentioned.may_succeed() {
+                judge.decider.check_zeros()?;
+            }
         }
         judge.rows(settings)
     }
@@ -125,6 +128,9 @@ impl<'a> Judge<'a> {
             None if self.threw => return Ok(self.unnamed_exception()),
             None => return Err(Unreadable::new(format_args!("{failed}, and there is no `else`"))),
         };
+        if rules.rules.is_empty() && rules.may_succeed() {
+            self.decider.check_zeros()?;
+        }
         let (mut judgement, rule) = self.whole(rules, settings.reason.as_ref())?;
         if judgement.verdict != Verdict::Success {
             judgement.reason.get_or_insert_with(|| shorten(&failed));

@@ -60,6 +60,10 @@ impl Literal {
         }
     }
 
+    pub(super) fn is_primitive(&self) -> bool {
+        self.is_number() || matches!(self, Self::Bool(_))
+    }
+
     pub(super) fn is_number(&self) -> bool {
         self.order_of("0", 0).is_some()
     }

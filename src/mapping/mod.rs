@@ -26,6 +26,7 @@ mod view;
 mod accept;
 mod cut;
 mod decide;
+mod doubt;
 mod edit;
 mod items;
 mod join;

@@ -10,7 +10,7 @@ use super::path::{Packing, Path, Step};
 use super::unreadable::{Unreadable, describe};
 
 /// A map with more entries than this holds data, not fields.
-const FIELDS_MAX: usize = 128;
+pub const FIELDS_MAX: usize = 128;
 
 /// A call or a reply, as one mapping sees it.
 #[derive(Clone, Copy)]

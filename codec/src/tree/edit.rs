@@ -4,12 +4,14 @@
 //! back to its list leads to the cut list. To change it in one place only, [`Tree::unshare`] it first.
 
 use super::read::Memo;
-use super::{ClassId, Container, Layout, Node, NodeId, Slot, Span, Tree};
+use super::{ClassId, Container, Format, Layout, Node, NodeId, Slot, Span, Tree};
 use crate::error::{Error, Result};
 
 const SLOT: Error = Error::Expected("a slot that exists");
 
-const FIXED_TYPES: [&str; 5] = [
+const FIXED_TYPES: [&str; 6] = [
+    // The name that fastjson2 gives `Collections.emptyMap()`.
+    "EmptyMap",
     "java.util.Collections$Empty",
     "java.util.Collections$Singleton",
     "java.util.ImmutableCollections$",
@@ -98,7 +100,9 @@ impl Tree {
         if FIXED_TYPES.iter().any(|fixed| name.starts_with(fixed)) {
             class = ClassId::NONE;
             if name.contains("Set") {
-                let set = self.store(b"java.util.LinkedHashSet")?;
+                let is_short = self.format == Format::Jsonb;
+                let set = if is_short { "LinkedHashSet" } else { "java.util.LinkedHashSet" };
+                let set = self.store(set.as_bytes())?;
                 class = self.push_class(set, &[])?;
             }
         }

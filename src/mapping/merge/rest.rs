@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use backorder_codec::{Kind, NodeId, Tree};
+use backorder_codec::{Hasher, Kind, NodeId, Tree};
 
 use super::draft::Draft;
 use super::rows::list_beside;
@@ -36,6 +36,7 @@ pub fn settle(
     let is_heard: Vec<bool> = parts.iter().map(|part| heard.contains(&part.nth)).collect();
     let mut walk = Walk {
         tree: draft.tree,
+        hasher: draft.tree.hasher(),
         named: froms.chain(beside).collect(),
         sizes: parts.iter().map(|part| part.answer.items.len() as i64).collect(),
         has_strangers: is_heard.iter().filter(|&&is_heard| is_heard).count() < heard.len(),
@@ -58,6 +59,7 @@ pub fn settle(
 
 struct Walk<'a> {
     tree: &'a Tree,
+    hasher: Hasher<'a>,
     /// The steps to each collection that is built anew.
     named: Vec<&'a [Step]>,
     /// For each part, how many items were sent, and whether any of its verdicts holds.
@@ -113,7 +115,7 @@ impl Walk<'_> {
 
     /// A list, or the keys of a map, that differs from reply to reply may be about the items. One that
     /// is empty beside a success is taken to be about failures, and the base's is right.
-    fn check_whole(&self, nodes: &[Option<NodeId>]) -> Result<(), Unreadable> {
+    fn check_whole(&mut self, nodes: &[Option<NodeId>]) -> Result<(), Unreadable> {
         let tree = self.tree;
         let is_data = |node: &NodeId| match tree.kind(*node) {
             Kind::List => tree.len(*node) > 0,
@@ -130,10 +132,7 @@ impl Walk<'_> {
                 let keys = |map| tree.field_names(map).collect::<BTreeSet<_>>();
                 keys(own) == keys(other)
             }
-            (Some(own), Some(other)) => {
-                let mut hasher = tree.hasher();
-                hasher.hash(own) == hasher.hash(other)
-            }
+            (Some(own), Some(other)) => self.hasher.hash(own) == self.hasher.hash(other),
             // Without a success the base's own is about failures, or about the call.
             (Some(_), None) => !self.has_success,
             (None, Some(_)) => false,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use backorder_codec::{Child, Kind, NodeId};
+use backorder_codec::{Child, Kind, NodeId, Tree};
 
 use super::draft::Draft;
 use super::{Outcome, Part};
@@ -26,6 +26,8 @@ pub struct Rows<'a> {
     kept: Vec<Row>,
     /// For each part, how many rows were about failures and about successes.
     tallies: Vec<[usize; 2]>,
+    /// By level, then part, then element.
+    group_ids: Vec<Vec<Vec<GroupId>>>,
     /// The lists that run beside the rows, each with its node in every part.
     beside: Vec<(&'a [Step], Vec<Option<NodeId>>)>,
 }
@@ -59,8 +61,8 @@ impl<'a> Rows<'a> {
         outcome: &Outcome,
     ) -> Result<Self, Unreadable> {
         let view = View { tree: draft.tree, packed: &draft.packed, names: &call.mapping.names };
-        let (found, kept, tallies, beside) = Default::default();
-        let mut rows = Self { settings, call, parts, found, kept, tallies, beside };
+        let (found, kept, tallies, group_ids, beside) = Default::default();
+        let mut rows = Self { settings, call, parts, found, kept, tallies, group_ids, beside };
         for (part, Part { nth, answer, value }) in parts.iter().enumerate() {
             let mut reader = answer.items.reader().with_reply(view, *value);
             let (found, named) = Join::new(&answer.items, all).rows(&mut reader, settings)?;
@@ -77,6 +79,9 @@ impl<'a> Rows<'a> {
             rows.tallies.push(tally);
         }
         rows.kept.sort_by_key(|row| row.position);
+        for level in 1..settings.from.wildcards() {
+            rows.group_ids.push(rows.identify_groups(draft.tree, level - 1)?);
+        }
         let sharing = all.rows.iter().filter(|other| other.from == settings.from);
         for path in sharing.flat_map(RowSettings::paths) {
             let Some(steps) = list_beside(path) else { continue };
@@ -168,10 +173,29 @@ impl<'a> Rows<'a> {
         })
     }
 
+    /// For each part, what tells apart the elements of one `*` before the last.
+    fn identify_groups(&self, tree: &Tree, level: usize) -> Result<Vec<Vec<GroupId>>, Unreadable> {
+        let (wraps, mut hasher) = (self.steps_to(level + 1).is_empty(), tree.hasher());
+        let inner = self.found.iter().flat_map(|found| &found.levels[level + 1].collections);
+        inner.for_each(|collection| hasher.leave_out(collection.node));
+        let of_part = |(part, found): (usize, &Elements)| {
+            let id = |(index, Element { child, .. }): (usize, &Element)| {
+                Ok(match child.key.map(|key| (key, tree.text(key))) {
+                    Some((_, Some(name))) => GroupId::Name(name.into()),
+                    Some((key, None)) => GroupId::Content(hasher.hash(key)?),
+                    None if wraps => GroupId::Own(part, index),
+                    None => GroupId::Content(hasher.hash(child.node)?),
+                })
+            };
+            found.levels[level].elements.iter().enumerate().map(id).collect()
+        };
+        self.found.iter().enumerate().map(of_part).collect()
+    }
+
     /// The groups to write in a collection of the kind of `like`, each with its rows.
     fn groups(
         &self,
-        draft: &mut Draft,
+        draft: &Draft,
         level: usize,
         like: NodeId,
         rows: &[Row],
@@ -179,19 +203,10 @@ impl<'a> Rows<'a> {
         if draft.tree.kind(like) == Kind::List && self.is_group_index(level) {
             return self.groups_in_place(rows);
         }
-        let wraps = self.steps_to(level + 1).is_empty();
-        let mut hasher = draft.tree.hasher();
-        let inner = self.found.iter().flat_map(|found| &found.levels[level + 1].collections);
-        inner.for_each(|collection| hasher.leave_out(collection.node));
         let (mut groups, mut places) = (Vec::<(Child, Vec<Row>)>::new(), HashMap::new());
         for &row in rows {
             let (index, Element { child, .. }) = self.element(row, level);
-            let id = match child.key.map(|key| (key, draft.tree.text(key))) {
-                Some((_, Some(name))) => GroupId::Name(name.into()),
-                Some((key, None)) => GroupId::Content(hasher.hash(key)?),
-                None if wraps => GroupId::Own(row.part, index),
-                None => GroupId::Content(hasher.hash(child.node)?),
-            };
+            let id = &self.group_ids[level][row.part][index];
             let place = *places.entry(id).or_insert_with(|| {
                 groups.push((child, Vec::new()));
                 groups.len() - 1

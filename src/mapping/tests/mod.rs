@@ -1,11 +1,15 @@
 //! The mapping as its callers use it. The published shapes are under tests/shapes.
 
+mod accepting;
 mod calls;
 mod cuts;
 mod graphs;
+mod merging;
 mod omitted;
+mod protobuf;
 mod replies;
 mod settings;
+mod stored;
 
 use backorder_codec::{Reply, Request, dubbo};
 use serde::Deserialize;

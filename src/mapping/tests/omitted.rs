@@ -1,4 +1,4 @@
-//! Replies in fastjson2, which leaves out null, 0 and false, and so cannot show a wrong name.
+//! Replies in fastjson2, which leaves out 0, false and some nulls, and so cannot show a wrong name.
 
 use super::*;
 
@@ -88,4 +88,31 @@ fn an_omitted_status_is_no_evidence() {
         ),
         [(json!([{"n": 1, "status": "OK"}]), "BSB"), (json!([{"n": 1}]), "needs evidence")],
     );
+}
+
+#[test]
+fn a_zero_proves_nothing_beside_a_code_that_the_mapping_does_not_name() {
+    check(
+        "{read_if: {reply.status: 0}, else: BLOCKED, unmentioned: SUCCESS}",
+        [
+            (json!({"code": 5, "text": "busy"}), "did you mean `code`"),
+            (json!({"errorCode": "E17"}), "did you mean `errorCode`"),
+            (json!({"hasError": true}), "did you mean `hasError`"),
+            (json!({"code": "0", "took": 12, "zipCode": 7}), "SSS"),
+        ],
+    );
+    let both = "{read_if: {reply.status: 0}, reason: reply.code, unmentioned: SUCCESS}";
+    check(both, [(json!({"code": 5}), "SSS")]);
+    let inverted = "{read_if: {reply.status: {not: 0}}, else: SUCCESS, unmentioned: ERROR}";
+    check(inverted, [(json!({"code": 5}), "did you mean `code`"), (json!({}), "SSS")]);
+    for (verdict, expected) in [
+        ("[{if: {row.status: 0}, then: SUCCESS}, ERROR]", "did you mean `code`"),
+        ("[{if: {row.status: {min: 1}}, then: ERROR}, SUCCESS]", "did you mean `code`"),
+        ("[{if: {row.ok: true}, then: SUCCESS}, ERROR]", "BEB"),
+        ("[{if: {row.ok: false}, then: ERROR}, SUCCESS]", "BEB"),
+    ] {
+        let rows = format!("{{from: reply.*, key: row.n, verdict: {verdict}}}");
+        let reply = format!("{{unmentioned: BLOCKED, rows: [{rows}]}}");
+        check(&reply, [(json!([{"n": 1, "code": 5}]), expected)]);
+    }
 }
