@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=backorder.schema.json
 # The reply names each failure by its row number.
 #
 #   Result<List<RowError>> importRows(String table, List<Row> rows)

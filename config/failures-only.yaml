@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=backorder.schema.json
 # The reply names only the failures, so silence means success. The ids travel in one string.
 #
 #   SendResult send(Message message)

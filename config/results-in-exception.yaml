@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=backorder.schema.json
 # The method returns nothing when all is well, and throws with the failed items when it is not.
 #
 #   void publish(List<Message> messages) throws PartialFailure

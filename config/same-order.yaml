@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=backorder.schema.json
 # The reply has one row for each item, in the order of the request, and names no keys.
 #
 #   PutResult put(PutRequest request)

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=backorder.schema.json
 # The reply has a row with a status for each item, inside an envelope. The request carries totals
 # and a batch number, which a smaller resend must correct.
 #

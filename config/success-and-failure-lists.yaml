@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=backorder.schema.json
 # The reply lists what succeeded and what failed. Anything in neither list was forgotten.
 #
 #   PushResult push(List<Order> orders)

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=backorder.schema.json
 # The reply gives only a count, so nobody knows which items are missing and all are sent again.
 #
 #   Result<Integer> saveAll(List<Product> products)

@@ -12,6 +12,8 @@ pub mod units;
 pub mod ledger;
 pub mod mapping;
 
+pub mod learn;
+
 pub mod notify;
 pub mod store;
 pub mod upstream;

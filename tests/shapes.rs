@@ -2,6 +2,10 @@
 
 #[path = "shapes/cases.rs"]
 mod cases;
+#[path = "shapes/drafts.rs"]
+mod drafts;
+#[path = "shapes/learning.rs"]
+mod learning;
 #[path = "shapes/merging/mod.rs"]
 mod merging;
 

@@ -149,6 +149,13 @@ impl DecodedRequest {
 }
 
 impl DecodedReply {
+    /// On dubbo://, where they are in the body. Those of Triple are the reply's headers.
+    pub fn drop_attachments(&mut self) {
+        if let ReplyEnvelope::Dubbo(envelope) = &mut self.envelope {
+            envelope.attachments = None;
+        }
+    }
+
     /// The reply as it now is, with the attachments that it came with.
     pub fn encode(&self) -> Result<Reply> {
         match &self.envelope {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::error::Result;
+use crate::serialization::Serialization;
 use crate::{DecodedReply, DecodedRequest, ProtoSchema, dubbo, triple};
 
 /// Cheap to clone.
@@ -52,6 +53,26 @@ impl ReplyClass {
 }
 
 impl Request {
+    /// The [`serialization`](Self::serialization) that cannot be decoded without its schema.
+    pub const PROTOBUF: &str = "protobuf";
+
+    /// For people.
+    pub fn protocol(&self) -> &'static str {
+        match self {
+            Self::Dubbo(_) => "dubbo",
+            Self::Http(_) => "triple",
+        }
+    }
+
+    /// For people.
+    pub fn serialization(&self) -> String {
+        match self {
+            Self::Dubbo(dubbo::Request { serialization: id, .. }) => Serialization::from_id(*id)
+                .map_or_else(|_| format!("serialization {id}"), |known| known.name().into()),
+            Self::Http(request) => request.serialization().into(),
+        }
+    }
+
     /// Reads no argument, except the name of the method inside `$invoke`.
     pub fn target(&self) -> Result<Target<'_>> {
         match self {

@@ -22,6 +22,13 @@ impl Serialization {
             .ok_or(Error::Serialization(id))
     }
 
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hessian2 => "hessian2",
+            Self::Fastjson2 => "fastjson2",
+        }
+    }
+
     pub fn format(self) -> Format {
         match self {
             Self::Hessian2 => Format::Hessian2,

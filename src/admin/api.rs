@@ -17,7 +17,7 @@ use super::{Admin, ApiError};
 use crate::delivery::Route;
 use crate::delivery::operations::{
     ActionReport, ActionRequest, AuditPage, BatchPage, Format, ItemDetail, ItemPage, Reasons,
-    RouteStatus,
+    RouteStatus, SampledSend,
 };
 use crate::item::Position;
 use crate::ledger::BatchNumber;
@@ -90,6 +90,26 @@ pub async fn batches(Named(route): Named, mut asked: Asked) -> Reply<BatchPage> 
     Ok(Json(route.batches(&asked.filter()?, from, limit).await?))
 }
 
+/// Nothing else shows B's whole replies, so a read-only token does not get them.
+pub async fn samples(
+    Named(route): Named,
+    Extension(caller): Extension<Caller>,
+    path: Result<Path<(String, BatchNumber)>, PathRejection>,
+    asked: Asked,
+) -> Reply<Vec<SampledSend>> {
+    let Path((_, batch)) = path?;
+    asked.end()?;
+    if caller.role != Role::Operator {
+        return Err(read_only());
+    }
+    let gone = "there is no such batch, or it has left the history";
+    route.samples(batch).await?.map(Json).ok_or(ApiError::new(StatusCode::NOT_FOUND, gone))
+}
+
+fn read_only() -> ApiError {
+    ApiError::new(StatusCode::FORBIDDEN, "this token is read-only: use one with `role: operator`")
+}
+
 pub async fn audit(Named(route): Named, mut asked: Asked) -> Reply<AuditPage> {
     let from: Option<String> = asked.take("cursor")?;
     let limit = asked.take("limit")?.unwrap_or(LIMIT_DEFAULT);
@@ -129,8 +149,7 @@ pub async fn act(
 ) -> Reply<ActionReport> {
     let request: ActionRequest = asked.body()?;
     if caller.role != Role::Operator && !request.dry_run {
-        let why = "this token is read-only: use one with `role: operator`";
-        return Err(ApiError::new(StatusCode::FORBIDDEN, why));
+        return Err(read_only());
     }
     // A task of its own, so that a client that goes away leaves no action half done.
     let acting = tokio::spawn(async move { route.act(&request, &caller.name).await });

@@ -13,7 +13,7 @@ use super::access::Caller;
 use super::{Admin, api, openapi};
 use crate::delivery::operations::{
     ActionReport, ActionRequest, AuditPage, BatchPage, ExportedItem, Filter, ItemDetail, ItemPage,
-    Reasons, RouteStatus,
+    Reasons, RouteStatus, SampledSend,
 };
 
 const BODY_BYTES_MAX: usize = 8 << 20;
@@ -75,6 +75,8 @@ pub fn all() -> Vec<Endpoint> {
         Endpoint::get("/routes/{route}/batches", api::batches)
             .query(&["filter", "limit", "cursor"])
             .gives::<BatchPage>("The ledger, a batch to a row"),
+        Endpoint::get("/routes/{route}/batches/{batch}/samples", api::samples)
+            .gives::<Vec<SampledSend>>("A batch's first calls and replies, masked. For operators"),
         Endpoint::get("/routes/{route}/export", api::export)
             .query(&["filter", "format", "note"])
             .gives::<ExportedItem>("Items as a file, one to a line"),

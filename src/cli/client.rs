@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::delivery::operations::{
     ActionReport, ActionRequest, AuditPage, Cursor, Filter, Format, ItemDetail, ItemPage, ItemView,
-    Reasons, RouteStatus,
+    Reasons, RouteStatus, SampledSend,
 };
 use crate::units::Secret;
 
@@ -96,6 +96,10 @@ impl Client {
     pub async fn detail(&self, route: &str, item: &ItemView) -> anyhow::Result<ItemDetail> {
         let (batch, position) = (item.batch.to_string(), item.position.to_string());
         self.call(self.get(&["routes", route, "items", &batch, &position])).await
+    }
+
+    pub async fn samples(&self, route: &str, batch: u64) -> anyhow::Result<Vec<SampledSend>> {
+        self.call(self.get(&["routes", route, "batches", &batch.to_string(), "samples"])).await
     }
 
     pub async fn reasons(&self, route: &str) -> anyhow::Result<Reasons> {

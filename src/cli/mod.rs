@@ -3,6 +3,7 @@
 mod client;
 mod demo;
 mod doctor;
+mod learn;
 mod migrate;
 mod operate;
 mod run;
@@ -30,12 +31,18 @@ enum Command {
     Demo,
     /// Serve
     Run(run::Run),
+    /// Relay real traffic, and draft a route for each batch method in it
+    Learn(learn::Learn),
+    /// Show what a mapping makes of samples or of a stored batch, sending nothing
+    Explain(learn::Explain),
     /// Validate a YAML file, connecting to nothing
     Check { file: PathBuf },
     /// Try the store, the providers and the alert channels that a YAML file names
     Doctor(doctor::Doctor),
     #[command(flatten)]
     Operate(Box<operate::Operate>),
+    /// Print the JSON Schema of the YAML file, for editors
+    Schema,
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Copy a stopped ledger to another store, such as from the embedded one to Redis
@@ -66,6 +73,9 @@ impl Command {
         match self {
             Self::Demo => demo::play().await,
             Self::Run(run) => run.serve().await,
+            Self::Learn(learn) => learn.run().await,
+            Self::Explain(explain) => explain.run().await,
+            Self::Schema => Ok(terminal::say_json(&crate::config::schema())?),
             Self::Migrate(migrate) => migrate.copy().await,
             Self::Doctor(doctor) => doctor.examine().await,
             Self::Operate(command) => command.run().await,

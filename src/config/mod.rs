@@ -5,9 +5,11 @@ mod answers;
 mod environment;
 mod proto;
 mod routes;
+mod schema;
 mod server;
 mod settings;
 mod store;
+mod tapped;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -15,10 +17,13 @@ mod token;
 use std::path::{Path, PathBuf};
 
 pub use access::Access;
+pub use proto::load as load_proto;
 pub use routes::RoutePlan;
+pub use schema::schema;
 use serde_saphyr::Spanned;
 pub use server::Server;
 pub use settings::Settings;
+pub use tapped::TappedRelay;
 
 use crate::delivery::Target;
 use crate::notify::Channel;

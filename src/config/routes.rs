@@ -65,7 +65,7 @@ pub struct RouteSettings {
     pub max_backlog: Option<Size>,
     /// Paths whose values never show in the API, the console, exports or alerts.
     #[serde(default)]
-    #[schemars(with = "Vec<mapping::Path>", !default)]
+    #[schemars(with = "Vec<mapping::Path>")]
     pub mask: Vec<Spanned<mapping::Path>>,
     /// The targets of its alerts. Left out: every target.
     #[schemars(with = "Option<Vec<String>>")]

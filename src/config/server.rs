@@ -49,7 +49,9 @@ impl Server {
         let chores = delivery.start(settings.store.value.history(), targets).await?;
         let (message_bytes_max, connections) =
             (settings.message_bytes_max(), metrics.connections.clone());
-        listeners.spawn(Arc::new(Proxy { router, message_bytes_max, connections }).serve(listener));
+        listeners.spawn(
+            Arc::new(Proxy { router, message_bytes_max, connections, tap: None }).serve(listener),
+        );
         _ = admin.delivery.set(delivery.clone());
         Ok(Self { address, admin_address, token, delivery, listeners, chores })
     }
@@ -62,7 +64,7 @@ impl Server {
     }
 }
 
-async fn bind(address: &Address) -> anyhow::Result<TcpListener> {
+pub(super) async fn bind(address: &Address) -> anyhow::Result<TcpListener> {
     let bind = async {
         let local = tokio::net::lookup_host(address.as_str()).await?.next();
         let local = local.context("the name has no address")?;

@@ -17,6 +17,7 @@ use crate::telemetry::{LogSettings, TraceSettings};
 use crate::units::{Address, Period, Secret, Size};
 use crate::upstream::UpstreamSettings;
 
+pub(super) const MESSAGE_BYTES_DEFAULT: usize = 8 << 20;
 const MESSAGE_BYTES_MAX: u64 = 128 << 20;
 const TIMEOUT_MAX: Period = Period(3_600_000);
 
@@ -30,7 +31,7 @@ pub struct Settings {
     #[serde(default)]
     pub admin: AdminSettings,
     #[serde(default = "default_store")]
-    #[schemars(with = "StoreSettings", !default)]
+    #[schemars(with = "StoreSettings")]
     pub store: Spanned<StoreSettings>,
     /// The largest call or reply that is taken. 8MiB unless set, as in Dubbo.
     #[schemars(with = "Option<Size>")]
@@ -40,11 +41,11 @@ pub struct Settings {
     pub upstreams: BTreeMap<String, Spanned<UpstreamSettings>>,
     /// The first that matches a call takes it.
     #[serde(default)]
-    #[schemars(with = "Vec<RouteSettings>", !default)]
+    #[schemars(with = "Vec<RouteSettings>")]
     pub routes: Vec<Spanned<RouteSettings>>,
     /// The targets of alerts, by name.
     #[serde(default)]
-    #[schemars(with = "BTreeMap<String, ChannelSettings>", !default)]
+    #[schemars(with = "BTreeMap<String, ChannelSettings>")]
     pub notify: BTreeMap<String, Spanned<ChannelSettings>>,
     #[serde(default)]
     pub log: LogSettings,
@@ -124,7 +125,7 @@ impl StoreSettings {
 
 impl Settings {
     pub fn message_bytes_max(&self) -> usize {
-        self.max_message.as_ref().map_or(8 << 20, |size| size.value.0 as usize)
+        self.max_message.as_ref().map_or(MESSAGE_BYTES_DEFAULT, |size| size.value.0 as usize)
     }
 
     pub(super) fn check(&self) -> Result<(), Problem> {

@@ -13,7 +13,7 @@ use bytes::Bytes;
 use futures_util::Stream;
 use h2::{Ping, PingPong, RecvStream};
 pub use headers::{drop_hop_by_hop, tidy_reply};
-pub use pump::{Broken, Pump};
+pub use pump::{Broken, Copier, Piece, Pump};
 pub use reader::Reader;
 
 /// How much of one stream may wait in the proxy.

@@ -18,6 +18,14 @@ pub enum Broken {
     Sink,
 }
 
+pub enum Piece<'a> {
+    Data(&'a [u8]),
+    Trailers(&'a HeaderMap),
+}
+
+/// Is shown all that passes.
+pub type Copier = Box<dyn Fn(Piece) + Send + Sync>;
+
 pub struct Pump {
     source: RecvStream,
     /// The source is always read at once, since `h2` closes a connection on which many small frames
@@ -27,12 +35,25 @@ pub struct Pump {
     first_message: FirstMessage,
     ending: Option<Result<Option<HeaderMap>, h2::Error>>,
     on_trailers: fn(&mut HeaderMap),
+    copier: Option<Copier>,
 }
 
 impl Pump {
-    pub fn new(source: RecvStream, on_trailers: fn(&mut HeaderMap)) -> Self {
+    pub fn new(
+        source: RecvStream,
+        on_trailers: fn(&mut HeaderMap),
+        copier: Option<Copier>,
+    ) -> Self {
         let (held, first_message) = Default::default();
-        Self { source, held, credit: CREDIT_BYTES, first_message, ending: None, on_trailers }
+        Self {
+            source,
+            held,
+            credit: CREDIT_BYTES,
+            first_message,
+            ending: None,
+            on_trailers,
+            copier,
+        }
     }
 
     /// Ready once the end has been passed on, or cannot be.
@@ -42,7 +63,11 @@ impl Pump {
         sink: &mut SendStream<Bytes>,
     ) -> Poll<Result<(), Broken>> {
         while self.ending.is_none() {
-            match self.source.poll_data(context) {
+            let polled = self.source.poll_data(context);
+            if let (Some(copy), Poll::Ready(Some(Ok(data)))) = (&self.copier, &polled) {
+                copy(Piece::Data(data));
+            }
+            match polled {
                 Poll::Ready(Some(Ok(data)))
                     if self.held.is_empty() && data.len() + FRAME_COST <= self.credit =>
                 {
@@ -77,6 +102,7 @@ impl Pump {
         let sent = match ending.map_err(Broken::Source)? {
             Some(mut trailers) => {
                 (self.on_trailers)(&mut trailers);
+                self.copier.iter().for_each(|copy| copy(Piece::Trailers(&trailers)));
                 sink.send_trailers(trailers)
             }
             None => sink.send_data(Bytes::new(), true),

@@ -113,6 +113,11 @@ fn add_texts(tree: &Tree, mut nodes: Vec<NodeId>, texts: &mut Vec<String>) {
 pub struct Secrets(Option<Vec<String>>);
 
 impl Secrets {
+    pub fn of(mut texts: Vec<String>) -> Self {
+        texts.sort_unstable();
+        Self(Some(texts))
+    }
+
     pub fn hide_in<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let Some(secrets) = &self.0 else { return MASK.into() };
         let (mut shown, mut hidden_until) = (String::new(), 0);

@@ -24,6 +24,7 @@ mod view;
 
 // What is done with a call.
 mod accept;
+mod coverage;
 mod cut;
 mod decide;
 mod doubt;
@@ -45,9 +46,11 @@ use backorder_codec::{DecodedRequest, NodeId, ProtoSchema, Request, Tree};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::accept::AcceptValue;
+pub use self::coverage::{Coverage, reached_by};
 pub use self::cut::Cut;
 pub use self::items::Items;
 pub use self::judge::Judged;
+pub use self::literal::decimal;
 pub use self::mask::{MASK, Secrets};
 pub use self::merge::Exchange;
 use self::packed::Packed;
@@ -55,7 +58,7 @@ pub use self::path::{Packing, Path, Root, Step};
 use self::rewrite::Rewrite;
 pub use self::rules::verdict_name;
 pub use self::settings::{ReplySettings, RequestSettings};
-pub use self::show::{Explained, Masked, hide_secret_attachments};
+pub use self::show::{Explained, Masked, hide_secret_attachments, is_secret_name};
 pub use self::unreadable::Unreadable;
 pub use self::validate::InvalidMapping;
 pub use crate::item::Patch;

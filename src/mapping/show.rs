@@ -173,7 +173,7 @@ impl Mapping {
     }
 }
 
-pub(super) fn is_secret_name(name: &str) -> bool {
+pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
     SECRET_NAMES.contains(&name.as_str())
         || name.ends_with("key")

@@ -10,6 +10,7 @@ use tokio::io::AsyncRead;
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
+use super::tap::Recording;
 use super::{Destination, Proxy, SILENCE_MAX};
 use crate::call::{Failure, FailureKind};
 use crate::framed::{Inbox, Outbox, Received};
@@ -29,6 +30,7 @@ struct Waiting {
     destination: Arc<Destination>,
     header: Header,
     started: Instant,
+    recording: Option<Box<Recording>>,
 }
 
 pub async fn serve(proxy: &Proxy, mut socket: TcpStream) -> io::Result<()> {
@@ -93,8 +95,14 @@ async fn take_call(proxy: &Proxy, consumer: &Arc<Consumer>, Frame { header, body
     };
     let Ok(slots) = consumer.slots.acquire_many(slots_for(header)).await else { return };
     slots.forget();
-    let waiting =
-        Waiting { consumer: consumer.clone(), destination: destination.clone(), header, started };
+    let recording = proxy.tap.as_ref().and_then(|tap| tap.record(call.clone()));
+    let waiting = Waiting {
+        consumer: consumer.clone(),
+        destination: destination.clone(),
+        header,
+        started,
+        recording,
+    };
     match (destination.tracked.clone(), call) {
         // A tracked one-way call goes to B two-way, since only a reply can settle its items.
         (Some(route), call) => {
@@ -115,11 +123,14 @@ async fn take_call(proxy: &Proxy, consumer: &Arc<Consumer>, Frame { header, body
 }
 
 impl Waiting {
-    fn answer(self, answer: Result<Option<dubbo::Reply>, Failure>) {
+    fn answer(mut self, answer: Result<Option<dubbo::Reply>, Failure>) {
         self.destination.metrics.observe(self.started, answer.is_ok());
         match answer {
             Ok(Some(reply)) if self.header.is_two_way() => {
                 self.consumer.outbox.push_reply(self.header.id, &reply);
+                if let Some(recording) = &mut self.recording {
+                    recording.set_reply(Reply::Dubbo(reply));
+                }
             }
             Ok(_) => {}
             Err(failure) => self.consumer.refuse(self.header, &failure),

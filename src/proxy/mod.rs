@@ -3,6 +3,7 @@
 mod dubbo;
 mod http;
 mod router;
+mod tap;
 
 use std::io;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use prometheus_client::metrics::gauge::Gauge;
 pub use router::{Destination, Pattern, Router};
+pub use tap::{Overheard, Tap};
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -27,6 +29,8 @@ pub struct Proxy {
     pub router: Router,
     pub message_bytes_max: usize,
     pub connections: Gauge,
+    /// Overhears the calls that are only relayed.
+    pub tap: Option<Arc<Tap>>,
 }
 
 impl Proxy {

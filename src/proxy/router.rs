@@ -22,6 +22,13 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// The one that matches only calls like this.
+    pub fn of(call: &Request) -> Option<Self> {
+        let Target { service, method, version, .. } = call.target().ok()?;
+        let (method, version) = (Some(method.into()), Some(version.into()));
+        Some(Self { service: service.into(), method, group: call.group().ok(), version })
+    }
+
     /// Whether every call that `other` matches, this matches too.
     pub fn covers(&self, other: &Self) -> bool {
         let covers = |own: &Option<String>, other: &Option<String>| own.is_none() || own == other;

@@ -38,7 +38,7 @@ pub struct TraceSettings {
     otlp: SecretUrl,
     /// Sent with each post, such as a key for the collector.
     #[serde(default)]
-    #[schemars(with = "BTreeMap<String, String>", !default)]
+    #[schemars(with = "BTreeMap<String, String>")]
     headers: Headers,
     /// The share, from 0 to 1, that is traced of the calls with no `traceparent`. 1 unless set.
     #[schemars(with = "Option<f64>")]

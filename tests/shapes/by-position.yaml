@@ -8,6 +8,7 @@
     unmentioned: BLOCKED
   args: [[41, 42], 7]
   returns: {$class: shop.Result, code: 200, data: [true, false]}
+  usually: {$class: shop.Result, code: 200, data: [true, true]}
   verdicts: [SUCCESS, SUCCESS]
 
 - name: ILogSender send, a bare array of failed indexes
@@ -18,6 +19,7 @@
     unmentioned: SUCCESS
   args: [[{$class: log.Line, text: boot}, {$class: log.Line, text: ready}, {$class: log.Line, text: halt}]]
   returns: [2, 0]
+  usually: []
   verdicts: [BLOCKED, SUCCESS, BLOCKED]
   resend: [[{$class: log.Line, text: boot}, {$class: log.Line, text: halt}]]
 
@@ -34,6 +36,7 @@
     unmentioned: BLOCKED
   args: [{replicationList: [{id: i-1}, {id: i-2}, {id: i-3}]}]
   returns: {responseList: [{statusCode: 204}, {statusCode: 503}, {statusCode: 404}]}
+  usually: {responseList: [{statusCode: 200}, {statusCode: 200}, {statusCode: 204}]}
   verdicts: [SUCCESS, BLOCKED, ERROR]
   resend: [{replicationList: [{id: i-2}, {id: i-3}]}]
 
@@ -53,6 +56,7 @@
     records:
       - {$class: kinesis.Entry, sequenceNumber: null, errorCode: InternalFailure}
       - {$class: kinesis.Entry, sequenceNumber: "4954", errorCode: null}
+  usually: {$class: kinesis.Result, failedRecordCount: 0, records: [{$class: kinesis.Entry, sequenceNumber: "4955", errorCode: null}, {$class: kinesis.Entry, sequenceNumber: "4956", errorCode: null}]}
   verdicts: [BLOCKED, SUCCESS]
   resend: [{$class: kinesis.Request, stream: clicks, records: [{data: home}]}]
 
@@ -67,6 +71,7 @@
     unmentioned: BLOCKED
   args: [{Records: [{Data: home}, {Data: cart}]}]
   returns: {FailedPutCount: 1, RequestResponses: [{RecordId: r-1}, {ErrorCode: ServiceUnavailable}]}
+  usually: {FailedPutCount: 0, RequestResponses: [{RecordId: r-2}, {RecordId: r-3}]}
   verdicts: [SUCCESS, BLOCKED]
   resend: [{Records: [{Data: cart}]}]
 
@@ -83,6 +88,7 @@
     unmentioned: BLOCKED
   args: [{operations: [{index: {doc: kettle}}, {delete: {doc: mug}}, {update: {doc: pan}}]}]
   returns: {errors: true, items: [{index: {status: 201}}, {delete: {status: 429}}, {update: {status: 400}}]}
+  usually: {errors: false, items: [{index: {status: 201}}, {delete: {status: 200}}, {update: {status: 200}}]}
   verdicts: [SUCCESS, BLOCKED, ERROR]
   resend: [{operations: [{delete: {doc: mug}}, {update: {doc: pan}}]}]
 
@@ -106,6 +112,7 @@
       - {success: false, error: {code: UNREGISTERED}}
       - {success: true}
       - {success: false, error: {code: UNAVAILABLE}}
+  usually: {successCount: 3, failureCount: 0, responses: [{success: true}, {success: true}, {success: true}]}
   verdicts: [REJECTED, SUCCESS, BLOCKED]
   resend: [{tokens: [t-1, t-3], title: Sale}]
 
@@ -118,6 +125,7 @@
     counts: {success: reply.successCount}
   args: [[t-1, t-2, t-3], news]
   returns: {$class: fcm.Response, successCount: 2, errors: [{$class: fcm.Error, index: 1, reason: invalid}]}
+  usually: {$class: fcm.Response, successCount: 3, errors: []}
   verdicts: [SUCCESS, ERROR, SUCCESS]
   resend: [[t-2], news]
 
@@ -133,6 +141,7 @@
     unmentioned: SUCCESS
   args: [{requests: [{book: atlas}, {book: diary}, {book: novel}]}]
   returns: {done: true, metadata: {failedRequests: {"2": {code: 14}, "0": {code: 6}}}}
+  usually: {done: true, metadata: {failedRequests: {}}}
   verdicts: [ERROR, SUCCESS, BLOCKED]
   resend: [{requests: [{book: atlas}, {book: novel}]}]
 
@@ -149,6 +158,7 @@
     unmentioned: SUCCESS
   args: [{rows: [{insertId: r-1, json: {age: 30}}, {insertId: r-2, json: {age: old}}]}]
   returns: {insertErrors: [{index: 1, errors: [{reason: invalid}]}, {index: 0, errors: [{reason: stopped}]}]}
+  usually: {}
   verdicts: [BLOCKED, ERROR]
 
 - name: Firestore BatchWrite, a status for each write
@@ -161,6 +171,7 @@
     unmentioned: BLOCKED
   args: [{writes: [{delete: docs/a}, {delete: docs/b}]}]
   returns: {status: [{$class: rpc.Status, code: 10}, {$class: rpc.Status, code: 0}]}
+  usually: {status: [{$class: rpc.Status, code: 0}, {$class: rpc.Status, code: 0}]}
   verdicts: [BLOCKED, SUCCESS]
   resend: [{writes: [{delete: docs/a}]}]
 
@@ -180,6 +191,7 @@
     $class: com.aliyun.mns.common.BatchSendException
     detailMessage: Batch send failed
     messages: [{$class: mns.Sent, messageId: 5F29}, {$class: mns.Sent, messageId: null}]
+  usually: null
   verdicts: [SUCCESS, BLOCKED]
   resend: [[{$class: mns.Message, body: ship}]]
 
@@ -196,5 +208,6 @@
     tableToRowStatus:
       users: [{index: 1, isSucceed: true}, {index: 0, isSucceed: false}]
       carts: [{index: 0, isSucceed: true}, {index: 1, isSucceed: true}]
+  usually: {tableToRowStatus: {carts: [{index: 0, isSucceed: true}, {index: 1, isSucceed: true}], users: [{index: 0, isSucceed: true}, {index: 1, isSucceed: true}]}}
   verdicts: [SUCCESS, SUCCESS, BLOCKED, SUCCESS]
   resend: [{rowChanges: {users: [{pk: u-1}]}}]

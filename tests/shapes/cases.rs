@@ -22,6 +22,8 @@ pub struct Case {
     #[serde(default)]
     pub returns: Value,
     pub throws: Option<Value>,
+    /// What it returns when every item goes through.
+    pub usually: Value,
     pub verdicts: Vec<Verdict>,
     /// The items to resend. Unless given, those that did not succeed.
     pub keep: Option<Vec<Position>>,

@@ -30,6 +30,7 @@
         - {$class: judge.Row, submissionId: s-1, success: true, errorCode: null, error: null}
         - {$class: judge.Row, submissionId: s-2, success: false, errorCode: 40901, error: being judged}
         - {$class: judge.Row, submissionId: s-3, success: false, errorCode: 40400, error: not found}
+  usually: {$class: judge.RpcResult, success: true, error: null, data: {$class: judge.BatchResult, successful: 4, failed: 0, results: [{$class: judge.Row, submissionId: s-1, success: true, errorCode: null, error: null}, {$class: judge.Row, submissionId: s-2, success: true, errorCode: null, error: null}, {$class: judge.Row, submissionId: s-3, success: true, errorCode: null, error: null}, {$class: judge.Row, submissionId: s-4, success: true, errorCode: null, error: null}]}}
   verdicts: [SUCCESS, BLOCKED, ERROR, BLOCKED]
   resend: [{$class: judge.Command, commandId: c0ffee, submissionIds: [s-2, s-3, s-4]}]
 
@@ -42,6 +43,7 @@
     unmentioned: BLOCKED
   args: [{"501": 2, "502": 1, "503": 9}]
   returns: {$class: mall.Result, code: 200, data: {"503": false, "501": true}}
+  usually: {$class: mall.Result, code: 200, data: {"501": true, "502": true, "503": true}}
   verdicts: [SUCCESS, BLOCKED, SUCCESS]
   resend: [{"502": 1}]
 
@@ -52,6 +54,7 @@
     unmentioned: BLOCKED
   args: [[a@example.com, b@example.com, c@example.com], Your order, It has shipped]
   returns: {c@example.com: true, a@example.com: false}
+  usually: {a@example.com: true, b@example.com: true, c@example.com: true}
   verdicts: [ERROR, BLOCKED, SUCCESS]
   resend: [[a@example.com, b@example.com], Your order, It has shipped]
 
@@ -62,6 +65,7 @@
     unmentioned: BLOCKED
   args: [[{$class: ops.Alarm, alarmId: 31, text: disk}, {$class: ops.Alarm, alarmId: 32, text: fan}]]
   returns: {"31": false, "32": true}
+  usually: {"31": true, "32": true}
   verdicts: [BLOCKED, SUCCESS]
   resend: [[{$class: ops.Alarm, alarmId: 31, text: disk}]]
 
@@ -85,5 +89,6 @@
     result:
       - {offer_id: PH-1, warehouse_id: 22142605386001, updated: true, errors: []}
       - {offer_id: PH-1, warehouse_id: 22142605386000, updated: false, errors: [{code: TOO_MANY_REQUESTS}]}
+  usually: {result: [{offer_id: PH-1, warehouse_id: 22142605386000, updated: true, errors: []}, {offer_id: PH-1, warehouse_id: 22142605386001, updated: true, errors: []}]}
   verdicts: [BLOCKED, SUCCESS]
   resend: [{stocks: [{offer_id: PH-1, warehouse_id: 22142605386000, stock: 100}]}]

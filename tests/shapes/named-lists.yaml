@@ -16,6 +16,7 @@
     data:
       - {$class: mall.Lock, lockId: 9001, orderSn: SN-72, skuId: 501}
       - {$class: mall.Lock, lockId: 9002, orderSn: SN-71, skuId: 502}
+  usually: {$class: mall.Result, code: 200, data: [{$class: mall.Lock, lockId: 9003, orderSn: SN-71, skuId: 501}, {$class: mall.Lock, lockId: 9004, orderSn: SN-71, skuId: 502}, {$class: mall.Lock, lockId: 9005, orderSn: SN-72, skuId: 501}]}
   verdicts: [BLOCKED, SUCCESS, SUCCESS]
   resend: [[{$class: mall.LockRequest, orderSn: SN-71, skuId: 501, quantity: 2}]]
 
@@ -33,6 +34,7 @@
         - {$class: mall.Update, skuId: 9007199254740992, change: 5}
         - {$class: mall.Update, skuId: 9007199254740993, change: -1}
   returns: {$class: mall.Result, code: 200, data: [{$class: mall.Stock, skuId: "9007199254740993", stock: 41}]}
+  usually: {$class: mall.Result, code: 200, data: [{$class: mall.Stock, skuId: "9007199254740992", stock: 12}, {$class: mall.Stock, skuId: "9007199254740993", stock: 40}]}
   verdicts: [BLOCKED, SUCCESS]
   resend:
     - $class: mall.BatchUpdate
@@ -59,6 +61,7 @@
     $class: coupon.BatchResult
     successUserIds: [101]
     failMap: {"102": 用户已领取, "103": 连接重置, "104": 获取锁失败, "105": 格式错误, "106": 库存不足}
+  usually: {$class: coupon.BatchResult, successUserIds: [101, 102, 103, 104, 105, 106, 107], failMap: {}}
   verdicts: [SUCCESS, SUCCESS, RESEND_NOW, BLOCKED, REJECTED, ERROR, BLOCKED]
   resend: [880, [103, 104, 105, 106, 107]]
 
@@ -73,6 +76,7 @@
       - {$class: school.Grade, student: s-11, course: physics, mark: 78}
       - {$class: school.Grade, student: s-12, course: maths, mark: 91}
   returns: [{$class: school.Grade, student: s-11, course: physics, mark: 78}]
+  usually: []
   verdicts: [SUCCESS, BLOCKED, SUCCESS]
   resend: [[{$class: school.Grade, student: s-11, course: physics, mark: 78}]]
 
@@ -84,6 +88,7 @@
     unmentioned: SUCCESS
   args: [invoices, [first, second 😀, third]]
   returns: [second 😀]
+  usually: []
   verdicts: [SUCCESS, BLOCKED, SUCCESS]
   resend: [invoices, [second 😀]]
 
@@ -111,6 +116,7 @@
     exceptions:
       - {$class: hbase.RegionTooBusyException, detailMessage: busy}
       - {$class: hbase.DoNotRetryIOException, detailMessage: no such family}
+  usually: null
   verdicts: [ERROR, SUCCESS, BLOCKED]
   resend: [[{$class: hbase.Put, row: r-1, cell: north}, {$class: hbase.Put, row: r-3, cell: west}]]
 
@@ -137,6 +143,7 @@
     failed:
       - {$class: sqs.Failure, id: m1, code: InvalidContents, senderFault: true}
       - {$class: sqs.Failure, id: m3, code: InternalError, senderFault: false}
+  usually: {$class: sqs.Result, successful: [{$class: sqs.Sent, id: m1, messageId: 6a01}, {$class: sqs.Sent, id: m2, messageId: 6a02}, {$class: sqs.Sent, id: m3, messageId: 6a03}], failed: []}
   verdicts: [REJECTED, SUCCESS, BLOCKED]
   resend:
     - $class: sqs.Request
@@ -155,6 +162,7 @@
         carts: [{$class: dynamo.Write, put: {pk: u-1}}]
         users: [{$class: dynamo.Write, put: {pk: u-1}}, {$class: dynamo.Write, put: {pk: u-2}}]
   returns: {$class: dynamo.Result, unprocessedItems: {users: [{$class: dynamo.Write, put: {pk: u-1}}]}}
+  usually: {$class: dynamo.Result, unprocessedItems: {}}
   verdicts: [SUCCESS, BLOCKED, SUCCESS]
   resend: [{$class: dynamo.Request, requestItems: {users: [{$class: dynamo.Write, put: {pk: u-1}}]}}]
 
@@ -166,6 +174,7 @@
     unmentioned: SUCCESS
   args: [{records: [{messageId: 0a1, body: pack}, {messageId: 0b2, body: ship}]}]
   returns: {batchItemFailures: [{itemIdentifier: 0a1}]}
+  usually: {batchItemFailures: []}
   verdicts: [BLOCKED, SUCCESS]
   resend: [{records: [{messageId: 0a1, body: pack}]}]
 
@@ -178,6 +187,7 @@
     unmentioned: SUCCESS
   args: [{$class: wecom.Message, toUser: "UserA|UserB|UserC", text: hello}]
   returns: {$class: wecom.Result, errcode: 0, invaliduser: "userc|usera"}
+  usually: {$class: wecom.Result, errcode: 0, invaliduser: ""}
   verdicts: [ERROR, SUCCESS, ERROR]
   resend: [{$class: wecom.Message, toUser: "UserA|UserC", text: hello}]
 
@@ -193,6 +203,7 @@
     unmentioned: SUCCESS
   args: [{$class: ding.Request, robotCode: bot, userIds: [u-1, u-2, u-3]}]
   returns: {processQueryKey: q-77, invalidStaffIdList: [u-3], flowControlledStaffIdList: [u-1]}
+  usually: {processQueryKey: q-78}
   verdicts: [BLOCKED, SUCCESS, ERROR]
   resend: [{$class: ding.Request, robotCode: bot, userIds: [u-1, u-3]}]
 
@@ -211,6 +222,7 @@
     flag: failure
     code: PARTIAL
     items: [{$class: qimen.Failed, itemCode: I-2, message: no bar code}]
+  usually: {$class: qimen.Response, flag: success, code: "0", items: []}
   verdicts: [SUCCESS, ERROR]
   resend: [{$class: qimen.Request, items: [{$class: qimen.Item, itemCode: I-2, name: mug}]}]
 
@@ -228,5 +240,6 @@
   returns:
     serviceConfigId: r7
     reportErrors: [{operationId: op-2, status: {code: 14}}, {operationId: op-3, status: {code: 3}}]
+  usually: {serviceConfigId: r7, reportErrors: []}
   verdicts: [SUCCESS, BLOCKED, ERROR]
   resend: [{operations: [{operationId: op-2}, {operationId: op-3}]}]

@@ -4,6 +4,7 @@
   reply: {read_if: always, unmentioned: SUCCESS}
   args: [[{$class: log.Entry, text: login}, {$class: log.Entry, text: logout}]]
   returns: null
+  usually: null
   verdicts: [SUCCESS, SUCCESS]
 
 - name: insertOrUpdateBatch, a row count
@@ -14,6 +15,7 @@
     unmentioned: SUCCESS
   args: [[{$class: db.Row, id: 1}, {$class: db.Row, id: 2}, {$class: db.Row, id: 3}]]
   returns: {$class: db.Result, code: 200, data: 2}
+  usually: {$class: db.Result, code: 200, data: 3}
   verdicts: [BLOCKED, BLOCKED, BLOCKED]
 
 - name: batchSend, one code that is a string
@@ -24,6 +26,7 @@
     unmentioned: SUCCESS
   args: [{$class: austin.Request, templateId: 4, messageParamList: [{receiver: r-1}, {receiver: r-2}]}]
   returns: {$class: austin.SendResponse, code: A0002, msg: no such template}
+  usually: {$class: austin.SendResponse, code: "0", msg: accepted}
   verdicts: [REJECTED, REJECTED]
 
 - name: RemoteSender send, a Boolean or an exception
@@ -33,6 +36,7 @@
     unmentioned: [{if: {thrown.$class: java.io.IOException}, then: BLOCKED}, ERROR]
   args: [[first, second]]
   throws: {$class: java.io.IOException, detailMessage: broken pipe}
+  usually: true
   verdicts: [BLOCKED, BLOCKED]
 
 - name: batchDeleteByIds, a Boolean
@@ -40,6 +44,7 @@
   reply: {read_if: {reply: true}, else: BLOCKED, unmentioned: SUCCESS}
   args: [[11, 12]]
   returns: true
+  usually: true
   verdicts: [SUCCESS, SUCCESS]
 
 - name: OTLP export, spans three levels down and a count of the rejected
@@ -53,6 +58,7 @@
         - {service: web, scopeSpans: [{spans: [{spanId: a1}]}, {spans: [{spanId: a2}]}]}
         - {service: db, scopeSpans: [{spans: [{spanId: b1}]}]}
   returns: {partialSuccess: {rejectedSpans: 1, errorMessage: too old}}
+  usually: {partialSuccess: {rejectedSpans: 0, errorMessage: ""}}
   verdicts: [REJECTED, REJECTED, REJECTED]
   keep: [1]
   resend: [{resourceSpans: [{service: web, scopeSpans: [{spans: [{spanId: a2}]}]}]}]
@@ -68,6 +74,7 @@
       signNameJson: '["商店", "仓库", "物流"]'
       templateParamJson: '[{"due": 1.10}, {"due": 2.20}, {"due": 12345678901234567890.30}]'
   returns: {$class: sms.Response, code: isv.BUSINESS_LIMIT_CONTROL}
+  usually: {$class: sms.Response, code: OK}
   verdicts: [ERROR, ERROR, ERROR]
   keep: [0, 2]
   resend:
@@ -95,6 +102,7 @@
         - {$class: pay.Detail, detailNo: d2, amount: {$class: java.math.BigDecimal, value: "5"}}
         - {$class: pay.Detail, detailNo: d3, amount: {$class: java.math.BigDecimal, value: "0.20"}}
   returns: {$class: pay.Accepted, batchId: null}
+  usually: {$class: pay.Accepted, batchId: "1030000071"}
   verdicts: [BLOCKED, BLOCKED, BLOCKED]
   keep: [0, 2]
   resend:

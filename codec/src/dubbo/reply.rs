@@ -28,7 +28,7 @@ pub struct Reply {
 #[derive(Debug, Clone)]
 pub(crate) struct ReplyEnvelope {
     pub(super) serialization: Serialization,
-    pub(super) attachments: Option<NodeId>,
+    pub attachments: Option<NodeId>,
 }
 
 impl Reply {

@@ -66,6 +66,15 @@ impl Request {
         headers::text(&self.headers, name)
     }
 
+    pub(crate) fn serialization(&self) -> &'static str {
+        match payload::message(&self.headers, &self.body) {
+            _ if !headers::is_grpc(&self.headers) => "json",
+            Ok(message) => Wrapper::parse(&message)
+                .map_or(crate::Request::PROTOBUF, |wrapper| wrapper.serialization.name()),
+            Err(_) => "stream",
+        }
+    }
+
     pub(crate) fn is_generic(&self) -> bool {
         Target::of_http(&self.path, &self.headers).is_ok_and(|target| target.generic)
     }

@@ -9,6 +9,7 @@ mod select;
 mod show;
 
 use self::act::{Change, Rejudge, Retry, Switch};
+pub use self::place::Place;
 use crate::delivery::operations::Action;
 
 #[derive(clap::Subcommand)]

@@ -27,6 +27,10 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn route_name(&self) -> Option<&str> {
+        self.route.as_deref()
+    }
+
     fn client(&self) -> anyhow::Result<Client> {
         // A token that was merely found here is not for a proxy somewhere else.
         let here = self.admin.is_none();

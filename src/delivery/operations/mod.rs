@@ -12,6 +12,7 @@ mod pause;
 mod reasons;
 mod rejudge;
 mod replay;
+mod samples;
 mod selection;
 mod status;
 
@@ -24,6 +25,7 @@ pub use export::{CSV_COLUMNS, CSV_TEXT_MARK, ExportedItem, Format};
 pub use filter::{Cursor, Filter};
 pub use listing::{ItemPage, ItemView};
 pub use reasons::Reasons;
+pub use samples::SampledSend;
 pub use status::{RouteStatus, Totals};
 
 use crate::store::StoreError;

@@ -19,6 +19,7 @@ use tokio::sync::oneshot;
 pub use v1::serve as serve_v1;
 pub use v2::serve as serve_v2;
 
+use super::tap::HttpRecording;
 use super::{Destination, Proxy};
 use crate::call::{Failure, FailureKind};
 use crate::delivery::Route;
@@ -32,16 +33,26 @@ struct Caller<'a> {
     content_type: Option<HeaderValue>,
     started: Instant,
     failed: bool,
+    recording: Option<HttpRecording>,
 }
 
 impl<'a> Caller<'a> {
     fn new(proxy: &'a Proxy, head: &Parts) -> Self {
         let content_type = head.headers.get(CONTENT_TYPE).cloned();
-        Self { proxy, destination: None, content_type, started: Instant::now(), failed: false }
+        let recording = proxy.tap.as_ref().and_then(|tap| tap.record_http(head));
+        Self {
+            proxy,
+            destination: None,
+            content_type,
+            started: Instant::now(),
+            failed: false,
+            recording,
+        }
     }
 
     /// Without the body this holds for all but a generic call.
     fn route(&mut self, head: &mut Parts, body: Bytes) -> Result<Arc<Destination>, Failure> {
+        self.recording.iter().for_each(|recording| recording.add_to_call(&body));
         let call = Request::Http(take_call(head, body));
         let found = self.proxy.router.find(&call).cloned();
         if let Request::Http(call) = call {

@@ -41,11 +41,12 @@ pub async fn relay(
         Some(Err(error)) => return Err(exchange.call.unanswered(&error)),
     };
     http2::tidy_reply(&mut head.headers);
+    let copier = caller.recording.as_ref().map(|it| it.reply_copier(head.status, &head.headers));
     let is_all = body.is_end_stream();
     let download = respond.send_response(Response::from_parts(head, ()), is_all);
     let (Ok(mut download), false) = (download, is_all) else { return Ok(()) };
 
-    let mut pump = Pump::new(body, http2::tidy_reply);
+    let mut pump = Pump::new(body, http2::tidy_reply, copier);
     let ended = poll_fn(|context| {
         let cancelled = poll_upload(context, &mut upload, &mut exchange.upload);
         match pump.poll(context, &mut download) {

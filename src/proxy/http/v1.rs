@@ -67,8 +67,12 @@ async fn answer(
     let mut exchange =
         destination.upstream.relayed_http.open_whole(head, body.bytes, deadline).await?;
     let (head, body) = exchange.reply_head(deadline).await?.into_parts();
+    let copier = caller.recording.as_ref().map(|it| it.reply_copier(head.status, &head.headers));
     let frames = http2::pieces(body).map(move |piece| {
         let _in_flight = &exchange;
+        if let (Some(copy), Ok(data)) = (&copier, &piece) {
+            copy(http2::Piece::Data(data));
+        }
         piece.map(Frame::data)
     });
     Ok(response(head.status, head.headers, StreamBody::new(frames).boxed_unsync()))

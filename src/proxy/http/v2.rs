@@ -93,7 +93,8 @@ async fn answer(
             let (has_body, deadline) = (!body.is_end_stream(), deadline(&destination));
             let pool = &destination.upstream.relayed_http;
             let exchange = pool.open(Request::from_parts(head, ()), has_body, deadline).await?;
-            let upload = has_body.then(|| Pump::new(body, |_| ()));
+            let copier = caller.recording.as_ref().map(|recording| recording.call_copier());
+            let upload = has_body.then(|| Pump::new(body, |_| (), copier));
             return relay(caller, upload, exchange, respond).await;
         }
     }

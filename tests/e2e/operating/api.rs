@@ -18,7 +18,8 @@ async fn every_endpoint_is_documented_answers_and_needs_the_token() {
     let paths = document["paths"].as_object().unwrap();
     for (path, methods) in paths {
         assert!(manual.contains(&format!(" {path}`")), "docs/operating.md lacks {path}");
-        let filled = path.replace("{route}", "orders").replace("{batch}/{position}", "1/0");
+        let filled =
+            path.replace("{route}", "orders").replace("{batch}", "1").replace("{position}", "0");
         let filled = format!("/api/v1{filled}");
         let body = if path.ends_with("actions") { json!({"action": "resume"}) } else { json!({}) };
         for method in [Method::GET, Method::POST, Method::PUT, Method::DELETE] {

@@ -1,0 +1,92 @@
+//! The files of `learn`: a draft, and the samples beside it.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+use super::report::Drafts;
+use crate::cli::terminal::counted;
+use crate::learn::{Sample, Setup, settings_file};
+
+pub const DRAFT: &str = "backorder.yaml";
+pub const SAMPLES: &str = "samples";
+const EXTENSION: &str = "sample";
+const SAMPLE_BYTES_MAX: u64 = 256 << 20;
+
+pub struct Out(PathBuf);
+
+impl Out {
+    /// Refuses now what would otherwise fail after an hour of learning. Nothing is ever overwritten.
+    pub fn check(folder: &Path) -> anyhow::Result<Self> {
+        for taken in [DRAFT, SAMPLES].map(|name| folder.join(name)) {
+            let name = taken.display();
+            ensure!(!taken.exists(), "{name} is already there: remove it, or give another --out");
+        }
+        fs::create_dir_all(folder)
+            .and_then(|()| tempfile::tempfile_in(folder))
+            .with_context(|| format!("cannot write in {}", folder.display()))?;
+        Ok(Self(folder.strip_prefix(".").unwrap_or(folder).into()))
+    }
+
+    /// Returns what to tell the user.
+    pub fn write(&self, setup: &Setup, drafts: &Drafts) -> anyhow::Result<Vec<String>> {
+        if drafts.routes.is_empty() {
+            return Ok(vec!["Nothing was written, since no call with a batch was seen.".into()]);
+        }
+        let (draft, samples) = (self.0.join(DRAFT), self.0.join(SAMPLES));
+        create(&draft, settings_file(setup, &drafts.routes).as_bytes())?;
+        (DirBuilder::new().mode(0o700).create(&samples))
+            .with_context(|| format!("cannot make {}", samples.display()))?;
+        for (route, kept) in drafts.routes.iter().zip(&drafts.samples) {
+            for (nth, sample) in (1..).zip(kept) {
+                let name = format!("{}-{nth:02}.{EXTENSION}", route.name);
+                create(&samples.join(name), &sample.to_bytes())?;
+            }
+        }
+        let routes = counted(drafts.routes.len(), "route");
+        let guesses =
+            counted(drafts.routes.iter().map(|it| it.draft.guesses()).sum::<usize>(), "line");
+        let (draft, samples) = (draft.display(), samples.display());
+        Ok(vec![
+            String::new(),
+            format!("Wrote {routes} to {draft}, with {guesses} marked GUESS, and {samples}/."),
+            format!("Next: backorder explain {draft}"),
+        ])
+    }
+}
+
+fn create(file: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    let created = File::options().write(true).create_new(true).mode(0o600).open(file);
+    let written = created.and_then(|mut created| created.write_all(bytes));
+    written.with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// The samples in a folder, by name, or the one file that is given.
+pub fn sample_files(place: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    if place.is_file() {
+        return Ok(vec![place.into()]);
+    }
+    let none = || {
+        let remedy = "run `backorder learn`, or give --samples or --batch";
+        format!("there are no samples in {}: {remedy}", place.display())
+    };
+    ensure!(place.exists(), none());
+    let files = fs::read_dir(place).with_context(|| format!("cannot read {}", place.display()))?;
+    let files = files.map(|entry| Ok(entry?.path()));
+    let mut files = files.collect::<std::io::Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|it| it.eq_ignore_ascii_case(EXTENSION)));
+    ensure!(!files.is_empty(), none());
+    files.sort();
+    Ok(files)
+}
+
+pub fn read_sample(file: &Path) -> anyhow::Result<Sample> {
+    let read = || {
+        ensure!(fs::metadata(file)?.len() <= SAMPLE_BYTES_MAX, "it is too large for a sample");
+        Ok(Sample::from_bytes(&fs::read(file)?)?)
+    };
+    read().with_context(|| format!("cannot read {}", file.display()))
+}

@@ -1,0 +1,44 @@
+//! A proxy that only relays, and lets a listener overhear.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use crate::metrics::Metrics;
+use crate::proxy::{Destination, Overheard, Proxy, Router, Tap};
+use crate::units::Address;
+use crate::upstream::{Upstream, UpstreamSettings};
+
+/// It has no store and no admin port.
+pub struct TappedRelay {
+    pub address: SocketAddr,
+    pub tap: Arc<Tap>,
+    _serving: JoinSet<()>,
+}
+
+impl TappedRelay {
+    pub async fn start(
+        listen: &Address,
+        to: &Address,
+    ) -> anyhow::Result<(Self, mpsc::UnboundedReceiver<Overheard>)> {
+        anyhow::ensure!(listen != to, "{to} is the proxy's own address: give B's");
+        let (listener, metrics) = (super::server::bind(listen).await?, Metrics::default());
+        let message_bytes_max = super::settings::MESSAGE_BYTES_DEFAULT;
+        let upstream =
+            Upstream::new("provider", &UpstreamSettings::at(to.clone()), message_bytes_max);
+        let (upstream, calls) = (Arc::new(upstream), metrics.for_calls(""));
+        let only = Destination { upstream, tracked: None, metrics: calls.clone() };
+        let (tap, overheard) = Tap::new(message_bytes_max);
+        let proxy = Proxy {
+            router: Router::new(Vec::new(), Some(only), calls),
+            message_bytes_max,
+            connections: metrics.connections.clone(),
+            tap: Some(tap.clone()),
+        };
+        let (address, mut serving) = (listener.local_addr()?, JoinSet::new());
+        serving.spawn(Arc::new(proxy).serve(listener));
+        Ok((Self { address, tap, _serving: serving }, overheard))
+    }
+}

@@ -1,0 +1,102 @@
+//! The sends of a stored batch, as samples that another mapping can be tried on.
+
+use backorder_codec::{Reply, Request};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::OperationError;
+use crate::delivery::Route;
+use crate::item::Position;
+use crate::learn::{Masker, Sample};
+use crate::ledger::{Batch, BatchNumber, Event};
+use crate::mapping::Root;
+
+/// The first sends show most, and the later ones are cut from the same call.
+const SENDS_MAX: usize = 10;
+const ENTRIES_MAX: u32 = 1000;
+const BYTES_MAX: usize = 32 << 20;
+
+/// One send that B answered.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SampledSend {
+    /// The places in the batch of the items that it held. Null if it held them all.
+    pub positions: Option<Vec<Position>>,
+    /// The call and the reply, masked, in Base64: what `backorder learn` writes to a file.
+    pub sample: String,
+}
+
+impl SampledSend {
+    pub fn sample(&self) -> Option<Sample> {
+        Sample::from_bytes(&BASE64_STANDARD.decode(&self.sample).ok()?).ok()
+    }
+}
+
+impl Route {
+    /// None if there is no such batch, or it has left the history.
+    pub async fn samples(
+        &self,
+        number: BatchNumber,
+    ) -> Result<Option<Vec<SampledSend>>, OperationError> {
+        let (loaded, call) = (self.book.load(number).await?, self.book.call(number).await?);
+        let (Some(loaded), Some(call)) = (loaded, call) else { return Ok(None) };
+        let (batch, mut sends, mut bytes) = (&loaded.batch, Vec::new(), 0);
+        let masker = Masker::of_route(&self.settings.mapping, &self.settings.masks);
+        for at in 0..batch.journal_len().min(ENTRIES_MAX) {
+            let event = self.book.journal_entry(number, at).await?.map(|entry| entry.event);
+            let Some(Event::Sent { reply: Some(reply), on_the_wire, patches }) = event else {
+                continue;
+            };
+            let sent: Vec<_> = on_the_wire.into_iter().flatten().collect();
+            let is_cut =
+                at >= batch.split_at() && (sent.len() != batch.items().len() || patches > 0);
+            let positions = is_cut.then_some(sent);
+            let reply = Reply::from_stored(reply).map_err(|error| error.to_string());
+            let sample = reply.and_then(|reply| {
+                let call =
+                    self.call_as_sent(batch, &call, positions.as_deref(), patches as usize)?;
+                self.masked(Sample { call, reply }, &masker)
+            });
+            let sample = sample.map_err(OperationError::Invalid)?;
+            bytes += sample.size();
+            sends
+                .push(SampledSend { positions, sample: BASE64_STANDARD.encode(sample.to_bytes()) });
+            if sends.len() == SENDS_MAX || bytes > BYTES_MAX {
+                break;
+            }
+        }
+        Ok(Some(sends))
+    }
+
+    /// `keep` is None for the call as A made it.
+    fn call_as_sent(
+        &self,
+        batch: &Batch,
+        call: &Request,
+        keep: Option<&[Position]>,
+        patches: usize,
+    ) -> Result<Request, String> {
+        let Some(keep) = keep else { return Ok(call.clone()) };
+        let patches = batch.patches().get(..patches).unwrap_or_default();
+        self.cut(self.items_of(batch, call)?, batch, keep, patches)
+    }
+
+    /// Where the mapping does not fit a message, its masks may miss their fields too.
+    fn masked(&self, sample: Sample, masker: &Masker) -> Result<Sample, String> {
+        let (mapping, masks) = (&self.settings.mapping, &self.settings.masks);
+        let is_of_reply = |root| matches!(root, Root::Reply | Root::Thrown | Root::Row);
+        let fits = masks.is_empty()
+            || mapping.read(&sample.call).is_ok_and(|items| {
+                !masks.iter().any(|mask| is_of_reply(mask.root))
+                    || items.judge(&sample.reply).is_ok()
+            });
+        if !fits {
+            return Err(
+                "the route has a `mask` and cannot read this batch, so a secret might show: \
+                        restart with the corrected file, and try `backorder rejudge --dry-run`"
+                    .into(),
+            );
+        }
+        masker.mask(&sample, mapping.proto()).map_err(|why| format!("it cannot be masked: {why}"))
+    }
+}

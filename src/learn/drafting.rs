@@ -1,0 +1,96 @@
+//! From the samples of one method to its `request`, `reply` and `on_throw`.
+
+use backorder_codec::ProtoSchema;
+use serde::Deserialize;
+
+use super::Sample;
+use super::join::Joined;
+use super::outline::Outline;
+use super::reply::Side;
+use super::table::Table;
+use super::value::Pair;
+use super::yaml::Lines;
+use crate::mapping::{Mapping, ReplySettings, RequestSettings, Root};
+
+/// Samples are opened until they hold this many values together.
+const VALUES_MAX: usize = 500_000;
+
+pub struct Draft {
+    /// Each path of the calls and replies, indented, with some of its values.
+    pub tree: Vec<[String; 2]>,
+    /// The YAML, not indented. It makes a valid mapping.
+    pub lines: Vec<String>,
+    /// How many samples it gives items of one call different verdicts in.
+    pub partial_failures: usize,
+    /// How many samples it cannot read.
+    pub unreadable: usize,
+}
+
+#[derive(Deserialize)]
+struct Drafted {
+    request: RequestSettings,
+    reply: ReplySettings,
+    on_throw: Option<ReplySettings>,
+}
+
+/// None if the calls hold no batch.
+pub fn draft(samples: &[Sample], proto: Option<&ProtoSchema>) -> Result<Option<Draft>, String> {
+    let (mut pairs, mut values) = (Vec::new(), 0);
+    for sample in samples {
+        let pair = Pair::of(sample, proto).map_err(|error| error.to_string())?;
+        values += pair.size;
+        pairs.push(pair);
+        if values > VALUES_MAX {
+            break;
+        }
+    }
+    let outline = Outline::of(&pairs);
+    let [call, reply] = [&outline.call, &outline.reply].map(|it| Table::all(it, outline.samples));
+    let Some(joined) = Joined::best(&call, &reply) else { return Ok(None) };
+    let mut lines = Lines::default();
+    super::request::write(&mut lines, &outline, &call, &joined);
+    for root in [Root::Reply, Root::Thrown] {
+        Side::new(root, &outline, &reply, &joined).write(&mut lines);
+    }
+
+    let mut draft =
+        Draft { tree: outline.lines(), lines: lines.0, partial_failures: 0, unreadable: 0 };
+    let mapping = draft.mapping(proto)?;
+    for Sample { call, reply } in samples {
+        match mapping.read(call).and_then(|items| items.judge(reply)) {
+            Ok(judged) => {
+                let differ = judged.items.windows(2).any(|it| it[0].verdict != it[1].verdict);
+                draft.partial_failures += usize::from(differ);
+            }
+            Err(_) => draft.unreadable += 1,
+        }
+    }
+    Ok(Some(draft))
+}
+
+impl Draft {
+    pub fn mapping(&self, proto: Option<&ProtoSchema>) -> Result<Mapping, String> {
+        let Drafted { request, reply, on_throw } =
+            serde_saphyr::from_str(&self.lines.join("\n"))
+                .map_err(|error| error.without_snippet().to_string())?;
+        Mapping::new(&request, &reply, on_throw.as_ref(), proto.cloned())
+            .map_err(|it| it.to_string())
+    }
+
+    pub fn guesses(&self) -> usize {
+        self.lines.iter().filter(|line| line.contains("# GUESS")).count()
+    }
+
+    /// What the samples did not bear out.
+    pub fn warnings(&self) -> Vec<String> {
+        let untested = "No partial failure was seen, so how B reports one is unknown and this \
+                        draft may read it as a success. Learn for longer, or make an item fail.";
+        let unreadable = format!(
+            "This draft cannot read {} of the samples; `backorder explain` says why.",
+            self.unreadable
+        );
+        let warnings =
+            [(self.partial_failures == 0, untested.into()), (self.unreadable > 0, unreadable)];
+        warnings.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
+    }
+}

@@ -1,0 +1,31 @@
+//! Drafts a mapping from calls and their replies. Pure.
+//!
+//! A [`Survey`] counts the calls that pass and keeps a few as [`Sample`]s, with their secrets masked.
+//! [`draft`] finds the values of those calls in their replies, and writes what that suggests.
+
+// Keeping samples.
+mod masker;
+mod sample;
+mod shelf;
+mod survey;
+
+// Looking at them.
+mod names;
+mod outline;
+mod table;
+mod value;
+
+// Drafting.
+mod drafting;
+mod file;
+mod join;
+mod reply;
+mod request;
+mod verdict;
+mod yaml;
+
+pub use drafting::{Draft, draft};
+pub use file::{DraftRoute, Setup, settings_file};
+pub use masker::Masker;
+pub use sample::Sample;
+pub use survey::{Method, MethodName, News, Survey};

@@ -1,0 +1,122 @@
+//! Drafts a route's `request`.
+
+use bigdecimal::BigDecimal;
+
+use super::join::Joined;
+use super::names::Name;
+use super::outline::{Outline, Place};
+use super::table::{Column, Table};
+use super::yaml::{self, Lines};
+use crate::mapping::{Root, decimal};
+
+/// Fewer rows than this may agree with the call by chance.
+const ROWS_TO_TRUST: usize = 3;
+
+pub fn write(lines: &mut Lines, outline: &Outline, call: &[Table], joined: &Joined) {
+    let items = joined.items;
+    lines.add("request:");
+    let doubt = "no reply names the elements of this or any other collection";
+    let doubt = (joined.joins.is_empty() && call.len() > 1).then_some(doubt);
+    lines.add_or_guess(format!("  items: {}", yaml::path(&items.place.path)), doubt);
+    if let Some(separator) = items.place.separator {
+        lines.add(format!("  separator: {}", yaml::quoted(&separator.to_string())));
+    }
+    let beside = write_parallel(lines, call, items);
+    if write_key(lines, joined) {
+        let is_argument =
+            |it: &&Place| it.path.steps.len() == 1 && it.values().all(|it| it.scalar().is_some());
+        let others = outline.call.iter().filter(is_argument);
+        let others = others
+            .filter(|it| beside.iter().chain([&items]).all(|list| list.place.within(it).is_none()));
+        let others: Vec<_> = others.map(|it| yaml::path(&it.path)).collect();
+        if !others.is_empty() {
+            let scope = yaml::one_or_list(others);
+            lines.add(format!(
+                "  # scope: {scope}  # if the same key is another item when these differ"
+            ));
+        }
+    }
+    write_rewrites(lines, outline, items);
+}
+
+/// False if the items get no key.
+fn write_key(lines: &mut Lines, joined: &Joined) -> bool {
+    let line = |key: &[&Column]| {
+        format!("  key: {}", yaml::one_or_list(key.iter().map(|it| yaml::path(&it.path))))
+    };
+    if joined.key.is_empty() {
+        let (items, columns) = (joined.items, joined.items.columns.iter());
+        let ids = columns.filter(|it| it.keys.is_some() && it.is_like_an_id());
+        let id = ids.filter(|it| it.path.root != Root::Group).find(|it| items.is_unique(&[it]));
+        id.inspect(|id| lines.guess(line(&[id]), "no reply has it, but it tells items apart"));
+        return id.is_some();
+    }
+    let rows: usize = joined.joins.iter().map(|join| join.rows.len()).sum();
+    let doubt = if !joined.key.iter().all(|part| part.is_like_an_id()) {
+        Some("replies repeat it, but it may not be what names an item")
+    } else if joined.leaves_out_an_id() {
+        Some("it was enough in the samples, but replies repeat another id too")
+    } else if !joined.items.is_unique(&joined.key) {
+        Some("some items of one call share it")
+    } else {
+        (rows < ROWS_TO_TRUST).then_some("replies had it too seldom to be sure")
+    };
+    lines.add_or_guess(line(&joined.key), doubt);
+    if joined.ignore_case {
+        lines.add("  ignore_case: true");
+    }
+    true
+}
+
+fn write_parallel<'a>(
+    lines: &mut Lines,
+    call: &'a [Table<'a>],
+    items: &Table,
+) -> Vec<&'a Table<'a>> {
+    let runs_beside = |other: &&Table| {
+        other.place.path != items.place.path
+            && other.place.wildcards() == items.place.wildcards()
+            && other.place.separator.is_none_or(|it| Some(it) == items.place.separator)
+            && other.counts == items.counts
+            && items.counts.iter().any(|&count| count > 1)
+    };
+    let beside: Vec<_> = call.iter().filter(runs_beside).collect();
+    if !beside.is_empty() {
+        let paths = yaml::one_or_list(beside.iter().map(|it| yaml::path(&it.place.path)));
+        lines.guess(
+            format!("  parallel: {paths}"),
+            "always as long as the items; a resend cuts both",
+        );
+    }
+    beside
+}
+
+/// A count or a total that a cut would make untrue.
+fn write_rewrites(lines: &mut Lines, outline: &Outline, items: &Table) {
+    let counts: Vec<_> = items.counts.iter().map(|&count| BigDecimal::from(count as u64)).collect();
+    let sums = items.fields().filter_map(|column| {
+        let mut sums = vec![BigDecimal::from(0); outline.samples];
+        for (found, value) in items.place.found.iter().zip(&column.values) {
+            sums[found.sample] += decimal(value.text()?)?;
+        }
+        Some((format!("{{sum: {}}}", yaml::path(&column.path)), sums))
+    });
+    let totals: Vec<_> = [("count".to_owned(), counts)].into_iter().chain(sums).collect();
+    let fields =
+        outline.call.iter().filter(|it| it.wildcards() == 0 && !Name::of(&it.path).is_id());
+    let mut is_first = true;
+    for field in fields.filter(|_| items.counts.iter().any(|&count| count > 1)) {
+        let values: Option<Vec<_>> = field.values().map(|it| decimal(it.text()?)).collect();
+        let Some((rewrite, values)) = totals.iter().find(|it| Some(&it.1) == values.as_ref())
+        else {
+            continue;
+        };
+        if Name::of(&field.path).is_count() || values.iter().any(|it| *it != values[0]) {
+            if std::mem::take(&mut is_first) {
+                lines.add("  rewrite:");
+            }
+            let line = format!("    {}: {rewrite}", yaml::path(&field.path));
+            lines.guess(line, "it was so in every call");
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! What has passed: each method with its counts and its samples.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use backorder_codec::{Error, ProtoSchema, Reply, ReplyClass, Request};
+
+use super::outline::Outline;
+use super::shelf::{Look, Shelf};
+use super::value::Pair;
+use super::{Masker, Sample};
+
+const METHODS_MAX: usize = 500;
+const NAME_BYTES_MAX: usize = 256;
+const WAYS_MAX: usize = 8;
+const SAMPLE_BYTES_MAX: usize = 128 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MethodName {
+    pub service: String,
+    pub method: String,
+}
+
+impl std::fmt::Display for MethodName {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}.{}", self.service, self.method)
+    }
+}
+
+#[derive(Default)]
+pub struct Method {
+    pub calls: u64,
+    /// Each protocol with its serialization.
+    pub ways: BTreeSet<(&'static str, String)>,
+    /// Why its last call that gave no sample did not.
+    pub problem: Option<String>,
+    pub proto: Option<ProtoSchema>,
+    shelf: Shelf,
+}
+
+impl Method {
+    pub fn samples(&self) -> Vec<Sample> {
+        self.shelf.samples()
+    }
+}
+
+/// Worth telling whoever waits for enough traffic.
+pub enum News {
+    Method(MethodName),
+    /// The first reply of the method that may be a partial failure.
+    Uneven(MethodName),
+}
+
+pub struct Survey {
+    pub methods: BTreeMap<MethodName, Method>,
+    /// The calls whose method could not be read or listed, and why for the last of them.
+    pub unlisted: (u64, String),
+    masker: Masker,
+    bytes: usize,
+}
+
+impl Survey {
+    pub fn new(masker: Masker) -> Self {
+        Self { methods: BTreeMap::new(), unlisted: (0, String::new()), masker, bytes: 0 }
+    }
+
+    /// `reply` is None if there was none, or either message was not seen whole. `find_proto` is asked
+    /// once for each method that is called in protobuf.
+    pub fn add(
+        &mut self,
+        call: Request,
+        reply: Option<Reply>,
+        find_proto: impl FnOnce(&MethodName) -> Result<ProtoSchema, String>,
+    ) -> Vec<News> {
+        let name = match self.name_of(&call) {
+            Ok(name) => name,
+            Err(why) => {
+                self.unlisted = (self.unlisted.0 + 1, why);
+                return Vec::new();
+            }
+        };
+        let method = self.methods.entry(name.clone()).or_default();
+        let (way, had_uneven) =
+            ((call.protocol(), call.serialization()), method.shelf.has_uneven());
+        let is_protobuf = way.1 == Request::PROTOBUF;
+        method.calls += 1;
+        if method.ways.len() < WAYS_MAX && method.ways.insert(way) && is_protobuf {
+            match find_proto(&name) {
+                Ok(proto) => method.proto = Some(proto),
+                Err(why) => method.problem = Some(why),
+            }
+        }
+        let before = method.shelf.bytes();
+        if !is_protobuf || method.proto.is_some() {
+            let room = SAMPLE_BYTES_MAX.saturating_sub(self.bytes);
+            let problem = method.consider(call, reply, &self.masker, room).err();
+            method.problem = problem.or(method.problem.take());
+        }
+        self.bytes = self.bytes + method.shelf.bytes() - before;
+        let is_uneven = method.shelf.has_uneven() && !had_uneven;
+        let news =
+            [(method.calls == 1, News::Method(name.clone())), (is_uneven, News::Uneven(name))];
+        news.into_iter().filter_map(|(is_new, news)| is_new.then_some(news)).collect()
+    }
+
+    fn name_of(&self, call: &Request) -> Result<MethodName, String> {
+        let target = call.target().map_err(|error| error.to_string())?;
+        if target.service.len().max(target.method.len()) > NAME_BYTES_MAX {
+            return Err(format!("a name is over {NAME_BYTES_MAX} bytes"));
+        }
+        let name = MethodName { service: target.service.into(), method: target.method.into() };
+        if self.methods.len() >= METHODS_MAX && !self.methods.contains_key(&name) {
+            return Err(format!("there are over {METHODS_MAX} methods"));
+        }
+        Ok(name)
+    }
+}
+
+impl Method {
+    fn consider(
+        &mut self,
+        call: Request,
+        reply: Option<Reply>,
+        masker: &Masker,
+        room: usize,
+    ) -> Result<(), String> {
+        let reply = reply.ok_or("no whole reply: one-way, a stream, or B did not answer")?;
+        if matches!(reply.class(), ReplyClass::Failed(_)) {
+            return Err("B's framework refused the call".into());
+        }
+        let (sample, proto) = (Sample { call, reply }, self.proto.as_ref());
+        let mut offer = || -> Result<(), Error> {
+            let pair = [Pair::of(&sample, proto)?];
+            let Some(look) = Look::of(&Outline::of(&pair)) else { return Ok(()) };
+            self.shelf.offer(look, sample.size(), room, || masker.mask(&sample, proto))
+        };
+        offer().map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,200 @@
+//! What `learn` keeps, masks and writes, on traffic that is not among the published shapes.
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests may panic, as tests do")]
+
+use std::collections::HashSet;
+
+use backorder::config::Config;
+use backorder::learn::{
+    Draft, DraftRoute, Masker, MethodName, Sample, Setup, Survey, draft, settings_file,
+};
+use backorder::mapping::Coverage;
+use backorder_codec::{Reply, Request, dubbo};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use crate::cases;
+
+fn sample(args: Value, returns: Value) -> Sample {
+    let reply = Reply::Dubbo(dubbo::Reply::from_json(&returns).unwrap());
+    Sample { call: cases::call(args.as_array().unwrap()), reply }
+}
+
+fn drafted(samples: &[Sample]) -> Draft {
+    draft(samples, None).unwrap().unwrap()
+}
+
+fn orders(ids: &[&str]) -> Value {
+    json!([ids.iter().map(|id| json!({"$class": "a.Order", "id": id})).collect::<Vec<_>>()])
+}
+
+/// The first letter of each verdict.
+fn verdicts(draft: &Draft, Sample { call, reply }: &Sample) -> String {
+    let judged = draft.mapping(None).unwrap().read(call).unwrap().judge(reply).unwrap();
+    judged.items.iter().map(|it| &backorder::mapping::verdict_name(it.verdict)[..1]).collect()
+}
+
+#[test]
+fn a_rare_partial_failure_is_kept_among_many_good_calls() {
+    let mut survey = Survey::new(Masker::new(Vec::new()));
+    for nth in 0..600 {
+        let ids = [0, 1, 2].map(|it| format!("o-{nth}-{it}"));
+        let done = if nth == 400 { &ids[1..] } else { &ids };
+        // A status that never repeats gives every reply a look of its own.
+        let returns = json!({"$class": "a.Result", "state": format!("node {nth}"), "done": done});
+        let Sample { call, reply } = sample(orders(&ids.each_ref().map(String::as_str)), returns);
+        survey.add(call, Some(reply), |_| unreachable!());
+    }
+    let method = survey.methods.values().next().unwrap();
+    assert_eq!((method.calls, method.samples().len()), (600, 24));
+    assert_eq!(drafted(&method.samples()).partial_failures, 1);
+}
+
+#[test]
+fn with_no_partial_failure_it_says_so_and_closes_nothing_that_fails_later() {
+    let result = |failed: Value| json!({"$class": "a.Result", "code": 0, "failed": failed});
+    let draft = drafted(&[sample(orders(&["A", "B"]), result(json!([])))]);
+    assert!(draft.warnings()[0].starts_with("No partial failure was seen"));
+    assert_eq!(verdicts(&draft, &sample(orders(&["C", "D"]), result(json!([])))), "SS");
+    assert_eq!(verdicts(&draft, &sample(orders(&["C", "D"]), result(json!(["D"])))), "BB");
+
+    let result =
+        |done: Value, failed: Value| json!({"$class": "a.Result", "done": done, "failed": failed});
+    let draft = drafted(&[sample(orders(&["A", "B"]), result(json!(["A", "B"]), json!({})))]);
+    let later = sample(orders(&["C", "D", "E"]), result(json!(["C"]), json!({"D": "no stock"})));
+    assert_eq!(verdicts(&draft, &later), "SEB");
+}
+
+#[test]
+fn a_code_that_only_failures_have_is_heeded() {
+    let replies =
+        [json!({"failed": []}), json!({"failed": ["B"]}), json!({"code": 500, "failed": []})];
+    let samples = replies.map(|returns| sample(orders(&["A", "B"]), returns));
+    let draft = drafted(&samples);
+    assert_eq!(samples.map(|it| verdicts(&draft, &it)), ["SS", "SE", "BB"]);
+}
+
+#[test]
+fn a_map_of_beans_is_the_batch_though_its_keys_look_like_fields() {
+    let parcel = json!({"$class": "a.Parcel", "tags": ["fragile"]});
+    let only = [sample(json!([{"north": parcel, "south": parcel}]), Value::Null)];
+    assert!(drafted(&only).lines[1].starts_with("  items: args.0.* "));
+}
+
+#[test]
+fn a_list_that_could_be_either_gives_no_success() {
+    let only = [sample(orders(&["A", "B", "C"]), json!({"$class": "a.Result", "data": ["B"]}))];
+    assert_eq!(verdicts(&drafted(&only), &only[0]), "BEB");
+}
+
+#[test]
+fn small_ids_are_not_taken_for_statuses_or_quantities() {
+    let item = |id, quantity| json!({"$class": "a.Line", "quantity": quantity, "id": id});
+    let row = |id, status| json!({"$class": "a.Row", "status": status, "lineId": id});
+    let args = json!([[item(1, 3), item(2, 1), item(3, 2)]]);
+    let only = [sample(args, json!([row(3, 0), row(1, 2), row(2, 0)]))];
+    assert_eq!(verdicts(&drafted(&only), &only[0]), "ESS");
+}
+
+#[test]
+fn secrets_are_masked_wherever_they_stand_and_keys_still_join() {
+    let user = |key, pin| json!({"$class": "a.User", "cardKey": key, "password": pin, "phone": "13800001111"});
+    let args = [
+        json!([user("card-one", 987654), user("card-two", 456789)]),
+        json!(r#"{"apiToken": "packed-secret"}"#),
+    ];
+    let attachments = json!({"Authorization": "Bearer bearer-secret", "token2": "other-secret"});
+    let call = dubbo::Request::from_json(
+        "a.S",
+        "add",
+        &"Ljava/lang/Object;".repeat(2),
+        &args,
+        &attachments,
+    );
+    let failed = json!({"card-two": "bearer-secret refused 456789 for 13800001111"});
+    let reply =
+        sample(json!([]), json!({"$class": "a.Result", "done": ["card-one"], "failed": failed}))
+            .reply;
+    let masker = Masker::new(vec!["args.0.*.phone".parse().unwrap()]);
+    let masked = masker.mask(&Sample { call: Request::Dubbo(call.unwrap()), reply }, None).unwrap();
+
+    let stored = Sample::from_bytes(&masked.to_bytes()).unwrap();
+    let draft = drafted(std::slice::from_ref(&stored));
+    let seen = format!("{} {:?}", String::from_utf8_lossy(&stored.to_bytes()), draft.tree);
+    for secret in ["card-one", "card-two", "987654", "456789", "-secret", "13800001111"] {
+        assert!(!seen.contains(secret), "{secret} in {seen}");
+    }
+    assert_eq!(verdicts(&draft, &stored), "SE");
+}
+
+#[test]
+fn paths_that_never_matched_are_listed_with_the_fields_that_are_there() {
+    let Sample { call, reply } = sample(orders(&["A"]), json!({"done": ["A"], "failed": []}));
+    let mut draft = drafted(&[Sample { call: call.clone(), reply: reply.clone() }]);
+    draft.lines.insert(
+        draft.lines.len() - 1,
+        "    - {from: reply.skipped.*, key: row, verdict: ERROR, optional: true}".into(),
+    );
+    let mapping = draft.mapping(None).unwrap();
+    let mut coverage = Coverage::new(&mapping);
+    coverage.add(&call, &reply);
+    let unmatched: Vec<_> =
+        coverage.unmatched().map(|(path, why)| format!("{path}: {why}")).collect();
+    let skipped =
+        "reply.skipped.*: `skipped` has no value in `reply`, a map with the fields done, failed";
+    assert_eq!(unmatched, ["reply.failed.*: `reply.failed` was empty", skipped]);
+}
+
+const AWKWARD: &str =
+    "([a1 .:#'\"\\\\*,\\[\\]{}\\n\\r\\x1b\u{85}\u{202e}单😀-]|\\$\\{HOME\\}|\\$\\{NO_SUCH\\}){0,6}";
+
+fn any_value() -> impl Strategy<Value = Value> {
+    let name = "(id|code|done|failed|index|success|error)";
+    let scalar = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        (0..4).prop_map(Value::from),
+        "[AB,]{0,3}".prop_map(Value::from),
+    ];
+    scalar.prop_recursive(4, 24, 3, move |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::vec((name, inner), 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn no_text_from_a_or_b_breaks_the_file(texts in [AWKWARD; 5]) {
+        let [service, method, list, field, code] = texts;
+        let (list, field) = (format!("l{list}x"), format!("f{field}x"));
+        let items = ["A", "B"].map(|id| json!({"$class": "a.Item", &field: id}));
+        let returns = json!({"$class": "a.Result", "code": code, "done": ["A"]});
+        let only = [sample(json!([{"$class": "a.Batch", &list: items}]), returns)];
+        let method = MethodName { service, method };
+        let (name, draft) = (method.route_name(&mut HashSet::new()), drafted(&only));
+        let (listen, provider) = ("127.0.0.1:1".parse().unwrap(), "127.0.0.1:2".parse().unwrap());
+        let setup = Setup { listen: &listen, provider: &provider, masks: &[] };
+        let file = settings_file(&setup, &[DraftRoute { name, method: &method, proto: None, draft }]);
+        let is_inert = file.chars().all(|it| it == '\n' || !(it.is_control() || it == '\u{202e}'));
+        prop_assert!(is_inert);
+        let route = Config::parse(&file, "b.yaml".as_ref()).unwrap().routes.remove(0);
+        prop_assert_eq!((route.pattern.service, route.pattern.method), (method.service, Some(method.method)));
+        let mapping = route.tracked.unwrap().mapping;
+        prop_assert_eq!(mapping.read(&only[0].call).unwrap().judge(&only[0].reply).unwrap().items.len(), 2);
+    }
+
+    #[test]
+    fn any_traffic_gives_a_valid_draft_with_every_success_marked(
+        pairs in prop::collection::vec((any_value(), any_value()), 1..4),
+    ) {
+        let samples: Vec<_> = pairs.into_iter().map(|(arg, returns)| sample(json!([arg]), returns)).collect();
+        for line in draft(&samples, None).unwrap().iter().flat_map(|draft| &draft.lines) {
+            prop_assert!(!line.contains("SUCCESS") || line.contains("# GUESS"), "{}", line);
+        }
+    }
+}
