@@ -7,6 +7,7 @@ pub mod framed;
 pub mod http2;
 pub mod item;
 pub mod metrics;
+pub mod net;
 pub mod units;
 
 pub mod ledger;

@@ -24,6 +24,7 @@ pub struct Metrics {
     pub store_failing: Gauge,
     pub leader: Gauge,
     pub connections: Gauge,
+    pub reload_refused: Gauge,
     calls: Labelled<Counter>,
     call_duration_seconds: Labelled<Histogram>,
 }
@@ -64,6 +65,7 @@ impl Default for Metrics {
             store_failing: Gauge::default(), "1 while the store refuses writes";
             leader: Gauge::default(), "1 on the replica that resends and alerts";
             connections: Gauge::default(), "Open connections from consumers";
+            reload_refused: Gauge::default(), "1 if the last reload was refused";
             calls: Family::default(), "Calls from consumers";
             call_duration_seconds: Family::new_with_constructor(seconds as fn() -> Histogram),
                 "Time from a consumer's call to its answer";
@@ -79,6 +81,14 @@ impl Metrics {
             replied: calls("replied"),
             failed: calls("failed"),
             duration: series(&self.call_duration_seconds, &[("route", route)]),
+        }
+    }
+
+    /// The next scrape sets these gauges again, for the routes and upstreams that there are then.
+    pub fn forget_routes_and_upstreams(&self) {
+        let Self { items, oldest_open_seconds, backlog_bytes, paused, breaker_open, .. } = self;
+        for family in [items, oldest_open_seconds, backlog_bytes, paused, breaker_open] {
+            family.clear();
         }
     }
 

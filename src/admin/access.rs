@@ -26,6 +26,14 @@ pub struct Caller {
     pub role: Role,
 }
 
+impl Caller {
+    pub(super) fn check_operator(&self) -> Result<(), ApiError> {
+        let why = "this token is read-only: use one with `role: operator`";
+        let refusal = || ApiError::new(StatusCode::FORBIDDEN, why);
+        (self.role == Role::Operator).then_some(()).ok_or_else(refusal)
+    }
+}
+
 /// Only hashes are kept, which also makes every comparison the same length.
 #[derive(Default)]
 pub struct Tokens(Vec<([u8; 32], Caller)>);
@@ -51,10 +59,12 @@ pub async fn require_token(
     let offered = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
     let offered = offered.and_then(|it| it.split_once(' '));
     let token = offered.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let Some(caller) = token.and_then(|(_, token)| admin.tokens.holder_of(token.trim())) else {
+    let Some(caller) =
+        token.and_then(|(_, token)| admin.tokens.load().holder_of(token.trim()).cloned())
+    else {
         let refusal = ApiError::new(StatusCode::UNAUTHORIZED, "send `Authorization: Bearer TOKEN`");
         return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
     };
-    request.extensions_mut().insert(caller.clone());
+    request.extensions_mut().insert(caller);
     next.run(request).await
 }

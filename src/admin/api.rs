@@ -11,7 +11,7 @@ use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use serde::Deserialize;
 
-use super::access::{Caller, Role};
+use super::access::Caller;
 use super::query::Asked;
 use super::{Admin, ApiError};
 use crate::delivery::Route;
@@ -99,15 +99,9 @@ pub async fn samples(
 ) -> Reply<Vec<SampledSend>> {
     let Path((_, batch)) = path?;
     asked.end()?;
-    if caller.role != Role::Operator {
-        return Err(read_only());
-    }
+    caller.check_operator()?;
     let gone = "there is no such batch, or it has left the history";
     route.samples(batch).await?.map(Json).ok_or(ApiError::new(StatusCode::NOT_FOUND, gone))
-}
-
-fn read_only() -> ApiError {
-    ApiError::new(StatusCode::FORBIDDEN, "this token is read-only: use one with `role: operator`")
 }
 
 pub async fn audit(Named(route): Named, mut asked: Asked) -> Reply<AuditPage> {
@@ -148,11 +142,16 @@ pub async fn act(
     asked: Asked,
 ) -> Reply<ActionReport> {
     let request: ActionRequest = asked.body()?;
-    if caller.role != Role::Operator && !request.dry_run {
-        return Err(read_only());
+    if !request.dry_run {
+        caller.check_operator()?;
     }
+    let changed = || ApiError::new(StatusCode::CONFLICT, "a reload has just changed the route");
+    let pass = route.enter().await.ok_or_else(changed)?;
     // A task of its own, so that a client that goes away leaves no action half done.
-    let acting = tokio::spawn(async move { route.act(&request, &caller.name).await });
+    let acting = tokio::spawn(async move {
+        let _pass = pass;
+        route.act(&request, &caller.name).await
+    });
     let report = acting.await.map_err(|it| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, it))?;
     Ok(Json(report?))
 }

@@ -10,7 +10,7 @@ use axum::routing::{MethodRouter, get, post};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::access::Caller;
-use super::{Admin, api, openapi};
+use super::{Admin, Reloaded, api, openapi, reload};
 use crate::delivery::operations::{
     ActionReport, ActionRequest, AuditPage, BatchPage, ExportedItem, Filter, ItemDetail, ItemPage,
     Reasons, RouteStatus, SampledSend,
@@ -90,6 +90,8 @@ pub fn all() -> Vec<Endpoint> {
         Endpoint::post("/routes/{route}/actions", api::act)
             .body::<ActionRequest>()
             .gives::<ActionReport>("Act on the route or its items. Only a dry run is read-only"),
+        Endpoint::post("/reload", reload::reload)
+            .gives::<Reloaded>("Read the settings again, on this replica. For operators"),
         Endpoint::get("/openapi.json", async || axum::Json(openapi::document()))
             .gives::<serde_json::Value>("This document"),
     ]

@@ -7,29 +7,48 @@ mod endpoints;
 mod error;
 mod openapi;
 mod query;
+mod reload;
 mod serve;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 pub use access::{Caller, Role, Tokens};
+use arc_swap::{ArcSwap, ArcSwapOption};
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use error::ApiError;
+pub use reload::{ReloadRequests, Reloaded};
+use tokio::sync::mpsc;
 
 use crate::delivery::Delivery;
 use crate::metrics::Metrics;
+use crate::net::Door;
 
 pub struct Admin {
-    pub tokens: Tokens,
-    pub metrics: Arc<Metrics>,
+    pub tokens: ArcSwap<Tokens>,
+    pub door: ArcSwap<Door>,
     /// Set once the store is open. The port answers before that, so that no probe kills a repair.
-    pub delivery: OnceLock<Arc<Delivery>>,
+    pub delivery: ArcSwapOption<Delivery>,
+    metrics: Arc<Metrics>,
+    reloads: OnceLock<mpsc::Sender<reload::ReloadRequest>>,
+    draining: AtomicBool,
 }
 
 impl Admin {
+    pub fn new(tokens: Tokens, door: Door, metrics: Arc<Metrics>) -> Arc<Self> {
+        let (tokens, door) = (ArcSwap::from_pointee(tokens), ArcSwap::from_pointee(door));
+        let (delivery, reloads, draining) = Default::default();
+        Arc::new(Self { tokens, door, delivery, metrics, reloads, draining })
+    }
+
+    pub fn turn_unready(&self) {
+        self.draining.store(true, Relaxed);
+    }
+
     fn router(self: Arc<Self>) -> Router {
         let guard = axum::middleware::from_fn_with_state(self.clone(), access::require_token);
         let missing = async || ApiError::new(StatusCode::NOT_FOUND, "there is no such page");
@@ -44,19 +63,22 @@ impl Admin {
             .with_state(self)
     }
 
-    fn delivery(&self) -> Result<&Arc<Delivery>, ApiError> {
+    fn delivery(&self) -> Result<Arc<Delivery>, ApiError> {
         let opening =
             || ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the store is being opened");
-        self.delivery.get().ok_or_else(opening)
+        self.delivery.load_full().ok_or_else(opening)
     }
 }
 
 async fn ready(State(admin): State<Arc<Admin>>) -> Result<&'static str, ApiError> {
+    if admin.draining.load(Relaxed) {
+        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the proxy is stopping"));
+    }
     admin.delivery()?.storage.failure().map_or(Ok("ready\n"), |error| Err(error.into()))
 }
 
 async fn metrics(State(admin): State<Arc<Admin>>) -> Result<impl IntoResponse, StatusCode> {
-    if let Some(delivery) = admin.delivery.get() {
+    if let Some(delivery) = admin.delivery.load_full() {
         delivery.refresh_metrics().await;
     }
     let text = admin.metrics.render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;

@@ -1,5 +1,6 @@
 //! The admin port's connections, and the limits on them.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use tokio::task::JoinSet;
 use tokio_io_timeout::TimeoutStream;
 
 use super::Admin;
+use crate::net::Door;
 
 const CONNECTIONS_MAX: usize = 1024;
 const HEAD_BYTES_MAX: usize = 64 << 10;
@@ -26,14 +28,18 @@ const ACCEPT_RETRY_INTERVAL: Duration = Duration::from_millis(100);
 impl Admin {
     /// Dropping the future closes every connection.
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
-        let router = self.router().layer(axum::middleware::map_response(keep_private));
+        let router = self.clone().router().layer(axum::middleware::map_response(keep_private));
         let mut connections = JoinSet::new();
         loop {
             let accepted = listener.accept().await;
             while connections.try_join_next().is_some() {}
+            let door = self.door.load_full();
             match accepted {
-                Ok((socket, _)) if connections.len() < CONNECTIONS_MAX => {
-                    connections.spawn(converse(socket, router.clone()));
+                Ok((_, peer)) if !door.allows(peer.ip()) => {
+                    tracing::info!(%peer, "refused: the address is not under `admin.allow`");
+                }
+                Ok((stream, peer)) if connections.len() < CONNECTIONS_MAX => {
+                    connections.spawn(converse((stream, peer), door, router.clone()));
                 }
                 Ok((_, peer)) => tracing::warn!(%peer, "refused: the admin port is full"),
                 Err(error) => {
@@ -45,9 +51,12 @@ impl Admin {
     }
 }
 
-async fn converse(socket: TcpStream, router: Router) {
-    _ = socket.set_nodelay(true);
-    let mut socket = TimeoutStream::new(socket);
+async fn converse((stream, peer): (TcpStream, SocketAddr), door: Arc<Door>, router: Router) {
+    let socket = match door.greet(stream).await {
+        Ok(socket) => socket,
+        Err(error) => return tracing::info!(%peer, %error, "closed a connection to the admin port"),
+    };
+    let mut socket = TimeoutStream::new(tokio::io::join(socket.reader, socket.writer));
     socket.set_write_timeout(Some(UNREAD_TIME_MAX));
     _ = http1::Builder::new()
         .timer(TokioTimer::new())

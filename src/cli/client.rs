@@ -1,15 +1,18 @@
 //! The admin API, as the commands call it.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use reqwest::{RequestBuilder, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
 
+use crate::admin::Reloaded;
 use crate::delivery::operations::{
     ActionReport, ActionRequest, AuditPage, Cursor, Filter, Format, ItemDetail, ItemPage, ItemView,
     Reasons, RouteStatus, SampledSend,
 };
+use crate::net::ClientTlsSettings;
 use crate::units::Secret;
 
 /// An action on a large ledger answers only at its end.
@@ -23,8 +26,18 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(base: Url, token: Secret) -> anyhow::Result<Self> {
-        Ok(Self { http: crate::notify::http_client(&base, PATIENCE)?, base, token })
+    /// `tls` is for an `https` URL.
+    pub fn new(mut base: Url, token: Secret, tls: &ClientTlsSettings) -> anyhow::Result<Self> {
+        let mut http = crate::notify::http_client_builder(&base, PATIENCE);
+        if base.scheme() == "https" {
+            http = http.tls_backend_preconfigured((*tls.load(Path::new(""))?.config).clone());
+            if let Some(name) = &tls.server_name {
+                // The name is verified, and the address is still the one that is dialled.
+                http = http.resolve_to_addrs(name, &base.socket_addrs(|| None)?).no_proxy();
+                base.set_host(Some(name)).context("`server_name` must be a host's name")?;
+            }
+        }
+        Ok(Self { http: http.build()?, base, token })
     }
 
     fn url(&self, path: &[&str]) -> Url {
@@ -46,7 +59,11 @@ impl Client {
     async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let (response, place) = (request.bearer_auth(self.token.expose()).send(), self.place());
         let response = response.await.map_err(reqwest::Error::without_url).with_context(|| {
-            format!("no answer from a proxy at {place}: start it, or give --config or --admin")
+            let remedy = match self.base.scheme() {
+                "https" => "start it, or check `admin.client_tls` or the --tls options",
+                _ => "start it, or give --config or --admin",
+            };
+            format!("no answer from a proxy at {place}: {remedy}")
         })?;
         let status = response.status();
         if status == StatusCode::UNAUTHORIZED {
@@ -71,6 +88,10 @@ impl Client {
 
     pub async fn routes(&self) -> anyhow::Result<Vec<RouteStatus>> {
         self.call(self.get(&["routes"]).timeout(LOOK_TIME_MAX)).await
+    }
+
+    pub async fn reload(&self) -> anyhow::Result<Reloaded> {
+        self.call(self.http.post(self.url(&["reload"]))).await
     }
 
     pub async fn route(&self, route: &str) -> anyhow::Result<RouteStatus> {

@@ -14,10 +14,11 @@ use super::client::Client;
 use super::terminal::{counted, say_table};
 use crate::config::{Access, Config, Settings};
 use crate::delivery::Target;
+use crate::net::{ClientTls, Socket};
 use crate::notify::{Alert, What};
 use crate::store::embedded::Embedded;
 use crate::units::Address;
-use crate::upstream::connect;
+use crate::upstream::Dialler;
 
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(5);
 /// The preface of a client, and its empty settings.
@@ -36,7 +37,7 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn examine(self) -> anyhow::Result<()> {
-        let Config { settings, targets, .. } = Config::load(&self.file)?;
+        let Config { settings, targets, security, .. } = Config::load(&self.file)?;
         if let Some(Some(name)) = &self.test_alert {
             let is_known = targets.iter().any(|target| target.name == *name);
             ensure!(is_known, "`{name}` is not under `notify`");
@@ -47,8 +48,10 @@ impl Doctor {
             ("store".to_owned(), store(&settings).boxed()),
         ];
         for (name, upstream) in &settings.upstreams {
-            let addresses = upstream.value.addresses.iter();
-            trials.extend(addresses.map(|at| (format!("upstream {name}"), provider(at).boxed())));
+            let (addresses, tls) = (upstream.value.addresses.iter(), security.upstreams.get(name));
+            trials.extend(
+                addresses.map(|at| (format!("upstream {name}"), provider(at, tls).boxed())),
+            );
         }
         for target in &targets {
             let named = |name: &Option<String>| name.as_ref().is_none_or(|it| *it == target.name);
@@ -71,11 +74,11 @@ impl Doctor {
 async fn proxy(file: &Path) -> Finding {
     let access = Access::load(file)?;
     let address = access.address();
-    if connect(&address).await.is_err() {
+    if Dialler::new(0, None).connect(&address, &[]).await.is_err() {
         return Ok(format!("not running at {address}"));
     }
     let token = access.token().with_context(|| format!("something listens on {address}"))?;
-    let routes = Client::new(format!("http://{address}").parse()?, token)?.routes().await?;
+    let routes = Client::new(access.url().parse()?, token, &access.client_tls())?.routes().await?;
     Ok(format!("running at {address}, with {}", counted(routes.len(), "tracked route")))
 }
 
@@ -105,27 +108,30 @@ async fn store(settings: &Settings) -> Finding {
 }
 
 /// Calls no method: a heartbeat, or else the opening of HTTP/2.
-async fn provider(address: &Address) -> Finding {
+async fn provider(address: &Address, tls: Option<&ClientTls>) -> Finding {
+    let dialler = Dialler::new(0, tls.cloned());
     let heartbeat = dubbo::heartbeat(1);
     let heartbeat = [&heartbeat.header.to_bytes()[..], &heartbeat.body].concat();
-    if greet(address, &heartbeat).await?.is_some_and(|answer| answer[..2] == heartbeat[..2]) {
+    let socket = dialler.connect(address, &[]).await?;
+    if greet(socket, &heartbeat).await.is_some_and(|answer| answer[..2] == heartbeat[..2]) {
         return Ok(format!("{address} answers dubbo://"));
     }
-    match greet(address, HTTP2_GREETING).await? {
+    match greet(dialler.connect(address, &["h2"]).await?, HTTP2_GREETING).await {
         Some([.., HTTP2_SETTINGS]) => Ok(format!("{address} answers HTTP/2, as Triple does")),
-        _ => bail!("{address} answers neither dubbo:// nor HTTP/2: check the port"),
+        _ => bail!("{address} answers neither dubbo:// nor HTTP/2: check the port and `tls`"),
     }
 }
 
 /// The first bytes of the answer, if there is one.
-async fn greet(address: &Address, greeting: &[u8]) -> anyhow::Result<Option<[u8; 4]>> {
-    let (mut socket, mut answer) = (connect(address).await?, [0; 4]);
+async fn greet(mut socket: Socket, greeting: &[u8]) -> Option<[u8; 4]> {
+    let mut answer = [0; 4];
     let exchange = async {
-        socket.write_all(greeting).await?;
-        socket.read_exact(&mut answer).await
+        socket.writer.write_all(greeting).await?;
+        socket.writer.flush().await?;
+        socket.reader.read_exact(&mut answer).await
     };
     let answered = matches!(tokio::time::timeout(ANSWER_TIME_MAX, exchange).await, Ok(Ok(_)));
-    Ok(answered.then_some(answer))
+    answered.then_some(answer)
 }
 
 async fn channel(target: &Target, send: bool) -> Finding {

@@ -1,6 +1,7 @@
 //! `backorder run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,34 +29,52 @@ pub struct Run {
 impl Run {
     pub async fn serve(self) -> anyhow::Result<()> {
         let scratch = self.to.as_ref().map(|_| tempfile::tempdir()).transpose()?;
-        let mut config = match self.to.zip(scratch.as_ref()) {
-            Some((to, scratch)) => {
-                let listen = self.listen.clone().unwrap_or(Address::loopback(20880));
-                let text = format!("listen: '{listen}'\nupstreams: {{b: {{addresses: ['{to}']}}}}");
-                let config = Config::parse(&text, &scratch.path().join("relay.yaml"));
-                config.map_err(|error| anyhow::anyhow!("--to {to}: {}", error.problem))?
-            }
-            None => Config::load(&self.file.unwrap_or_default())?,
-        };
-        let settings = &mut config.settings;
-        settings.log.install();
-        let traces = settings.traces.as_ref().map(Exporter::start).transpose()?;
-        settings.listen = self.listen.unwrap_or(settings.listen.clone());
-        settings.admin.listen = self.admin.unwrap_or(settings.admin.listen.clone());
+        let read = || self.read(scratch.as_ref().map(|scratch| scratch.path()));
+        let config = read()?;
+        config.settings.log.install();
+        let traces = config.settings.traces.as_ref().map(Exporter::start).transpose()?;
 
         // The usual soft limit of 1,024 files is far below the limit on connections.
         let most_files = getrlimit(Resource::Nofile).maximum;
         _ = setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files });
-        let stop = stop_signal()?;
-        let server = Server::start(config).await?;
+        let (mut stop, mut hangup) = (pin!(stop_signal()?), signal(SignalKind::hangup())?);
+        let mut server = Server::start(config).await?;
+        let mut requests = server.reload_requests();
         println!("listening on {}, admin on {}", server.address, server.admin_address);
-        stop.await;
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut stop => break,
+                _ = hangup.recv() => drop(server.reload(read(), "SIGHUP").await),
+                Some(asked) = requests.recv() => {
+                    _ = asked.outcome.send(server.reload(read(), &asked.who).await);
+                }
+            }
+        }
+        drop(requests);
         tracing::info!("stopping");
         server.stop().await;
         if let Some(traces) = traces {
             traces.finish().await;
         }
         Ok(())
+    }
+
+    /// `scratch` is a folder for the store, where there is no file.
+    fn read(&self, scratch: Option<&Path>) -> anyhow::Result<Config> {
+        let mut config = match self.to.as_ref().zip(scratch) {
+            Some((to, scratch)) => {
+                let listen = self.listen.clone().unwrap_or(Address::loopback(20880));
+                let text = format!("listen: '{listen}'\nupstreams: {{b: {{addresses: ['{to}']}}}}");
+                let config = Config::parse(&text, &scratch.join("relay.yaml"));
+                config.map_err(|error| anyhow::anyhow!("--to {to}: {}", error.problem))?
+            }
+            None => Config::load(&self.file.clone().unwrap_or_default())?,
+        };
+        let settings = &mut config.settings;
+        settings.listen = self.listen.clone().unwrap_or(settings.listen.clone());
+        settings.admin.listen = self.admin.clone().unwrap_or(settings.admin.listen.clone());
+        Ok(config)
     }
 }
 

@@ -6,9 +6,11 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::settings::AdminSettings;
 use super::{ConfigError, environment, token};
+use crate::net::ClientTlsSettings;
 use crate::units::{Address, Secret};
 
 #[derive(Default, Deserialize)]
@@ -24,6 +26,8 @@ pub struct Access {
 struct Admin {
     listen: Option<Address>,
     token: Option<String>,
+    tls: Option<IgnoredAny>,
+    client_tls: Option<ClientTlsSettings>,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,6 +50,20 @@ impl Access {
             Ok(every) if every.ip().is_unspecified() => Address::loopback(every.port()),
             _ => listen,
         }
+    }
+
+    pub fn url(&self) -> String {
+        let scheme = if self.admin.tls.is_some() { "https" } else { "http" };
+        format!("{scheme}://{}", self.address())
+    }
+
+    pub fn client_tls(&self) -> ClientTlsSettings {
+        let mut tls = self.admin.client_tls.clone().unwrap_or_default();
+        for file in [&mut tls.ca_file, &mut tls.cert_file, &mut tls.key_file].into_iter().flatten()
+        {
+            *file = self.folder.join(&file);
+        }
+        tls
     }
 
     pub fn token(&self) -> anyhow::Result<Secret> {

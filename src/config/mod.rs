@@ -3,9 +3,11 @@
 mod access;
 mod answers;
 mod environment;
+mod ports;
 mod proto;
 mod routes;
 mod schema;
+mod security;
 mod server;
 mod settings;
 mod store;
@@ -20,6 +22,7 @@ pub use access::Access;
 pub use proto::load as load_proto;
 pub use routes::RoutePlan;
 pub use schema::schema;
+pub use security::Security;
 use serde_saphyr::Spanned;
 pub use server::Server;
 pub use settings::Settings;
@@ -55,6 +58,7 @@ pub struct Config {
     pub settings: Settings,
     pub routes: Vec<RoutePlan>,
     pub targets: Vec<Target>,
+    pub security: Security,
 }
 
 impl Config {
@@ -75,14 +79,16 @@ impl Config {
         settings.store.value.path = Some(folder.join(settings.store.value.folder()));
         settings.store.value.redis.iter_mut().for_each(|redis| redis.resolve_paths(folder));
         let console = settings.admin.url.clone();
-        let console = console.unwrap_or_else(|| format!("http://{}/", settings.admin.listen));
+        let scheme = if settings.admin.tls.is_some() { "https" } else { "http" };
+        let console = console.unwrap_or_else(|| format!("{scheme}://{}/", settings.admin.listen));
         let mut targets = Vec::new();
         for (name, channel) in &mut settings.notify {
             channel.value.resolve_paths(folder);
             let channel = Channel::new(&channel.value).map_err(|why| Problem::at(channel, why))?;
             targets.push(Target { name: name.clone(), channel, console: Some(console.clone()) });
         }
-        Ok(Self { routes: routes::plan(&settings, folder)?, targets, settings })
+        let security = Security::load(&settings, folder)?;
+        Ok(Self { routes: routes::plan(&settings, folder)?, targets, security, settings })
     }
 }
 

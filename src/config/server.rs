@@ -1,30 +1,35 @@
 //! Wires the settings into a running proxy.
 
+mod drain;
+mod reload;
+
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
 
 use anyhow::Context;
-use tokio::net::{TcpListener, TcpSocket};
+pub use drain::DrainSettings;
 use tokio::task::JoinSet;
 
+use super::ports::Ports;
 use super::{Config, RoutePlan, Settings};
 use crate::admin::Admin;
 use crate::delivery::{Delivery, Route, Storage};
 use crate::metrics::Metrics;
+use crate::net::ClientTls;
 use crate::proxy::{Destination, Proxy, Router};
-use crate::units::{Address, Secret};
-use crate::upstream::Upstream;
-
-const ACCEPT_QUEUE: u32 = 4096;
-/// Within the 30 s that Kubernetes gives a pod.
-const STOP_TIME_MAX: Duration = Duration::from_secs(10);
+use crate::units::Secret;
+use crate::upstream::{Dialler, Upstream};
 
 pub struct Server {
     pub address: SocketAddr,
     pub admin_address: SocketAddr,
     pub token: Secret,
+    /// Those in force.
+    settings: Settings,
+    port_stays_open: bool,
+    proxy: Arc<Proxy>,
+    admin: Arc<Admin>,
     delivery: Arc<Delivery>,
     listeners: JoinSet<()>,
     chores: JoinSet<()>,
@@ -32,70 +37,74 @@ pub struct Server {
 
 impl Server {
     /// The ports are bound first, so that consumers can connect while the store opens.
-    pub async fn start(Config { settings, routes, targets }: Config) -> anyhow::Result<Self> {
-        let (listener, admin_listener) =
-            (bind(&settings.listen).await?, bind(&settings.admin.listen).await?);
-        let (address, admin_address) = (listener.local_addr()?, admin_listener.local_addr()?);
+    pub async fn start(config: Config) -> anyhow::Result<Self> {
+        let Config { settings, routes, targets, security } = config;
+        let ports = Ports::open(&settings).await?;
+        let (address, admin_address) = (ports.calls.local_addr()?, ports.admin.local_addr()?);
         let token = settings.read_or_make_token()?;
-        let tokens = settings.admin.all_tokens(&token);
         let metrics = Arc::new(Metrics::default());
-        let admin = Arc::new(Admin { tokens, metrics: metrics.clone(), delivery: OnceLock::new() });
-        let mut listeners = JoinSet::new();
-        listeners.spawn(admin.clone().serve(admin_listener));
+        let admin = Admin::new(settings.admin.all_tokens(&token), security.admin, metrics.clone());
+        let (mut listeners, mut chores) = (JoinSet::new(), JoinSet::new());
+        listeners.spawn(admin.clone().serve(ports.admin));
 
         let storage =
             Storage::new(settings.open_store().await?, metrics.store_commit_seconds.clone());
-        let (router, delivery) = connect_routes(&settings, routes, storage, &metrics)?;
-        let chores = delivery.start(settings.store.value.history(), targets).await?;
-        let (message_bytes_max, connections) =
-            (settings.message_bytes_max(), metrics.connections.clone());
-        listeners.spawn(
-            Arc::new(Proxy { router, message_bytes_max, connections, tap: None }).serve(listener),
-        );
-        _ = admin.delivery.set(delivery.clone());
-        Ok(Self { address, admin_address, token, delivery, listeners, chores })
-    }
-
-    /// Takes no more connections, and gives the sends under way time to end.
-    pub async fn stop(mut self) {
-        self.listeners.shutdown().await;
-        self.chores.shutdown().await;
-        self.delivery.finish_sends(STOP_TIME_MAX).await;
+        let nothing_yet = Delivery::new(storage, Vec::new(), Vec::new(), metrics.clone());
+        let upstreams = upstreams_of(&settings, &security.upstreams, |_| None);
+        let (router, delivery) = connect_routes(routes, upstreams, &nothing_yet)?;
+        delivery.prepare().await?;
+        delivery.start_chores(settings.store.value.history(), targets, &mut chores);
+        let (bytes_max, connections) = (settings.message_bytes_max(), metrics.connections.clone());
+        let proxy = Arc::new(Proxy::new(router, security.calls, bytes_max, connections));
+        listeners.spawn(proxy.clone().serve(ports.calls));
+        admin.delivery.store(Some(delivery.clone()));
+        Ok(Self {
+            address,
+            admin_address,
+            token,
+            settings,
+            port_stays_open: ports.stays_open,
+            proxy,
+            admin,
+            delivery,
+            listeners,
+            chores,
+        })
     }
 }
 
-pub(super) async fn bind(address: &Address) -> anyhow::Result<TcpListener> {
-    let bind = async {
-        let local = tokio::net::lookup_host(address.as_str()).await?.next();
-        let local = local.context("the name has no address")?;
-        let socket = if local.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(local)?;
-        anyhow::Ok(socket.listen(ACCEPT_QUEUE)?)
-    };
-    bind.await.with_context(|| format!("cannot listen on {address}"))
+/// `kept` gives an upstream that is to go on as it is.
+fn upstreams_of(
+    settings: &Settings,
+    tls: &BTreeMap<String, ClientTls>,
+    kept: impl Fn(&str) -> Option<Arc<Upstream>>,
+) -> Vec<Arc<Upstream>> {
+    let upstreams = settings.upstreams.iter().map(|(name, upstream)| {
+        kept(name).unwrap_or_else(|| {
+            let dialler = Dialler::new(settings.message_bytes_max(), tls.get(name).cloned());
+            Arc::new(Upstream::dialled(name, &upstream.value, dialler))
+        })
+    });
+    upstreams.collect()
 }
 
 fn connect_routes(
-    settings: &Settings,
     plans: Vec<RoutePlan>,
-    storage: Arc<Storage>,
-    metrics: &Arc<Metrics>,
+    upstreams: Vec<Arc<Upstream>>,
+    earlier: &Delivery,
 ) -> anyhow::Result<(Router, Arc<Delivery>)> {
-    let upstreams = settings.upstreams.iter().map(|(name, upstream)| {
-        (name, Arc::new(Upstream::new(name, &upstream.value, settings.message_bytes_max())))
-    });
-    let upstreams: BTreeMap<_, _> = upstreams.collect();
+    let Delivery { storage, metrics, .. } = earlier;
     let (mut routes, mut patterns) = (Vec::new(), Vec::new());
     for plan in plans {
-        let upstream = upstreams.get(&plan.upstream).context("a route has no upstream")?.clone();
-        let tracked =
-            plan.tracked.map(|it| Route::new(it, upstream.clone(), storage.clone(), metrics));
+        let upstream = upstreams.iter().find(|upstream| upstream.name == plan.upstream);
+        let upstream = upstream.context("a route has no upstream")?.clone();
+        let earlier = earlier.route(&plan.name).map(Arc::as_ref);
+        let tracked = (plan.tracked)
+            .map(|it| Route::new(it, upstream.clone(), earlier, storage.clone(), metrics));
         routes.extend(tracked.clone());
         let metrics = metrics.for_calls(&plan.name);
         patterns.push((plan.pattern, Destination { upstream, tracked, metrics }));
     }
-    let upstreams: Vec<_> = upstreams.into_values().collect();
     let only = upstreams.first().filter(|_| upstreams.len() == 1).cloned();
     let otherwise = only.map(|upstream| Destination {
         upstream,
@@ -103,5 +112,5 @@ fn connect_routes(
         metrics: metrics.for_calls(""),
     });
     let router = Router::new(patterns, otherwise, metrics.for_calls(""));
-    Ok((router, Delivery::new(storage, routes, upstreams, metrics.clone())))
+    Ok((router, earlier.successor(routes, upstreams)))
 }

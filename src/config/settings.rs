@@ -9,8 +9,10 @@ use serde_saphyr::{Location, Spanned};
 
 use super::Problem;
 use super::routes::RouteSettings;
+use super::server::DrainSettings;
 use super::token::TokenSettings;
 use crate::delivery::History;
+use crate::net::{ClientTlsSettings, Networks, ServerTlsSettings};
 use crate::notify::ChannelSettings;
 use crate::store::redis::RedisSettings;
 use crate::telemetry::{LogSettings, TraceSettings};
@@ -28,6 +30,12 @@ pub struct Settings {
     /// Where A calls: dubbo://, Triple and HTTP on one port.
     #[serde(default = "default_listen")]
     pub listen: Address,
+    #[schemars(with = "Option<ServerTlsSettings>")]
+    pub tls: Option<Spanned<ServerTlsSettings>>,
+    /// The networks that may connect to `listen`. Left out: all.
+    pub allow: Option<Networks>,
+    #[serde(default)]
+    pub drain: DrainSettings,
     #[serde(default)]
     pub admin: AdminSettings,
     #[serde(default = "default_store")]
@@ -73,11 +81,25 @@ pub struct AdminSettings {
     pub tokens: BTreeMap<String, Spanned<TokenSettings>>,
     /// Where people reach the console, for the link in alerts.
     pub url: Option<String>,
+    #[schemars(with = "Option<ServerTlsSettings>")]
+    pub tls: Option<Spanned<ServerTlsSettings>>,
+    /// How the commands that are given this file connect, where there is `tls`.
+    pub client_tls: Option<ClientTlsSettings>,
+    /// The networks that may connect to the admin port. Left out: all.
+    pub allow: Option<Networks>,
 }
 
 impl Default for AdminSettings {
     fn default() -> Self {
-        Self { listen: Address::loopback(9880), token: None, tokens: BTreeMap::new(), url: None }
+        Self {
+            listen: Address::loopback(9880),
+            token: None,
+            tokens: BTreeMap::new(),
+            url: None,
+            tls: None,
+            client_tls: None,
+            allow: None,
+        }
     }
 }
 
@@ -148,6 +170,12 @@ impl Settings {
             if !(Period(1)..=TIMEOUT_MAX).contains(&upstream.value.timeout) {
                 return Err(Problem::at(upstream, "`timeout` must be from 1ms to 1h"));
             }
+        }
+        if self.drain.delay.max(self.drain.timeout) > TIMEOUT_MAX {
+            return Err(Problem(
+                None,
+                "`drain.delay` and `drain.timeout` must be 1h or less".into(),
+            ));
         }
         match &self.max_message {
             Some(size) if !(1024..=MESSAGE_BYTES_MAX).contains(&size.value.0) => {

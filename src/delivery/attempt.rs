@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::Route;
 use super::book::{Loaded, With};
-use crate::call::{Answer, Failure, Outcome};
+use crate::call::{Answer, Failure, FailureKind, Outcome};
 use crate::item::{Patch, Position};
 use crate::ledger::{Batch, SendResult};
 use crate::mapping::{Cut, Items, Judged};
@@ -31,7 +31,10 @@ impl Route {
             return Err(Failure::not_sent("the batch's lease ran out before it could be sent"));
         }
         let timer = Timer::start();
-        let answer = self.upstream.send(call, Instant::now() + Duration::from_millis(left)).await;
+        let sending = self.upstream.send(call, Instant::now() + Duration::from_millis(left));
+        let Some(answer) = self.given_up.run_until_cancelled(sending).await else {
+            return Err(Failure::new(FailureKind::Lost, "the proxy stopped before B had replied"));
+        };
         self.upstream.breaker.observe(&Outcome::of(&answer));
         if let Some(timer) = timer {
             let (route, upstream, batch) = (self.name(), &self.upstream.name, &leased.batch);

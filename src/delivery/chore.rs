@@ -13,6 +13,9 @@ const CONFLICT_INTERVAL: Duration = Duration::from_millis(10);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub trait Chore: Send {
+    /// Whether a reload or a stop may break a step off.
+    const CAN_BREAK_OFF: bool = true;
+
     /// Does a bounded piece of work, and says how long to rest.
     fn step(
         &mut self,
@@ -25,21 +28,31 @@ pub trait Chore: Send {
     }
 }
 
-pub async fn repeat(delivery: Arc<Delivery>, mut chore: impl Chore) {
-    loop {
+pub async fn repeat<C: Chore>(delivery: Arc<Delivery>, mut chore: C) {
+    let retired = &delivery.retired;
+    while !retired.is_cancelled() {
         if !delivery.replicas.is_leader() {
-            tokio::time::sleep(FOLLOWER_INTERVAL).await;
+            retired.run_until_cancelled(tokio::time::sleep(FOLLOWER_INTERVAL)).await;
             continue;
         }
-        match (chore.step(&delivery).await, chore.bell()) {
-            (Ok(Duration::ZERO), _) => tokio::task::yield_now().await,
-            (Err(StoreError::Conflict), _) => tokio::time::sleep(CONFLICT_INTERVAL).await,
-            (Ok(rest), Some(bell)) => _ = tokio::time::timeout(rest, bell.notified()).await,
-            (Ok(rest), None) => tokio::time::sleep(rest).await,
-            (Err(error), _) => {
-                delivery.storage.note_failure(&error);
-                tokio::time::sleep(RETRY_INTERVAL).await;
-            }
+        let stepped = tokio::select! {
+            biased;
+            () = retired.cancelled(), if C::CAN_BREAK_OFF => return,
+            stepped = chore.step(&delivery) => stepped,
+        };
+        retired.run_until_cancelled(rest(&delivery, stepped, chore.bell())).await;
+    }
+}
+
+async fn rest(delivery: &Delivery, stepped: Result<Duration, StoreError>, bell: Option<&Notify>) {
+    match (stepped, bell) {
+        (Ok(Duration::ZERO), _) => tokio::task::yield_now().await,
+        (Err(StoreError::Conflict), _) => tokio::time::sleep(CONFLICT_INTERVAL).await,
+        (Ok(rest), Some(bell)) => _ = tokio::time::timeout(rest, bell.notified()).await,
+        (Ok(rest), None) => tokio::time::sleep(rest).await,
+        (Err(error), _) => {
+            delivery.storage.note_failure(&error);
+            tokio::time::sleep(RETRY_INTERVAL).await;
         }
     }
 }

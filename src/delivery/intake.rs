@@ -36,9 +36,7 @@ struct Arrival<'a> {
 }
 
 impl Route {
-    /// Gives A its answer as soon as there is one, and returns once the result is in the ledger.
-    /// Run it as a task of its own, so that A going away does not end it.
-    pub async fn receive(&self, call: Request, answer_a: impl FnOnce(Answer) + Send) {
+    pub(super) async fn receive(&self, call: Request, answer_a: impl FnOnce(Answer) + Send) {
         let arrival = match self.read(call) {
             Ok(arrival) => arrival,
             Err(refusal) => return answer_a(Err(refusal.and(NOT_RECORDED))),

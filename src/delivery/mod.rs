@@ -14,38 +14,44 @@ mod holding;
 mod intake;
 pub mod operations;
 mod recovery;
+mod reload;
 mod replicas;
 mod route;
 mod route_changes;
 mod scheduler;
 mod sending;
 mod shown;
+mod stopping;
 mod storage;
 mod trimming;
 mod turns;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use alerting::Target;
 pub use callbacks::{CallbackSettings, Recipient};
 pub use holding::Hold;
 use replicas::Replicas;
-pub use route::{Answering, Route, RouteSettings};
+pub use route::{Answering, Pass, Route, RouteSettings};
 pub use storage::Storage;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 pub use trimming::History;
 
 use crate::metrics::Metrics;
 use crate::store::StoreError;
 use crate::upstream::Upstream;
 
+/// The ledger under one set of settings. A reload makes a [successor](Self::successor).
 pub struct Delivery {
     pub storage: Arc<Storage>,
     pub routes: Vec<Arc<Route>>,
     pub upstreams: Vec<Arc<Upstream>>,
     pub metrics: Arc<Metrics>,
-    replicas: Replicas,
+    replicas: Arc<Replicas>,
+    alert_desks: Arc<alerting::Desks>,
+    /// Ends the chores.
+    retired: CancellationToken,
 }
 
 impl Delivery {
@@ -55,43 +61,46 @@ impl Delivery {
         upstreams: Vec<Arc<Upstream>>,
         metrics: Arc<Metrics>,
     ) -> Arc<Self> {
-        let replicas = Replicas::new(storage.clone());
-        Arc::new(Self { storage, routes, upstreams, metrics, replicas })
+        let replicas = Arc::new(Replicas::new(storage.clone()));
+        let (alert_desks, retired) = Default::default();
+        Arc::new(Self { storage, routes, upstreams, metrics, replicas, alert_desks, retired })
     }
 
-    /// Makes the ledger fit to serve, and starts the chores, which end when the set is dropped.
-    pub async fn start(
+    /// Makes the ledger fit to serve.
+    pub async fn prepare(&self) -> Result<(), StoreError> {
+        route_changes::check_and_note(&self.storage, &self.routes).await?;
+        self.replicas.renew(&self.upstreams).await?;
+        for route in &self.routes {
+            recovery::block_lost_sends(route).await?;
+        }
+        Ok(())
+    }
+
+    /// They run until a reload or the stop.
+    pub fn start_chores(
         self: &Arc<Self>,
         history: History,
         targets: Vec<Target>,
-    ) -> Result<JoinSet<()>, StoreError> {
-        route_changes::check_and_note(&self.storage, &self.routes).await?;
-        self.replicas.renew(&self.upstreams).await?;
-        let mut tasks = JoinSet::new();
+        tasks: &mut JoinSet<()>,
+    ) {
         for route in &self.routes {
-            recovery::block_lost_sends(route).await?;
             tasks.spawn(chore::repeat(self.clone(), recovery::Recovery(route.clone())));
             tasks.spawn(chore::repeat(self.clone(), comparing::Comparing(route.clone())));
             tasks.spawn(chore::repeat(self.clone(), scheduler::Scheduler::new(route.clone())));
             tasks.spawn(chore::repeat(self.clone(), turns::Turns(route.clone())));
-            callbacks::drop_unwanted(route).await?;
             if let Some(callbacks) = callbacks::Callbacks::of(route) {
-                tasks.spawn(sending::keep_sending(self.clone(), callbacks));
+                let desk = route.callback_desk.clone();
+                tasks.spawn(sending::keep_sending(self.clone(), callbacks, desk));
+            } else {
+                tasks.spawn(chore::repeat(self.clone(), callbacks::Unwanted(route.clone())));
             }
         }
         tasks.spawn(chore::repeat(self.clone(), trimming::Trimming::new(history)));
         tasks.spawn(replicas::keep_renewing(self.clone()));
-        alerting::start(self, targets, &mut tasks);
-        Ok(tasks)
+        alerting::start(self, targets, tasks);
     }
 
     pub fn route(&self, name: &str) -> Option<&Arc<Route>> {
         self.routes.iter().find(|route| route.name() == name)
-    }
-
-    /// Waits, for at most `patience`, until the sends under way have their results written.
-    pub async fn finish_sends(&self, patience: Duration) {
-        let finishing = self.routes.iter().map(|route| route.finish_sends());
-        _ = tokio::time::timeout(patience, futures_util::future::join_all(finishing)).await;
     }
 }

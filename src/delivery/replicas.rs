@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until};
 
 use super::{Delivery, Storage, route_changes};
 use crate::store::{Commit, NO_ROUTE, NoteChange, StoreError};
@@ -22,6 +24,7 @@ pub struct Replicas {
     id: u64,
     /// 0 once another replica is known to lead.
     leads_until: AtomicU64,
+    renew_at: Mutex<Instant>,
 }
 
 fn read_claim(note: &[u8]) -> (Millis, u64) {
@@ -31,7 +34,8 @@ fn read_claim(note: &[u8]) -> (Millis, u64) {
 
 impl Replicas {
     pub fn new(storage: Arc<Storage>) -> Self {
-        Self { storage, id: fastrand::u64(..), leads_until: AtomicU64::new(0) }
+        let renew_at = Mutex::new(Instant::now() + RENEW_INTERVAL);
+        Self { storage, id: fastrand::u64(..), leads_until: AtomicU64::new(0), renew_at }
     }
 
     pub fn is_leader(&self) -> bool {
@@ -52,7 +56,7 @@ impl Replicas {
         }
         let claim = u128::from(now + TERM) << 64 | u128::from(self.id);
         let claim = Some(Bytes::copy_from_slice(&claim.to_be_bytes()));
-        let own_key = format!("replica/{:016x}", self.id);
+        let own_key = self.own_key();
         let mut changes = vec![NoteChange::set(&own_key, claim.clone())];
         let (mut live, mut leader) = (1, None);
         for (key, note) in notes.into_iter().filter(|(key, _)| *key != own_key) {
@@ -75,14 +79,35 @@ impl Replicas {
         }
         Ok(())
     }
+
+    fn own_key(&self) -> String {
+        format!("replica/{:016x}", self.id)
+    }
+
+    /// Lets another replica lead at once, and take this one's part of the rates.
+    pub async fn resign(&self) -> Result<(), StoreError> {
+        if !self.storage.is_shared() {
+            return Ok(());
+        }
+        self.leads_until.store(0, Relaxed);
+        let leader = self.storage.note(NO_ROUTE, LEADER).await?;
+        let mut notes = vec![NoteChange::set(self.own_key(), None)];
+        if read_claim(leader.as_deref().unwrap_or_default()).1 == self.id {
+            notes.push(NoteChange::swap(LEADER, leader, None));
+        }
+        self.storage.commit(NO_ROUTE, Commit { notes, ..Commit::default() }).await
+    }
 }
 
 pub async fn keep_renewing(delivery: Arc<Delivery>) {
     let storage = &delivery.storage;
-    loop {
-        tokio::time::sleep(RENEW_INTERVAL).await;
+    let replicas = &delivery.replicas;
+    // The time is kept across reloads, so that many in a row cannot put a renewal off.
+    let mut renew_at = replicas.renew_at.lock().await;
+    while delivery.retired.run_until_cancelled(sleep_until(*renew_at)).await.is_some() {
+        *renew_at = Instant::now() + RENEW_INTERVAL;
         if (storage.is_shared() || storage.failure().is_some())
-            && let Err(error) = delivery.replicas.renew(&delivery.upstreams).await
+            && let Err(error) = replicas.renew(&delivery.upstreams).await
         {
             storage.note_failure(&error);
             continue;

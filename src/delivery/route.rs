@@ -1,16 +1,20 @@
 //! A tracked route.
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use backorder_codec::Request;
 use prometheus_client::metrics::counter::Counter;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, OwnedRwLockReadGuard, RwLock, Semaphore};
+use tokio_util::sync::CancellationToken;
 
 use super::book::Book;
 use super::dedupe::UnderWay;
 use super::operations::Progress;
+use super::sending::Desk;
 use super::{Hold, Recipient, Storage};
+use crate::call::Answer;
 use crate::ledger::{Batch, Lease, Rules};
 use crate::mapping::{AcceptValue, Items, Mapping, Path};
 use crate::metrics::{Metrics, series};
@@ -50,48 +54,95 @@ pub struct RouteSettings {
     pub notify: Vec<String>,
 }
 
+/// A tracked route under one set of settings.
 pub struct Route {
     pub settings: RouteSettings,
     pub upstream: Arc<Upstream>,
-    pub(super) book: Book,
     pub(super) resend_pacer: Pacer,
+    pub(super) request_fingerprint: u64,
+    state: Arc<RouteState>,
+}
+
+/// What a route keeps across reloads.
+pub struct RouteState {
+    pub(super) book: Book,
     pub(super) live_slots: Semaphore,
     pub(super) resend_slots: Arc<Semaphore>,
     pub(super) resent_items: Counter,
     pub(super) deduplicated_calls: Counter,
     pub(super) under_way: UnderWay,
-    pub(super) request_fingerprint: u64,
     /// The store's note, as last read.
     pub(super) paused: AtomicBool,
     pub(super) backlog_half_full: AtomicBool,
     /// Held while an operator's action runs.
-    pub(super) acting: tokio::sync::Mutex<()>,
+    pub(super) acting: Mutex<()>,
     pub(super) progress: parking_lot::Mutex<Option<Progress>>,
+    pub(super) gathering: Mutex<()>,
+    pub(super) callback_desk: Desk<()>,
+    /// The fingerprint of the `request` in force, or none once the route has gone. Whatever may open
+    /// items holds it for reading.
+    pub(super) gate: Arc<RwLock<Option<u64>>>,
+    /// Cancelled when a drain can wait no longer for B.
+    pub(super) given_up: CancellationToken,
+}
+
+impl Deref for Route {
+    type Target = RouteState;
+    fn deref(&self) -> &RouteState {
+        &self.state
+    }
+}
+
+/// While it lives, the route stays, its `request` stays the same, and a drain waits.
+pub struct Pass {
+    pub route: Arc<Route>,
+    gate: OwnedRwLockReadGuard<Option<u64>>,
+}
+
+impl Pass {
+    /// Gives A its answer as soon as there is one, and returns once the result is in the ledger.
+    /// Run it as a task of its own, so that A going away does not end it.
+    pub async fn receive(self, call: Request, answer_a: impl FnOnce(Answer) + Send) {
+        self.route.receive(call, answer_a).await;
+        drop(self.gate);
+    }
 }
 
 impl Route {
+    /// `earlier` is the route of that name before a reload.
     pub fn new(
         settings: RouteSettings,
         upstream: Arc<Upstream>,
+        earlier: Option<&Route>,
         storage: Arc<Storage>,
         metrics: &Metrics,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        let request_fingerprint = settings.mapping.request_fingerprint();
+        let fresh = || RouteState {
             book: Book::new(&settings.name, storage),
-            resend_pacer: Pacer::new(settings.resend_rate),
             live_slots: Semaphore::new(LIVE_SLOTS as usize),
             resend_slots: Arc::new(Semaphore::new(RESEND_SLOTS as usize)),
             resent_items: series(&metrics.resent_items, &[("route", &settings.name)]),
             deduplicated_calls: series(&metrics.deduplicated_calls, &[("route", &settings.name)]),
             under_way: UnderWay::default(),
-            request_fingerprint: settings.mapping.request_fingerprint(),
             paused: AtomicBool::new(false),
             backlog_half_full: AtomicBool::new(false),
-            acting: tokio::sync::Mutex::default(),
+            acting: Mutex::default(),
             progress: parking_lot::Mutex::default(),
-            settings,
-            upstream,
-        })
+            gathering: Mutex::default(),
+            callback_desk: Desk::default(),
+            gate: Arc::new(RwLock::new(Some(request_fingerprint))),
+            given_up: CancellationToken::new(),
+        };
+        let state = earlier.map_or_else(|| Arc::new(fresh()), |earlier| earlier.state.clone());
+        let resend_pacer = Pacer::new(settings.resend_rate);
+        Arc::new(Self { settings, upstream, resend_pacer, request_fingerprint, state })
+    }
+
+    /// Waits while a reload decides on the route. None if it has gone, or has another `request`.
+    pub async fn enter(self: &Arc<Self>) -> Option<Pass> {
+        let gate = self.gate.clone().read_owned().await;
+        (*gate == Some(self.request_fingerprint)).then(|| Pass { route: self.clone(), gate })
     }
 
     pub fn name(&self) -> &str {
@@ -122,10 +173,8 @@ impl Route {
         Err("the route's `request` has changed since this call: run `backorder rejudge`".into())
     }
 
-    /// No send starts after this has been called.
+    /// Returns once every call, action and resend has its result written.
     pub(super) async fn finish_sends(&self) {
-        let live = self.live_slots.acquire_many(LIVE_SLOTS);
-        let (live, resends) = tokio::join!(live, self.resend_slots.acquire_many(RESEND_SLOTS));
-        [live, resends].into_iter().flatten().for_each(tokio::sync::SemaphorePermit::forget);
+        _ = tokio::join!(self.gate.write(), self.resend_slots.acquire_many(RESEND_SLOTS));
     }
 }

@@ -16,6 +16,11 @@ fn fingerprint(route: &Route) -> Bytes {
 }
 
 pub async fn check_and_note(storage: &Storage, routes: &[Arc<Route>]) -> Result<(), StoreError> {
+    check(storage, routes).await?;
+    note(storage, routes).await
+}
+
+pub async fn check(storage: &Storage, routes: &[Arc<Route>]) -> Result<(), StoreError> {
     for name in storage.routes().await?.iter().filter(|name| *name != NO_ROUTE) {
         let totals = storage.counters(name).await?;
         let open = totals.open() - totals[Counter::Unreadable];
@@ -33,6 +38,10 @@ pub async fn check_and_note(storage: &Storage, routes: &[Arc<Route>]) -> Result<
              it once they are delivered, resolved or discarded"
         )));
     }
+    Ok(())
+}
+
+pub async fn note(storage: &Storage, routes: &[Arc<Route>]) -> Result<(), StoreError> {
     for route in routes {
         let note = NoteChange::set(REQUEST, Some(fingerprint(route)));
         storage.commit(route.name(), note.into()).await?;

@@ -34,6 +34,12 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
         Self { socket, buffer, body_len_max, silence_max, read_bytes, to_skip: 0 }
     }
 
+    /// `start` has been read from the socket already.
+    pub fn after(mut self, start: &[u8]) -> Self {
+        self.buffer.extend_from_slice(start);
+        self
+    }
+
     /// None once the peer has closed the connection.
     pub async fn next(&mut self) -> io::Result<Option<Received>> {
         loop {

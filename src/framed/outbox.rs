@@ -127,11 +127,12 @@ impl Outbox {
             let mut rest = &mut slices[..];
             while !rest.is_empty() {
                 let write = async {
-                    match rest {
+                    let written = match rest {
                         // `send` is a shorter way through the kernel than `writev`.
                         [only] => socket.write(only).await,
                         _ => socket.write_vectored(rest).await,
-                    }
+                    }?;
+                    socket.flush().await.map(|()| written)
                 };
                 let written = tokio::time::timeout(STALL_MAX, write).await??;
                 if written == 0 {
@@ -144,6 +145,7 @@ impl Outbox {
             }
             chunks.clear();
         }
+        _ = tokio::time::timeout(STALL_MAX, socket.shutdown()).await;
         Ok(())
     }
 

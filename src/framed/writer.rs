@@ -7,9 +7,10 @@ use std::task::{Context, Poll, ready};
 
 use futures_util::future::BoxFuture;
 use tokio::io::AsyncWrite;
-use tokio::net::tcp::OwnedWriteHalf;
+use tokio::task::JoinHandle;
 
 use super::Outbox;
+use crate::net::WriteHalf;
 
 /// A task of its own writes, so a flush means nothing. It still writes what is queued at a drop.
 pub struct Writer {
@@ -18,16 +19,17 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn start(socket: OwnedWriteHalf) -> Self {
+    /// The task ends when all is written.
+    pub fn start(socket: WriteHalf) -> (Self, JoinHandle<()>) {
         let outbox = Arc::new(Outbox::default());
         let writing = outbox.clone();
-        tokio::spawn(async move {
+        let task = tokio::spawn(async move {
             if let Err(error) = writing.drain(socket, true).await {
                 tracing::debug!(%error, "cannot write to a connection");
             }
             writing.close();
         });
-        Self { outbox, room: None }
+        (Self { outbox, room: None }, task)
     }
 }
 

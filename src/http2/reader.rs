@@ -7,10 +7,10 @@ use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, BufMut, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
-use tokio::net::tcp::OwnedReadHalf;
 
 use super::mend::mend;
 use super::{CALL_HEADER_BYTES_MAX, FRAME_BYTES_MAX, REPLY_HEADER_BYTES_MAX};
+use crate::net::ReadHalf;
 
 const READ_BYTES: usize = 64 << 10;
 const PREFACE_LEN: usize = 24;
@@ -25,7 +25,7 @@ const PADDED: u8 = 0x08;
 const PRIORITY: u8 = 0x20;
 
 pub struct Reader {
-    socket: OwnedReadHalf,
+    socket: ReadHalf,
     frames: Frames,
 }
 
@@ -41,7 +41,7 @@ struct Frames {
 
 impl Reader {
     /// `start` has been read already.
-    pub fn of_consumer(start: &[u8], socket: OwnedReadHalf) -> Self {
+    pub fn of_consumer(start: &[u8], socket: ReadHalf) -> Self {
         // Well over the limit, so that `h2` can refuse the one call and keep the connection.
         let block_len_max = 4 * CALL_HEADER_BYTES_MAX as usize;
         let frames = Frames {
@@ -53,7 +53,7 @@ impl Reader {
         Self { socket, frames }
     }
 
-    pub fn of_provider(socket: OwnedReadHalf) -> Self {
+    pub fn of_provider(socket: ReadHalf) -> Self {
         let block_len_max = 2 * REPLY_HEADER_BYTES_MAX as usize;
         Self { socket, frames: Frames { block_len_max, ..Frames::default() } }
     }
@@ -71,7 +71,9 @@ impl AsyncRead for Reader {
                 // A quiet connection holds no buffer.
                 frames.buffer = BytesMut::new();
             }
-            ready!(socket.as_ref().poll_read_ready(context))?;
+            if let ReadHalf::Left(plain) = socket {
+                ready!(plain.as_ref().poll_read_ready(context))?;
+            }
             frames.buffer.reserve(READ_BYTES);
             match pin!(socket.read_buf(&mut frames.buffer)).poll(context) {
                 Poll::Ready(Ok(1..)) => {}

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, redirect};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde_json::Value;
 
 use super::error::{SLOW_DOWN, root_cause};
@@ -14,6 +14,10 @@ const REPLY_BYTES_MAX: usize = 64 * 1024;
 /// A client for the server at `url`. It follows no redirect, which would carry credentials
 /// elsewhere, and gives up once the server has been silent for `patience`.
 pub fn http_client(url: &Url, patience: Duration) -> reqwest::Result<Client> {
+    http_client_builder(url, patience).build()
+}
+
+pub fn http_client_builder(url: &Url, patience: Duration) -> ClientBuilder {
     // This fails only when a provider is installed already.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -29,7 +33,7 @@ pub fn http_client(url: &Url, patience: Duration) -> reqwest::Result<Client> {
     if is_loopback(url) {
         builder = builder.no_proxy();
     }
-    builder.build()
+    builder
 }
 
 fn is_loopback(url: &Url) -> bool {

@@ -32,7 +32,7 @@ use serde::Deserialize;
 
 pub use self::alert::{Alert, AlertItem, ConditionKind, Digest, What};
 pub use self::error::{InvalidChannel, SendError};
-pub use self::http::http_client;
+pub use self::http::{http_client, http_client_builder};
 pub use self::inert::is_invisible;
 pub use self::values::SecretUrl;
 pub use self::webhook::{Webhook, WebhookSettings};

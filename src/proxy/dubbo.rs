@@ -2,22 +2,31 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
 
 use backorder_codec::dubbo::{self, Frame, Header, status};
 use backorder_codec::{Reply, Request};
 use tokio::io::AsyncRead;
-use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::tap::Recording;
 use super::{Destination, Proxy, SILENCE_MAX};
 use crate::call::{Failure, FailureKind};
 use crate::framed::{Inbox, Outbox, Received};
+use crate::net::Socket;
 
 /// One slot for each call in flight, and one more for each 16 KiB of it. With none left, the
 /// connection is not read.
 const SLOTS: u32 = 8192;
+/// How long calls may still come that were on their way when the read-only event went out.
+const CROSSING_TIME: Duration = Duration::from_secs(1);
+/// How long a drain looks for a moment at which a consumer has no call in flight.
+const LULL_WAIT_MAX: Duration = Duration::from_secs(1);
+const LULL_INTERVAL: Duration = Duration::from_millis(5);
+const LINGER_TIME_MAX: Duration = Duration::from_millis(250);
 
 struct Consumer {
     outbox: Outbox,
@@ -33,12 +42,21 @@ struct Waiting {
     recording: Option<Box<Recording>>,
 }
 
-pub async fn serve(proxy: &Proxy, mut socket: TcpStream) -> io::Result<()> {
-    let (reader, writer) = socket.split();
+pub async fn serve(
+    proxy: &Proxy,
+    start: &[u8],
+    Socket { mut reader, writer }: Socket,
+    draining: &CancellationToken,
+) -> io::Result<()> {
     let slots = Semaphore::new(SLOTS as usize);
     let consumer = Arc::new(Consumer { outbox: Outbox::default(), slots });
     let reading = async {
-        read(proxy, &consumer, Inbox::new(reader, proxy.message_bytes_max, SILENCE_MAX)).await?;
+        let inbox = Inbox::new(&mut reader, proxy.message_bytes_max, SILENCE_MAX).after(start);
+        tokio::select! {
+            biased;
+            ended = read(proxy, &consumer, inbox) => ended?,
+            () = consumer.time_to_part(proxy, draining) => {}
+        }
         // A consumer that has only closed its own half still gets its answers.
         _ = consumer.slots.acquire_many(SLOTS).await;
         consumer.outbox.close();
@@ -50,6 +68,11 @@ pub async fn serve(proxy: &Proxy, mut socket: TcpStream) -> io::Result<()> {
         ended = reading => ended,
     };
     consumer.outbox.close();
+    if draining.is_cancelled() {
+        // Closing over unread bytes resets the connection, which can destroy the last answers.
+        let mut nowhere = tokio::io::sink();
+        _ = timeout(LINGER_TIME_MAX, Box::pin(tokio::io::copy(&mut reader, &mut nowhere))).await;
+    }
     ended
 }
 
@@ -71,7 +94,7 @@ async fn read(
             Received::TooLarge(header) => {
                 let (len, max) = (header.body_len, proxy.message_bytes_max);
                 let why = format!("the call has {len} bytes, and max_message allows {max}");
-                proxy.router.unrouted.observe(Instant::now(), false);
+                proxy.count_unrouted(Instant::now(), false);
                 consumer.refuse(header, &Failure::new(FailureKind::BadCall, why));
             }
         }
@@ -86,34 +109,29 @@ fn slots_for(header: Header) -> u32 {
 async fn take_call(proxy: &Proxy, consumer: &Arc<Consumer>, Frame { header, body }: Frame) {
     let started = Instant::now();
     let call = Request::Dubbo(dubbo::Request { serialization: header.serialization(), body });
-    let destination = match proxy.router.find(&call) {
-        Ok(destination) => destination,
+    let (destination, pass) = match proxy.admit(&call).await {
+        Ok(admitted) => admitted,
         Err(failure) => {
-            proxy.router.unrouted.observe(started, false);
+            proxy.count_unrouted(started, false);
             return consumer.refuse(header, &failure);
         }
     };
     let Ok(slots) = consumer.slots.acquire_many(slots_for(header)).await else { return };
     slots.forget();
+    let (upstream, consumer) = (&destination.upstream, consumer.clone());
     let recording = proxy.tap.as_ref().and_then(|tap| tap.record(call.clone()));
-    let waiting = Waiting {
-        consumer: consumer.clone(),
-        destination: destination.clone(),
-        header,
-        started,
-        recording,
-    };
-    match (destination.tracked.clone(), call) {
+    let waiting =
+        Waiting { consumer, destination: destination.clone(), header, started, recording };
+    match (pass, call) {
         // A tracked one-way call goes to B two-way, since only a reply can settle its items.
-        (Some(route), call) => {
+        (Some(pass), call) => {
             let answer = |answer: Result<Reply, _>| match answer {
                 Ok(Reply::Dubbo(reply)) => waiting.answer(Ok(Some(reply))),
                 other => waiting.answer(other.map(|_| None)),
             };
-            tokio::spawn(async move { route.receive(call, answer).await });
+            tokio::spawn(pass.receive(call, answer));
         }
         (None, Request::Dubbo(call)) => {
-            let upstream = &destination.upstream;
             let deadline = (started + upstream.timeout.duration()).into();
             let answer = Box::new(|answer| waiting.answer(answer));
             upstream.dubbo.send(&call, header.is_two_way(), deadline, answer);
@@ -145,6 +163,22 @@ impl Drop for Waiting {
 }
 
 impl Consumer {
+    /// Returns when a drain should read no more calls. One that comes later is never taken, and fails
+    /// as the connection closes, so that the consumer's retry goes to a new one.
+    async fn time_to_part(&self, proxy: &Proxy, draining: &CancellationToken) {
+        draining.cancelled().await;
+        if proxy.says_read_only.load(SeqCst) {
+            self.outbox.push_frame(&dubbo::read_only(0));
+            sleep(CROSSING_TIME).await;
+        }
+        let lull = async {
+            while self.slots.available_permits() < SLOTS as usize {
+                sleep(LULL_INTERVAL).await;
+            }
+        };
+        _ = timeout(LULL_WAIT_MAX, lull).await;
+    }
+
     /// A status other than OK and one string need no Java class, so every version can read them.
     fn refuse(&self, call: Header, failure: &Failure) {
         let status = match failure.kind {

@@ -7,8 +7,11 @@ mod tap;
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
+use backorder_codec::Request;
 use prometheus_client::metrics::gauge::Gauge;
 pub use router::{Destination, Pattern, Router};
 pub use tap::{Overheard, Tap};
@@ -16,28 +19,50 @@ use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
+use crate::call::Failure;
+use crate::delivery::Pass;
 use crate::framed::STALL_MAX;
+use crate::net::Door;
 
-const CONNECTIONS_MAX: usize = 20_000;
+const CONNECTIONS_MAX: u32 = 20_000;
 /// A Java consumer sends a heartbeat each minute.
 const SILENCE_MAX: Duration = Duration::from_secs(600);
-const TLS_HANDSHAKE: u8 = 0x16;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+/// How long a drain waits for a connection that has said nothing yet.
+const FIRST_BYTE_GRACE: Duration = Duration::from_millis(500);
 
 pub struct Proxy {
-    pub router: Router,
-    pub message_bytes_max: usize,
-    pub connections: Gauge,
+    pub router: ArcSwap<Router>,
+    pub door: ArcSwap<Door>,
     /// Overhears the calls that are only relayed.
     pub tap: Option<Arc<Tap>>,
+    message_bytes_max: usize,
+    connections: Gauge,
+    places: Arc<Semaphore>,
+    draining: CancellationToken,
+    says_read_only: AtomicBool,
 }
 
 impl Proxy {
+    pub fn new(router: Router, door: Door, message_bytes_max: usize, connections: Gauge) -> Self {
+        Self {
+            router: ArcSwap::from_pointee(router),
+            door: ArcSwap::from_pointee(door),
+            tap: None,
+            message_bytes_max,
+            connections,
+            places: Arc::new(Semaphore::new(CONNECTIONS_MAX as usize)),
+            draining: CancellationToken::new(),
+            says_read_only: AtomicBool::new(false),
+        }
+    }
+
+    /// Takes connections until the drain begins.
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
-        let places = Arc::new(Semaphore::new(CONNECTIONS_MAX));
-        loop {
-            let (socket, peer) = match listener.accept().await {
+        while let Some(accepted) = self.draining.run_until_cancelled(listener.accept()).await {
+            let (stream, peer) = match accepted {
                 Ok(accepted) => accepted,
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
@@ -45,14 +70,18 @@ impl Proxy {
                     continue;
                 }
             };
-            let Ok(place) = places.clone().try_acquire_owned() else {
+            if !self.door.load().allows(peer.ip()) {
+                tracing::info!(%peer, "refused: the address is not under `allow`");
+                continue;
+            }
+            let Ok(place) = self.places.clone().try_acquire_owned() else {
                 tracing::warn!(%peer, "refused: {CONNECTIONS_MAX} connections are open");
                 continue;
             };
             let proxy = self.clone();
             tokio::spawn(async move {
                 proxy.connections.inc();
-                if let Err(error) = proxy.serve_connection(socket).await {
+                if let Err(error) = proxy.serve_connection(stream).await {
                     tracing::info!(%peer, %error, "closed a consumer's connection");
                 }
                 proxy.connections.dec();
@@ -61,23 +90,58 @@ impl Proxy {
         }
     }
 
+    /// Closes the port, tells the consumers, and closes each connection once its calls have ended.
+    pub fn begin_drain(&self, say_read_only: bool) {
+        self.says_read_only.store(say_read_only, SeqCst);
+        self.draining.cancel();
+    }
+
+    pub async fn drained(&self) {
+        _ = self.places.acquire_many(CONNECTIONS_MAX).await;
+    }
+
     /// Tells the protocols apart by the first bytes.
-    async fn serve_connection(self: &Arc<Self>, mut socket: TcpStream) -> io::Result<()> {
-        socket.set_nodelay(true)?;
-        let mut start = [0; 3];
-        // A dubbo:// consumer connects at once, and says nothing until its first call or heartbeat.
-        timeout(SILENCE_MAX, socket.peek(&mut start[..1])).await??;
+    async fn serve_connection(&self, stream: TcpStream) -> io::Result<()> {
+        // A token of its own, so that looking at it takes no lock that connections share.
+        let (draining, mut start) = (self.draining.child_token(), [0; 3]);
+        let opening = async {
+            let mut socket = self.door.load_full().greet(stream).await?;
+            // A dubbo:// consumer connects at once, and says nothing until its first call or heartbeat.
+            let read = timeout(SILENCE_MAX, socket.reader.read(&mut start[..1])).await??;
+            io::Result::Ok((read > 0).then_some(socket))
+        };
+        let given_up = async {
+            draining.cancelled().await;
+            tokio::time::sleep(FIRST_BYTE_GRACE).await;
+        };
+        let opened = tokio::select! {
+            opened = opening => opened?,
+            () = given_up => None,
+        };
+        let Some(mut socket) = opened else { return Ok(()) };
         match start[0] {
             b'A'..=b'Z' => {
-                timeout(STALL_MAX, socket.read_exact(&mut start)).await??;
-                // Boxed, so that a dubbo:// connection's task stays small.
-                match &start {
-                    b"PRI" => Box::pin(http::serve_v2(self, &start, socket)).await,
-                    _ => Box::pin(http::serve_v1(self, &start, socket)).await,
-                }
+                timeout(STALL_MAX, socket.reader.read_exact(&mut start[1..])).await??;
+                Box::pin(http::serve(self, &start, socket, &draining)).await
             }
-            TLS_HANDSHAKE => Err(io::Error::other("it began with TLS, and this port is plain")),
-            _ => dubbo::serve(self, socket).await,
+            Door::TLS_HANDSHAKE => Err(io::Error::other("it began with TLS: set `tls` to take it")),
+            _ => dubbo::serve(self, &start[..1], socket, &draining).await,
         }
+    }
+
+    /// Where the call goes, and its pass if it is tracked. While a reload decides on the call's route,
+    /// this waits, and then follows the settings that are in force.
+    async fn admit(&self, call: &Request) -> Result<(Arc<Destination>, Option<Pass>), Failure> {
+        loop {
+            let destination = self.router.load().find(call)?.clone();
+            let Some(route) = &destination.tracked else { return Ok((destination, None)) };
+            if let Some(pass) = route.enter().await {
+                return Ok((destination, Some(pass)));
+            }
+        }
+    }
+
+    fn count_unrouted(&self, started: std::time::Instant, replied: bool) {
+        self.router.load().unrouted.observe(started, replied);
     }
 }

@@ -9,17 +9,19 @@ use std::time::Duration;
 use backorder_codec::dubbo::{self, Event, Frame, Header};
 use parking_lot::Mutex;
 use tokio::io::AsyncRead;
-use tokio::net::TcpStream;
 use tokio::time::Instant;
 
 use super::pool::{Link, Pool};
 use crate::call::{Failure, FailureKind};
 use crate::framed::{Inbox, Outbox, Received};
+use crate::net::Socket;
 use crate::units::Address;
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(50);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(20);
 const SILENCE_MAX: Duration = Duration::from_secs(60);
+/// One reads and one writes, and each holds the link.
+const OWN_TASKS: usize = 2;
 
 /// Called once: with B's reply, with none when a one-way call has been queued, or with a failure.
 pub type OnReply = Box<dyn FnOnce(Result<Option<dubbo::Reply>, Failure>) + Send>;
@@ -63,7 +65,7 @@ impl Pool<DubboLink> {
 impl Link for DubboLink {
     async fn start(
         address: Address,
-        socket: TcpStream,
+        socket: Socket,
         body_len_max: usize,
     ) -> Result<Arc<Self>, Failure> {
         let link = Arc::new(Self {
@@ -174,7 +176,7 @@ impl DubboLink {
     }
 
     /// One sweep for all calls is cheaper than a timer for each.
-    async fn keep_time(&self) -> io::Result<()> {
+    async fn keep_time(self: &Arc<Self>) -> io::Result<()> {
         let mut heartbeat_at = Instant::now() + HEARTBEAT_INTERVAL;
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
@@ -184,7 +186,11 @@ impl DubboLink {
             for (_, (_, done)) in late {
                 done(Err(super::timed_out(&self.address)));
             }
-            if now >= heartbeat_at {
+            if Arc::strong_count(self) <= OWN_TASKS && self.calls_in_flight() == 0 {
+                // No pool has it any more, as after a reload.
+                self.closed.store(true, Relaxed);
+                self.outbox.close();
+            } else if now >= heartbeat_at {
                 heartbeat_at = now + HEARTBEAT_INTERVAL;
                 self.outbox.push_frame(&dubbo::heartbeat(0));
             }
@@ -194,7 +200,9 @@ impl DubboLink {
     fn close(&self, error: Option<io::Error>) {
         let waiting = {
             let mut calls = self.calls.lock();
-            self.closed.store(true, Relaxed);
+            if self.closed.swap(true, Relaxed) {
+                return;
+            }
             std::mem::take(&mut calls.waiting)
         };
         self.outbox.close();

@@ -9,15 +9,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use h2::client::{ResponseFuture, SendRequest};
 use h2::{Reason, RecvStream, SendStream};
-use http::uri::Authority;
+use http::uri::{Authority, Scheme};
 use http::{Request, Response, Uri, Version};
-use tokio::net::TcpStream;
 use tokio::time::Instant;
 
 use super::pool::{Link, Pool};
 use crate::call::{Failure, FailureKind};
 use crate::framed::{Outbox, Writer};
 use crate::http2::{self, Reader};
+use crate::net::Socket;
 use crate::units::Address;
 
 const GREETING_TIME_MAX: Duration = Duration::from_secs(10);
@@ -28,6 +28,7 @@ pub(super) const TRIES_MAX: usize = 3;
 
 pub struct HttpLink {
     address: Address,
+    scheme: Scheme,
     authority: Authority,
     sender: SendRequest<Bytes>,
     outbox: Arc<Outbox>,
@@ -47,9 +48,11 @@ pub struct Exchange {
 pub struct InFlight(Arc<HttpLink>);
 
 impl Link for HttpLink {
+    const ALPN: &[&str] = &["h2"];
+
     async fn start(
         address: Address,
-        socket: TcpStream,
+        socket: Socket,
         body_len_max: usize,
     ) -> Result<Arc<Self>, Failure> {
         let start = Self::greet(address.clone(), socket, body_len_max).await;
@@ -72,14 +75,11 @@ impl Link for HttpLink {
 }
 
 impl HttpLink {
-    async fn greet(
-        address: Address,
-        socket: TcpStream,
-        body_len_max: usize,
-    ) -> io::Result<Arc<Self>> {
+    async fn greet(address: Address, socket: Socket, body_len_max: usize) -> io::Result<Arc<Self>> {
         let authority = address.as_str().parse().map_err(io::Error::other)?;
+        let scheme = if socket.has_tls() { Scheme::HTTPS } else { Scheme::HTTP };
         let (reader, writer) = socket.into_split();
-        let writer = Writer::start(writer);
+        let (writer, _) = Writer::start(writer);
         let outbox = writer.outbox.clone();
         let handshake = h2::client::Builder::new()
             .enable_push(false)
@@ -102,6 +102,7 @@ impl HttpLink {
         let (in_flight, closed) = Default::default();
         let link = Self {
             address: address.clone(),
+            scheme,
             authority,
             sender,
             outbox,
@@ -142,8 +143,10 @@ impl HttpLink {
             .path_and_query()
             .cloned()
             .unwrap_or_else(|| http::uri::PathAndQuery::from_static("/"));
-        let uri =
-            Uri::builder().scheme("http").authority(self.authority.clone()).path_and_query(path);
+        let uri = Uri::builder()
+            .scheme(self.scheme.clone())
+            .authority(self.authority.clone())
+            .path_and_query(path);
         uri.build().map_err(|error| Failure::new(FailureKind::BadCall, error.to_string()))
     }
 }

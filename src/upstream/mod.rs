@@ -1,6 +1,7 @@
 //! Connections to B.
 
 mod breaker;
+mod dial;
 mod dubbo_link;
 mod http_call;
 mod http_link;
@@ -9,10 +10,10 @@ mod pool;
 mod throttle;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use backorder_codec::{Reply, Request};
 pub use breaker::Breaker;
+pub use dial::Dialler;
 pub use dubbo_link::DubboLink;
 pub use http_link::{Exchange, HttpLink, InFlight};
 pub use pacer::Pacer;
@@ -20,17 +21,15 @@ pub use pool::Pool;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use throttle::Throttle;
-use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use crate::call::{Answer, Failure, FailureKind};
+use crate::net::ClientTlsSettings;
 use crate::units::{Address, Period, Rate};
 
-const CONNECT_TIME_MAX: Duration = Duration::from_secs(2);
-
 /// One system B.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UpstreamSettings {
     /// Its providers. Each call goes to the one with the fewest calls in flight.
@@ -40,12 +39,14 @@ pub struct UpstreamSettings {
     pub timeout: Period,
     /// The most tracked items that B is sent, live and resent together.
     pub rate: Option<Rate>,
+    /// Speaks TLS to the providers. `{}` trusts the system's authorities.
+    pub tls: Option<ClientTlsSettings>,
 }
 
 impl UpstreamSettings {
     /// One provider, and the defaults.
     pub fn at(address: Address) -> Self {
-        Self { addresses: vec![address], timeout: Self::default_timeout(), rate: None }
+        Self { addresses: vec![address], timeout: Self::default_timeout(), rate: None, tls: None }
     }
 
     fn default_timeout() -> Period {
@@ -58,6 +59,7 @@ pub struct Upstream {
     pub timeout: Period,
     pub breaker: Breaker,
     pub throttle: Option<Throttle>,
+    pub dialler: Arc<Dialler>,
     pub dubbo: Arc<Pool<DubboLink>>,
     pub relayed_http: Pool<HttpLink>,
     /// Apart from the relayed calls, whose stalled streams could use up a connection's window.
@@ -65,16 +67,22 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    /// Connects when the first call comes.
+    /// For settings with no `tls`.
     pub fn new(name: &str, settings: &UpstreamSettings, message_bytes_max: usize) -> Self {
+        Self::dialled(name, settings, Dialler::new(message_bytes_max, None))
+    }
+
+    /// Connects when the first call comes.
+    pub fn dialled(name: &str, settings: &UpstreamSettings, dialler: Arc<Dialler>) -> Self {
         Self {
             name: name.to_owned(),
             timeout: settings.timeout,
             breaker: Breaker::default(),
             throttle: settings.rate.map(Throttle::new),
-            dubbo: Arc::new(Pool::new(&settings.addresses, message_bytes_max)),
-            relayed_http: Pool::new(&settings.addresses, message_bytes_max),
-            tracked_http: Pool::new(&settings.addresses, message_bytes_max),
+            dubbo: Arc::new(Pool::new(&settings.addresses, &dialler)),
+            relayed_http: Pool::new(&settings.addresses, &dialler),
+            tracked_http: Pool::new(&settings.addresses, &dialler),
+            dialler,
         }
     }
 
@@ -102,15 +110,4 @@ impl Upstream {
 fn timed_out(address: &Address) -> Failure {
     let why = format!("{address} did not reply within the upstream's timeout");
     Failure::new(FailureKind::TimedOut, why)
-}
-
-pub async fn connect(address: &Address) -> Result<TcpStream, Failure> {
-    let connect = async {
-        let connecting = TcpStream::connect(address.as_str());
-        let socket = tokio::time::timeout(CONNECT_TIME_MAX, connecting).await??;
-        socket.set_nodelay(true)?;
-        Ok::<_, std::io::Error>(socket)
-    };
-    let failure = |error| Failure::not_sent(format!("cannot connect to {address}: {error}"));
-    connect.await.map_err(failure)
 }

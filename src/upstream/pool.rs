@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use futures_util::future::select_ok;
 use parking_lot::Mutex;
-use tokio::net::TcpStream;
 use tokio::time::Instant;
 
+use super::Dialler;
 use crate::call::Failure;
 use crate::framed::Outbox;
+use crate::net::Socket;
 use crate::units::Address;
 
 /// How often a provider that is away is tried while others take the calls.
@@ -18,9 +19,12 @@ const REDIAL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A connection to a provider, which many calls share.
 pub trait Link: Send + Sync + 'static {
+    /// What it asks for in a TLS handshake.
+    const ALPN: &[&str] = &[];
+
     fn start(
         address: Address,
-        socket: TcpStream,
+        socket: Socket,
         body_len_max: usize,
     ) -> impl Future<Output = Result<Arc<Self>, Failure>> + Send;
 
@@ -44,7 +48,7 @@ pub struct Pool<L> {
 
 struct Provider<L> {
     address: Address,
-    body_len_max: usize,
+    dialler: Arc<Dialler>,
     link: Mutex<Option<Arc<L>>>,
     redial_at: Mutex<Instant>,
     /// Held while dialling; keeps the last failure for those who waited for that try.
@@ -52,10 +56,10 @@ struct Provider<L> {
 }
 
 impl<L: Link> Pool<L> {
-    pub fn new(addresses: &[Address], body_len_max: usize) -> Self {
+    pub fn new(addresses: &[Address], dialler: &Arc<Dialler>) -> Self {
         let provider = |address: &Address| Provider {
             address: address.clone(),
-            body_len_max,
+            dialler: dialler.clone(),
             link: Mutex::default(),
             redial_at: Mutex::new(Instant::now()),
             dialling: tokio::sync::Mutex::default(),
@@ -131,8 +135,8 @@ impl<L: Link> Provider<L> {
             return Err(failure.clone());
         }
         let start = async {
-            let socket = super::connect(&self.address).await?;
-            L::start(self.address.clone(), socket, self.body_len_max).await
+            let socket = self.dialler.connect(&self.address, L::ALPN).await?;
+            L::start(self.address.clone(), socket, self.dialler.body_len_max).await
         };
         let link = start.await.inspect_err(|failure| {
             if last_failure.replace((Instant::now(), failure.clone())).is_none() {

@@ -13,6 +13,7 @@ mod java_pair;
 mod learn;
 mod ledger;
 mod operating;
+mod production;
 mod relay;
 mod resending;
 mod schema;

@@ -38,7 +38,7 @@ pub async fn play() -> anyhow::Result<()> {
     let store = tempfile::tempdir()?;
     let server = Server::start(Config::parse(&settings, &store.path().join("demo.yaml"))?).await?;
     let admin = format!("http://{}/", server.admin_address);
-    let api = Client::new(admin.parse()?, server.token.clone())?;
+    let api = Client::new(admin.parse()?, server.token.clone(), &Default::default())?;
     let consumer = Consumer::new(server.address.port());
     let show = async {
         story::Story { api: &api, consumer: &consumer, asked, alerted }.tell().await?;

@@ -10,6 +10,7 @@ mod show;
 
 use self::act::{Change, Rejudge, Retry, Switch};
 pub use self::place::Place;
+use super::terminal::{counted, say};
 use crate::delivery::operations::Action;
 
 #[derive(clap::Subcommand)]
@@ -38,6 +39,8 @@ pub enum Operate {
     Replay(Change),
     /// Apply a corrected mapping to stored calls and replies
     Rejudge(Rejudge),
+    /// Have a running proxy read its YAML file and its certificates again
+    Reload(place::Whereabouts),
 }
 
 impl Operate {
@@ -55,6 +58,10 @@ impl Operate {
             Self::Discard(it) => it.run(Action::Discard, Vec::new()).await,
             Self::Replay(it) => it.run(Action::Replay, Vec::new()).await,
             Self::Rejudge(it) => it.run().await,
+            Self::Reload(proxy) => {
+                let routes = proxy.client()?.reload().await?.routes;
+                Ok(say(format!("reloaded, with {}", counted(routes.len(), "tracked route")))?)
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What one target has yet to hear.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +24,14 @@ pub struct Alerts {
 
 struct Topic {
     source: Source,
+    heard: Heard,
+}
+
+/// By topic.
+pub type Memory = HashMap<String, Heard>;
+
+#[derive(Default)]
+pub struct Heard {
     /// When the target last heard that this is firing, unless it has since heard that it is over.
     told_at: Option<Instant>,
     /// The last digest that arrived, in case its confirmation could not be written.
@@ -32,6 +41,19 @@ struct Topic {
 enum Source {
     Condition(Condition),
     Items(Arc<Route>),
+}
+
+impl Source {
+    /// The same after a reload.
+    fn name(&self) -> String {
+        match self {
+            Self::Condition(Condition::Store(_)) => "store".into(),
+            Self::Condition(Condition::Loss(_)) => "loss".into(),
+            Self::Condition(Condition::Breaker(upstream)) => format!("breaker/{}", upstream.name),
+            Self::Condition(Condition::Backlog(route)) => format!("backlog/{}", route.name()),
+            Self::Items(route) => format!("items/{}", route.name()),
+        }
+    }
 }
 
 pub struct Letter {
@@ -51,14 +73,15 @@ impl Alerts {
             .chain(upstreams.cloned().map(Condition::Breaker))
             .chain(routes().cloned().map(Condition::Backlog));
         let sources = conditions.map(Source::Condition).chain(routes().cloned().map(Source::Items));
-        let topics = sources.map(|source| Topic { source, told_at: None, arrived: None }).collect();
+        let topics = sources.map(|source| Topic { source, heard: Heard::default() }).collect();
         Self { target, topics, turn: 0 }
     }
 
     async fn letter(&self, at: usize, delivery: &Delivery) -> Result<Option<Letter>, StoreError> {
         let (topic, every) = (&self.topics[at], self.target.channel.repeat_every());
-        let lapsing = topic.told_at.zip(every).is_some_and(|(at, every)| at.elapsed() >= every);
-        let is_news = |what: &What| lapsing || what.is_firing() != topic.told_at.is_some();
+        let lapsing =
+            topic.heard.told_at.zip(every).is_some_and(|(at, every)| at.elapsed() >= every);
+        let is_news = |what: &What| lapsing || what.is_firing() != topic.heard.told_at.is_some();
         let letter = |subject: &str, what, queued| {
             let of_route =
                 matches!(topic.source, Source::Items(_) | Source::Condition(Condition::Backlog(_)));
@@ -82,14 +105,14 @@ impl Alerts {
             return Ok(None);
         }
         match digests::leaving(&route.book, &self.target.name).await? {
-            Some(queued) if topic.arrived.as_ref() == Some(&queued) => {
+            Some(queued) if topic.heard.arrived.as_ref() == Some(&queued) => {
                 digests::confirm(&route.book, &self.target.name, &queued).await.map(|()| None)
             }
             Some(queued) => {
                 Ok(Some(letter(route.name(), What::Items(queued.digest.clone()), Some(queued))))
             }
             None if every.is_some() => {
-                let what = What::Items(standing_digest(route, topic.arrived.as_ref()).await?);
+                let what = What::Items(standing_digest(route, topic.heard.arrived.as_ref()).await?);
                 Ok(is_news(&what).then(|| letter(route.name(), what, None)))
             }
             None => Ok(None),
@@ -108,6 +131,16 @@ async fn standing_digest(route: &Route, last: Option<&Queued>) -> Result<Digest,
 
 impl Mailbag for Alerts {
     type Letter = Letter;
+    type Memory = Memory;
+
+    fn swap_memory(&mut self, with: &mut Memory) {
+        let mut theirs = std::mem::take(with);
+        for Topic { source, heard } in &mut self.topics {
+            let name = source.name();
+            let own = std::mem::replace(heard, theirs.remove(&name).unwrap_or_default());
+            with.insert(name, own);
+        }
+    }
 
     fn recipient(&self) -> &str {
         &self.target.name
@@ -133,10 +166,10 @@ impl Mailbag for Alerts {
 
     async fn confirm(&mut self, letter: Letter) -> Result<(), StoreError> {
         let topic = &mut self.topics[letter.topic];
-        topic.told_at = letter.alert.what.is_firing().then(Instant::now);
+        topic.heard.told_at = letter.alert.what.is_firing().then(Instant::now);
         let (Source::Items(route), Some(queued)) = (&topic.source, letter.queued) else {
             return Ok(());
         };
-        digests::confirm(&route.book, &self.target.name, topic.arrived.insert(queued)).await
+        digests::confirm(&route.book, &self.target.name, topic.heard.arrived.insert(queued)).await
     }
 }

@@ -19,8 +19,12 @@ const PAGE: usize = 512;
 pub struct Gathering(pub Arc<Route>);
 
 impl Chore for Gathering {
+    /// Half a step, or two at once, would put an item in two digests.
+    const CAN_BREAK_OFF: bool = false;
+
     async fn step(&mut self, _: &Delivery) -> Result<Duration, StoreError> {
         let route = &*self.0;
+        let _alone = route.gathering.lock().await;
         let totals = route.book.counters().await?;
         // It ends a little under half, so that a backlog that hovers there alerts once.
         let limit = if route.backlog_half_full.load(Relaxed) { 0.45 } else { 0.5 };

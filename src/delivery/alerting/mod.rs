@@ -8,6 +8,7 @@ mod conditions;
 mod digests;
 mod gathering;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -15,6 +16,10 @@ use tokio::task::JoinSet;
 
 use super::{Delivery, chore, sending};
 use crate::notify::Channel;
+
+/// By the target's name.
+#[derive(Default)]
+pub struct Desks(parking_lot::Mutex<HashMap<String, sending::Desk<alerts::Memory>>>);
 
 pub struct Target {
     pub name: String,
@@ -38,7 +43,8 @@ pub fn start(delivery: &Arc<Delivery>, targets: Vec<Target>, tasks: &mut JoinSet
         tasks.spawn(chore::repeat(delivery.clone(), gathering::Gathering(route.clone())));
     }
     for target in targets {
+        let desk = delivery.alert_desks.0.lock().entry(target.name.clone()).or_default().clone();
         let alerts = alerts::Alerts::new(target, delivery);
-        tasks.spawn(sending::keep_sending(delivery.clone(), alerts));
+        tasks.spawn(sending::keep_sending(delivery.clone(), alerts, desk));
     }
 }

@@ -13,6 +13,7 @@ pub use recipient::{CallbackSettings, Recipient};
 use serde_json::{Value, json};
 
 use super::book::{Loaded, With};
+use super::chore::Chore;
 use super::sending::Mailbag;
 use super::{Delivery, Route};
 use crate::item::Position;
@@ -20,6 +21,7 @@ use crate::ledger::{Batch, BatchNumber, Index, Item, Status};
 use crate::store::StoreError;
 
 const OUTCOMES_MAX: usize = 500;
+const UNWANTED_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Callbacks {
     route: Arc<Route>,
@@ -59,6 +61,7 @@ impl Callbacks {
 
 impl Mailbag for Callbacks {
     type Letter = Letter;
+    type Memory = ();
 
     fn recipient(&self) -> &str {
         &self.name
@@ -102,7 +105,16 @@ impl Mailbag for Callbacks {
 }
 
 /// Lets the batches close that waited for a callback which the settings no longer have.
-pub async fn drop_unwanted(route: &Route) -> Result<(), StoreError> {
+pub struct Unwanted(pub Arc<Route>);
+
+impl Chore for Unwanted {
+    /// Repeated, since calls that began before a reload can still add to them.
+    async fn step(&mut self, _: &Delivery) -> Result<Duration, StoreError> {
+        drop_unwanted(&self.0).await.map(|()| UNWANTED_INTERVAL)
+    }
+}
+
+async fn drop_unwanted(route: &Route) -> Result<(), StoreError> {
     let mut first: Option<BatchNumber> = (!route.rules().calls_back).then_some(0);
     while let Some(from) = first {
         let numbers = route.book.batches_in(&[Index::Callback], from, OUTCOMES_MAX).await?;

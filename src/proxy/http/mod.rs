@@ -5,6 +5,7 @@ mod relay;
 mod v1;
 mod v2;
 
+use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -16,13 +17,30 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Response};
 use tokio::sync::oneshot;
-pub use v1::serve as serve_v1;
-pub use v2::serve as serve_v2;
+use tokio_util::sync::CancellationToken;
 
 use super::tap::HttpRecording;
 use super::{Destination, Proxy};
 use crate::call::{Failure, FailureKind};
-use crate::delivery::Route;
+use crate::delivery::Pass;
+use crate::framed::Writer;
+use crate::net::Socket;
+
+/// `start` has been read already.
+pub async fn serve(
+    proxy: &Proxy,
+    start: &[u8],
+    socket: Socket,
+    draining: &CancellationToken,
+) -> io::Result<()> {
+    let (writer, written) = Writer::start(socket.writer);
+    let ended = match start {
+        b"PRI" => Box::pin(v2::serve(proxy, start, (socket.reader, writer), draining)).await,
+        _ => Box::pin(v1::serve(proxy, start, (socket.reader, writer), draining)).await,
+    };
+    _ = written.await;
+    ended
+}
 
 /// One call, from its head to its answer.
 struct Caller<'a> {
@@ -50,15 +68,25 @@ impl<'a> Caller<'a> {
         }
     }
 
-    /// Without the body this holds for all but a generic call.
-    fn route(&mut self, head: &mut Parts, body: Bytes) -> Result<Arc<Destination>, Failure> {
+    /// Where the call goes if it is only relayed, as far as its head can tell.
+    fn relayed_to(&mut self, head: &mut Parts) -> Result<Option<Arc<Destination>>, Failure> {
+        let call = Request::Http(take_call(head, Bytes::new()));
+        let found = self.proxy.router.load().find(&call).cloned();
+        give_back(call, head);
+        self.destination = Some(found?);
+        Ok(self.destination.clone().filter(|destination| destination.tracked.is_none()))
+    }
+
+    async fn admit(
+        &mut self,
+        head: &mut Parts,
+        body: Bytes,
+    ) -> Result<(Arc<Destination>, Option<Pass>), Failure> {
         self.recording.iter().for_each(|recording| recording.add_to_call(&body));
         let call = Request::Http(take_call(head, body));
-        let found = self.proxy.router.find(&call).cloned();
-        if let Request::Http(call) = call {
-            head.headers = call.headers;
-        }
-        found.inspect(|destination| self.destination = Some(destination.clone()))
+        let admitted = self.proxy.admit(&call).await;
+        give_back(call, head);
+        admitted.inspect(|(destination, _)| self.destination = Some(destination.clone()))
     }
 
     fn refusal(&mut self, failure: &Failure) -> triple::Reply {
@@ -76,8 +104,10 @@ impl<'a> Caller<'a> {
 
 impl Drop for Caller<'_> {
     fn drop(&mut self) {
-        let metrics = self.destination.as_ref().map(|destination| &destination.metrics);
-        metrics.unwrap_or(&self.proxy.router.unrouted).observe(self.started, !self.failed);
+        match &self.destination {
+            Some(destination) => destination.metrics.observe(self.started, !self.failed),
+            None => self.proxy.count_unrouted(self.started, !self.failed),
+        }
     }
 }
 
@@ -96,10 +126,16 @@ fn take_call(head: &mut Parts, body: Bytes) -> triple::Request {
     triple::Request { path, headers: std::mem::take(&mut head.headers), body }
 }
 
+fn give_back(call: Request, head: &mut Parts) {
+    if let Request::Http(call) = call {
+        head.headers = call.headers;
+    }
+}
+
 /// The call runs as a task of its own, so dropping this future cancels nothing.
-async fn track(route: Arc<Route>, mut head: Parts, body: Body) -> Result<triple::Reply, Failure> {
+async fn track(pass: Pass, mut head: Parts, body: Body) -> Result<triple::Reply, Failure> {
     if head.method != Method::POST {
-        let why = format!("the route `{}` is tracked, and takes only POST", route.name());
+        let why = format!("the route `{}` is tracked, and takes only POST", pass.route.name());
         return Err(Failure::new(FailureKind::BadCall, why));
     }
     // A resend has another length.
@@ -107,7 +143,7 @@ async fn track(route: Arc<Route>, mut head: Parts, body: Body) -> Result<triple:
     let (call, share) = (Request::Http(take_call(&mut head, body.bytes)), body.share);
     let (answer_a, answer) = oneshot::channel();
     tokio::spawn(async move {
-        route.receive(call, |answer| _ = answer_a.send(answer)).await;
+        pass.receive(call, |answer| _ = answer_a.send(answer)).await;
         drop(share);
     });
     match answer.await {

@@ -15,12 +15,13 @@ use hyper::body::{Frame, Incoming};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
+use tokio_util::sync::CancellationToken;
 
 use super::{Body, Caller, deadline, response, track};
 use crate::call::{Failure, FailureKind};
 use crate::framed::Writer;
 use crate::http2::{self, CALL_HEADER_BYTES_MAX};
+use crate::net::ReadHalf;
 use crate::proxy::Proxy;
 
 /// From the last reply to the end of the next call's head. Longer than clients keep idle connections.
@@ -29,18 +30,29 @@ const BUFFER_BYTES_MAX: usize = 128 << 10;
 
 type Reply = Response<UnsyncBoxBody<Bytes, h2::Error>>;
 
-pub async fn serve(proxy: &Proxy, start: &[u8], socket: TcpStream) -> io::Result<()> {
-    let (reader, writer) = socket.into_split();
-    let socket =
-        TokioIo::new(tokio::io::join(AsyncReadExt::chain(start, reader), Writer::start(writer)));
+pub async fn serve(
+    proxy: &Proxy,
+    start: &[u8],
+    (reader, writer): (ReadHalf, Writer),
+    draining: &CancellationToken,
+) -> io::Result<()> {
+    let socket = TokioIo::new(tokio::io::join(AsyncReadExt::chain(start, reader), writer));
     let serving = hyper::server::conn::http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEAD_TIME_MAX)
         .max_buf_size(BUFFER_BYTES_MAX)
         .serve_connection(socket, service_fn(|request| serve_call(proxy, request)));
-    serving
-        .await
-        .or_else(|error| if error.is_timeout() { Ok(()) } else { Err(io::Error::other(error)) })
+    let mut serving = std::pin::pin!(serving);
+    let ended = tokio::select! {
+        // First, so that a call which has just come is read before the drain finds the connection idle.
+        biased;
+        ended = &mut serving => ended,
+        () = draining.cancelled() => {
+            serving.as_mut().graceful_shutdown();
+            serving.await
+        }
+    };
+    ended.or_else(|error| if error.is_timeout() { Ok(()) } else { Err(io::Error::other(error)) })
 }
 
 async fn serve_call(proxy: &Proxy, request: Request<Incoming>) -> Result<Reply, Infallible> {
@@ -59,9 +71,9 @@ async fn answer(
     let body = Body::read(body.into_data_stream(), caller.proxy.message_bytes_max).await?;
     http2::drop_hop_by_hop(&mut head.headers);
     check_size(&head)?;
-    let destination = caller.route(&mut head, body.bytes.clone())?;
-    if let Some(route) = destination.tracked.clone() {
-        return track(route, head, body).await.map(whole);
+    let (destination, pass) = caller.admit(&mut head, body.bytes.clone()).await?;
+    if let Some(pass) = pass {
+        return track(pass, head, body).await.map(whole);
     }
     let (head, deadline) = (Request::from_parts(head, ()), deadline(&destination));
     let mut exchange =

@@ -7,19 +7,20 @@ use std::time::Duration;
 
 use backorder_codec::triple;
 use bytes::Bytes;
-use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use h2::server::SendResponse;
 use h2::{Reason, RecvStream};
 use http::Request;
 use http::request::Parts;
-use tokio::net::TcpStream;
+use tokio_util::sync::CancellationToken;
 
 use super::relay::relay;
 use super::{Body, Caller, deadline, is_generic, response, track};
 use crate::call::Failure;
 use crate::framed::{STALL_MAX, Writer};
 use crate::http2::{self, Pump, Reader};
+use crate::net::ReadHalf;
 use crate::proxy::Proxy;
 
 /// gRPC allows no more than one ping in five minutes.
@@ -28,10 +29,14 @@ const PING_INTERVAL: Duration = Duration::from_secs(300);
 /// A call that A has cancelled is no stream any more, but may still wait for a provider.
 const CALLS_MAX: usize = 2 * http2::STREAMS_MAX as usize;
 
-/// Never closes a connection that works: Java fails its calls for a second after a GOAWAY.
-pub async fn serve(proxy: &Proxy, start: &[u8], socket: TcpStream) -> io::Result<()> {
-    let (reader, writer) = socket.into_split();
-    let socket = tokio::io::join(Reader::of_consumer(start, reader), Writer::start(writer));
+/// Only a drain closes a connection that works: Java stays away for a second after a GOAWAY.
+pub async fn serve(
+    proxy: &Proxy,
+    start: &[u8],
+    (reader, writer): (ReadHalf, Writer),
+    draining: &CancellationToken,
+) -> io::Result<()> {
+    let socket = tokio::io::join(Reader::of_consumer(start, reader), writer);
     let handshake = h2::server::Builder::new()
         .initial_window_size(http2::STREAM_WINDOW)
         .initial_connection_window_size(http2::CONNECTION_WINDOW)
@@ -47,7 +52,12 @@ pub async fn serve(proxy: &Proxy, start: &[u8], socket: TcpStream) -> io::Result
     let pings = connection.ping_pong().ok_or(io::ErrorKind::Unsupported)?;
     // The calls run in the connection's task, so that all their frames go out together.
     let mut calls = FuturesUnordered::new();
+    let mut draining = std::pin::pin!(draining.cancelled().fuse());
     let serving = poll_fn(|context| {
+        if draining.poll_unpin(context).is_ready() {
+            // Two GOAWAYs with a ping between them, so that calls which cross the first are taken.
+            connection.graceful_shutdown();
+        }
         loop {
             while let Poll::Ready(Some(())) = calls.poll_next_unpin(context) {}
             let mut accepted = ready!(connection.poll_accept(context));
@@ -87,16 +97,15 @@ async fn answer(
     body: RecvStream,
     respond: &mut SendResponse<Bytes>,
 ) -> Result<(), Failure> {
-    if !is_generic(&head) {
-        let destination = caller.route(&mut head, Bytes::new())?;
-        if destination.tracked.is_none() {
-            let (has_body, deadline) = (!body.is_end_stream(), deadline(&destination));
-            let pool = &destination.upstream.relayed_http;
-            let exchange = pool.open(Request::from_parts(head, ()), has_body, deadline).await?;
-            let copier = caller.recording.as_ref().map(|recording| recording.call_copier());
-            let upload = has_body.then(|| Pump::new(body, |_| (), copier));
-            return relay(caller, upload, exchange, respond).await;
-        }
+    if !is_generic(&head)
+        && let Some(destination) = caller.relayed_to(&mut head)?
+    {
+        let (has_body, deadline) = (!body.is_end_stream(), deadline(&destination));
+        let pool = &destination.upstream.relayed_http;
+        let exchange = pool.open(Request::from_parts(head, ()), has_body, deadline).await?;
+        let copier = caller.recording.as_ref().map(|recording| recording.call_copier());
+        let upload = has_body.then(|| Pump::new(body, |_| (), copier));
+        return relay(caller, upload, exchange, respond).await;
     }
     // Boxed, so that a relayed call stays small.
     Box::pin(answer_whole(caller, head, body, respond)).await
@@ -109,14 +118,14 @@ async fn answer_whole(
     respond: &mut SendResponse<Bytes>,
 ) -> Result<(), Failure> {
     let body = Body::read(http2::pieces(body), caller.proxy.message_bytes_max).await?;
-    let destination = caller.route(&mut head, body.bytes.clone())?;
-    let Some(route) = destination.tracked.clone() else {
+    let (destination, pass) = caller.admit(&mut head, body.bytes.clone()).await?;
+    let Some(pass) = pass else {
         let (head, deadline) = (Request::from_parts(head, ()), deadline(&destination));
         let exchange =
             destination.upstream.relayed_http.open_whole(head, body.bytes, deadline).await?;
         return relay(caller, None, exchange, respond).await;
     };
-    _ = send_whole(respond, track(route, head, body).await?);
+    _ = send_whole(respond, track(pass, head, body).await?);
     Ok(())
 }
 

@@ -95,6 +95,11 @@ pub struct Jvm {
 
 impl Jvm {
     pub fn start(dubbo: Dubbo, program: &str) -> Self {
+        Self::start_with(dubbo, program, &[])
+    }
+
+    /// `flags` are for the JVM.
+    pub fn start_with(dubbo: Dubbo, program: &str, flags: &[String]) -> Self {
         static STARTED: AtomicU64 = AtomicU64::new(0);
         let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("java");
         fs::create_dir_all(&home).unwrap();
@@ -105,6 +110,7 @@ impl Jvm {
             .args(QUICK_START.split(' '))
             .args(["lang", "math", "util"].map(opens))
             .arg(format!("-Duser.home={}", home.display()))
+            .args(flags)
             .args(["-Xmx1g", "-cp", dubbo.class_path(), &format!("fixture.{program}")])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -213,7 +213,7 @@ impl Mind {
 }
 
 /// A consumer that never retries.
-pub struct MockA(Upstream);
+pub struct MockA(pub Upstream);
 
 impl MockA {
     pub fn new(proxy: SocketAddr) -> Self {

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 pub use cli::Cli;
 pub use jvm::{Dubbo, Jvm};
 pub use proxy::Proxy;
-pub use scenario::{Call, Outcome, Provider, Scenario};
+pub use scenario::{Call, Made, Outcome, Provider, Scenario};
 pub use tap::Tap;
 use tokio::net::TcpSocket;
 pub use way::{Way, Wire, tracked_route};

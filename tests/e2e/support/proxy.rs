@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::net::SocketAddr;
-use std::path::Path;
+use std::net::{SocketAddr, TcpListener};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use reqwest::Method;
@@ -19,6 +20,10 @@ pub struct Proxy {
     pub folder: TempDir,
     /// More keys of `admin`, such as `url: …`, for the next restart.
     pub admin_settings: String,
+    /// A socket that the next restart passes on, as systemd would.
+    pub socket: Option<TcpListener>,
+    /// The two addresses as the file has them.
+    listen: (SocketAddr, SocketAddr),
     settings: String,
     process: Option<Child>,
     client: reqwest::Client,
@@ -37,6 +42,8 @@ impl Proxy {
             admin: any_port(),
             folder: tempfile::tempdir().unwrap(),
             admin_settings: String::new(),
+            socket: None,
+            listen: (any_port(), any_port()),
             settings: settings.into(),
             process: None,
             client: http_client(),
@@ -59,15 +66,28 @@ impl Proxy {
         }
     }
 
-    /// `STOP` or `CONT`.
+    /// Such as `STOP` or `HUP`.
     pub fn signal(&self, name: &str) {
         super::redis_server::signal(self.process.as_ref().unwrap(), name);
     }
 
-    /// Kills it if it runs, and starts it on the same ports and store.
-    pub async fn restart(&mut self) {
-        self.kill();
-        let (Self { address, admin, settings, .. }, token) = (&*self, Self::TOKEN);
+    /// Waits for it to end after a SIGTERM, and checks that it exits with 0.
+    pub async fn expect_exit(&mut self) {
+        let process = self.process.as_mut().unwrap();
+        let status = eventually("an exit", async || process.try_wait().unwrap(), Option::is_some);
+        assert_eq!(status.await.unwrap().code(), Some(0));
+        self.process = None;
+    }
+
+    /// Replaces one piece of its settings in the file, for a reload to find.
+    pub fn edit(&mut self, old: &str, new: &str) {
+        assert!(self.settings.contains(old), "{old}");
+        self.settings = self.settings.replace(old, new);
+        self.write_file();
+    }
+
+    fn write_file(&self) -> PathBuf {
+        let (Self { listen: (address, admin), settings, .. }, token) = (self, Self::TOKEN);
         let (alice, viewer) = (Self::ALICE, Self::VIEWER);
         let tokens = format!(
             "alice: {{token: {alice}, role: operator}}, viewer: {{token: {viewer}, role: read-only}}"
@@ -77,8 +97,16 @@ impl Proxy {
         let yaml = format!("listen: {address}\nadmin: {{{admin}}}\n{settings}");
         let file = self.folder.path().join("backorder.yaml");
         fs::write(&file, yaml).unwrap();
+        file
+    }
+
+    /// Kills it if it runs, and starts it on the same ports and store.
+    pub async fn restart(&mut self) {
+        self.kill();
+        self.listen = (self.address, self.admin);
+        let mut command = command(&self.write_file(), self.socket.as_ref());
         let log = File::options().create(true).append(true).open(self.folder.path().join("log"));
-        let process = self.process.insert(command(&file).stderr(log.unwrap()).spawn().unwrap());
+        let process = self.process.insert(command.stderr(log.unwrap()).spawn().unwrap());
 
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         let ready = tokio::task::spawn_blocking(move || lines.next());
@@ -91,8 +119,7 @@ impl Proxy {
 
     /// Restarts it with one piece of its settings replaced.
     pub async fn restart_with(&mut self, old: &str, new: &str) {
-        assert!(self.settings.contains(old), "{old}");
-        self.settings = self.settings.replace(old, new);
+        self.edit(old, new);
         self.restart().await;
     }
 
@@ -134,9 +161,19 @@ impl Proxy {
     }
 }
 
-fn command(file: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_backorder"));
-    command.arg("run").arg(file).stdin(Stdio::null()).stdout(Stdio::piped());
+fn command(file: &Path, socket: Option<&TcpListener>) -> Command {
+    let program = env!("CARGO_BIN_EXE_backorder");
+    let mut command = Command::new(if socket.is_some() { "sh" } else { program });
+    command.stdin(Stdio::null());
+    if let Some(socket) = socket {
+        command.args([
+            "-c",
+            r#"LISTEN_PID=$$ LISTEN_FDS=1 exec "$0" "$@" 3<&0 0</dev/null"#,
+            program,
+        ]);
+        command.stdin(OwnedFd::from(socket.try_clone().unwrap()));
+    }
+    command.arg("run").arg(file).stdout(Stdio::piped());
     command
 }
 

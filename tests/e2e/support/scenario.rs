@@ -20,7 +20,10 @@ pub struct Provider {
 impl Provider {
     /// A JVM for one test alone. `options` are those of `Provider.Start` in Java.
     pub async fn start(dubbo: Dubbo, options: Value) -> Arc<Self> {
-        let jvm = Jvm::start(dubbo, "Provider");
+        Self::start_in(Jvm::start(dubbo, "Provider"), options).await
+    }
+
+    pub async fn start_in(jvm: Jvm, options: Value) -> Arc<Self> {
         let ports = serde_json::from_value(jvm.ask("start", options).await).unwrap();
         Arc::new(Self { jvm, ports })
     }
@@ -95,7 +98,7 @@ pub struct Made {
 
 #[derive(Clone)]
 pub struct Call {
-    to: SocketAddr,
+    to: Vec<SocketAddr>,
     parameters: BTreeMap<&'static str, String>,
     command: Value,
 }
@@ -106,10 +109,16 @@ impl Call {
         let (service, method) = method.rsplit_once('.').unwrap();
         let service = format!("com.acme.{service}");
         let command = json!({"service": service, "method": method, "attachments": {}, "args": []});
-        let call = Self { to, parameters: BTreeMap::new(), command };
+        let call = Self { to: vec![to], parameters: BTreeMap::new(), command };
         // With the check, Dubbo 3 shuns an address for a minute after losing its connection.
         let call = call.with("cluster.availablecheck", false);
         call.with("timeout", PATIENCE.as_millis()).with("retries", 0)
+    }
+
+    /// One more address in the consumer's URL.
+    pub fn or_to(mut self, address: SocketAddr) -> Self {
+        self.to.push(address);
+        self
     }
 
     pub fn args(mut self, args: Value) -> Self {
@@ -219,10 +228,11 @@ impl Scenario {
 
     async fn ask_consumer(&self, op: &str, call: &Call, mut command: Value) -> Value {
         let (protocol, serialization) = (self.way.protocol(), self.way.serialization);
-        let mut url = format!("{protocol}://{}?prefer.serialization={serialization}", call.to);
-        url.extend(call.parameters.iter().map(|(name, value)| format!("&{name}={value}")));
+        let mut query = format!("prefer.serialization={serialization}");
+        query.extend(call.parameters.iter().map(|(name, value)| format!("&{name}={value}")));
+        let urls: Vec<_> = call.to.iter().map(|to| format!("{protocol}://{to}?{query}")).collect();
         command.as_object_mut().unwrap().extend(call.command.as_object().unwrap().clone());
-        command["url"] = url.into();
+        command["url"] = urls.join(";").into();
         command["generic"] = self.way.generic.into();
         command["scenario"] = self.name.as_str().into();
         self.consumer.ask(op, command).await

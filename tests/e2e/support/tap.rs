@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -39,6 +40,7 @@ type Frames = Arc<Mutex<Vec<Frame>>>;
 pub struct Tap {
     pub address: SocketAddr,
     frames: Frames,
+    ended: Arc<AtomicUsize>,
 }
 
 impl Tap {
@@ -47,15 +49,29 @@ impl Tap {
     }
 
     pub fn on(listener: TcpListener, server: SocketAddr) -> Self {
-        let tap = Self { address: listener.local_addr().unwrap(), frames: Frames::default() };
-        let frames = tap.frames.clone();
+        let tap = Self {
+            address: listener.local_addr().unwrap(),
+            frames: Frames::default(),
+            ended: Arc::default(),
+        };
+        let (frames, ended) = (tap.frames.clone(), tap.ended.clone());
         tokio::spawn(async move {
             for connection in 0.. {
                 let (client, _) = listener.accept().await.unwrap();
-                tokio::spawn(relay(client, server, connection, frames.clone()));
+                let (relay, ended) =
+                    (relay(client, server, connection, frames.clone()), ended.clone());
+                tokio::spawn(async move {
+                    relay.await;
+                    ended.fetch_add(1, Relaxed);
+                });
             }
         });
         tap
+    }
+
+    /// How many connections have closed.
+    pub fn ended(&self) -> usize {
+        self.ended.load(Relaxed)
     }
 
     pub fn frames(&self, wanted: impl Fn(&Frame) -> bool) -> Vec<Frame> {

@@ -1,0 +1,39 @@
+//! The certificates and the allowed networks of both ports, and the certificates towards B.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_saphyr::Spanned;
+
+use super::{Problem, Settings};
+use crate::net::{ClientTls, Door, Networks, ServerTlsSettings};
+
+pub struct Security {
+    pub calls: Door,
+    pub admin: Door,
+    /// By name, for those that have `tls`.
+    pub upstreams: BTreeMap<String, ClientTls>,
+}
+
+impl Security {
+    pub(super) fn load(settings: &Settings, folder: &Path) -> Result<Self, Problem> {
+        let mut upstreams = BTreeMap::new();
+        for (name, upstream) in &settings.upstreams {
+            let tls = upstream.value.tls.as_ref().map(|tls| tls.load(folder)).transpose();
+            let tls = tls.map_err(|why| Problem::at(upstream, why))?;
+            upstreams.extend(tls.map(|tls| (name.clone(), tls)));
+        }
+        let door = |allow: &Option<Networks>, tls: &Option<Spanned<ServerTlsSettings>>, alpn| {
+            let load = |tls: &Spanned<ServerTlsSettings>| {
+                tls.value.load(folder, alpn).map_err(|why| Problem::at(tls, why))
+            };
+            Ok(Door { allow: allow.clone(), tls: tls.as_ref().map(load).transpose()? })
+        };
+        Ok(Self {
+            // A dubbo:// consumer asks for no protocol, and its first bytes tell.
+            calls: door(&settings.allow, &settings.tls, &["h2", "http/1.1"][..])?,
+            admin: door(&settings.admin.allow, &settings.admin.tls, &["http/1.1"][..])?,
+            upstreams,
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! Puts new settings in force, all of them or none.
+
+use std::sync::Arc;
+
+use anyhow::ensure;
+
+use super::{Server, connect_routes, upstreams_of};
+use crate::admin::ReloadRequests;
+use crate::config::{Config, Settings};
+
+impl Server {
+    /// Until this is called, the API refuses to reload.
+    pub fn reload_requests(&self) -> ReloadRequests {
+        self.admin.reload_requests()
+    }
+
+    /// `config` is the outcome of reading the file again, and `who` is for the log.
+    pub async fn reload(
+        &mut self,
+        config: anyhow::Result<Config>,
+        who: &str,
+    ) -> Result<(), String> {
+        let reloaded = async { self.put_in_force(config?).await }.await;
+        let reloaded = reloaded.map_err(|why| format!("nothing was changed: {why:#}"));
+        self.delivery.metrics.reload_refused.set(reloaded.is_err().into());
+        match &reloaded {
+            Ok(()) => tracing::info!(by = who, "reloaded"),
+            Err(why) => tracing::error!(by = who, "not reloaded, and {why}"),
+        }
+        reloaded
+    }
+
+    async fn put_in_force(&mut self, config: Config) -> anyhow::Result<()> {
+        let Config { settings, routes, targets, security } = config;
+        check_unchanged(&self.settings, &settings)?;
+        let kept = |name: &str| {
+            let (was, is) = (self.settings.upstreams.get(name)?, settings.upstreams.get(name)?);
+            let mut upstreams = self.delivery.upstreams.iter();
+            upstreams.find(|it| it.name == name && was.value == is.value).cloned()
+        };
+        let upstreams = upstreams_of(&settings, &security.upstreams, kept);
+        let (router, delivery) = connect_routes(routes, upstreams, &self.delivery)?;
+        let token = settings.read_or_make_token()?;
+        let handover = self.delivery.hand_over(&delivery).await?;
+
+        // Nothing fails from here on.
+        for upstream in &delivery.upstreams {
+            upstream.dialler.renew(security.upstreams.get(&upstream.name).cloned());
+        }
+        self.proxy.router.store(Arc::new(router));
+        self.proxy.door.store(Arc::new(security.calls));
+        self.admin.delivery.store(Some(delivery.clone()));
+        self.admin.tokens.store(Arc::new(settings.admin.all_tokens(&token)));
+        self.admin.door.store(Arc::new(security.admin));
+        drop(handover);
+        while self.chores.try_join_next().is_some() {}
+        delivery.start_chores(settings.store.value.history(), targets, &mut self.chores);
+        (self.settings, self.delivery, self.token) = (settings, delivery, token);
+        Ok(())
+    }
+}
+
+fn check_unchanged(was: &Settings, is: &Settings) -> anyhow::Result<()> {
+    let (old_store, store) = (&was.store.value, &is.store.value);
+    let fixed = [
+        ("`listen`", was.listen == is.listen),
+        ("`admin.listen`", was.admin.listen == is.admin.listen),
+        // Connections that are open would go on in plain text.
+        ("whether there is `tls`", was.tls.is_some() == is.tls.is_some()),
+        ("whether there is `admin.tls`", was.admin.tls.is_some() == is.admin.tls.is_some()),
+        ("`max_message`", was.message_bytes_max() == is.message_bytes_max()),
+        ("`store.path`", old_store.path == store.path),
+        ("`store.redis`", old_store.redis == store.redis),
+        ("`log`", was.log == is.log),
+        ("`traces`", was.traces == is.traces),
+    ];
+    let changed: Vec<_> = fixed.iter().filter(|(_, same)| !same).map(|(name, _)| *name).collect();
+    ensure!(changed.is_empty(), "only a restart can change {}", changed.join(", "));
+    Ok(())
+}
