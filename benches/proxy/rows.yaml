@@ -19,6 +19,11 @@
 - {name: tracked/triple/protobuf, measure: tracked, format: triple_protobuf, beside: [hessian2]}
 - {name: tracked/triple/json, measure: tracked, format: triple_json, beside: [hessian2]}
 
+- {name: answer/merged, measure: tracked, route: {answer: merged}, beside: [haproxy]}
+- {name: answer/merged/1%-blocked, measure: tracked, blocked_percent: 1, expect: every_key, route: {answer: merged, resend: {rate: 1000000/s}}, beside: [haproxy]}
+- {name: answer/accepted, measure: tracked, expect: any_value, route: {answer: accepted}, beside: [haproxy]}
+- {name: answer/dedupe, measure: tracked, route: {dedupe: 10m}, beside: [haproxy]}
+
 - {name: redis/cpu, measure: redis_cpu}
 - {name: redis/round-trips, measure: redis_round_trips}
 

@@ -3,6 +3,8 @@ use crate::limits::{DEPTH_MAX, VALUES_MAX};
 /// Why a message cannot be read, edited or written. Trying again never helps, and the text holds no
 /// payload values.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+// A word-sized tag spares every `Result` the byte-wise copies that stall the processor.
+#[repr(u64)]
 pub enum Error {
     #[error("the message ends in the middle of a value")]
     Truncated,

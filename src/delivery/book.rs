@@ -98,6 +98,21 @@ impl Book {
 
     /// After an error `loaded` is of no more use: load the batch again.
     pub async fn save(&self, loaded: &mut Loaded, with: With) -> Result<(), StoreError> {
+        (loaded.stamp, loaded.footprint) = self.write(loaded, with).await?;
+        loaded.stored.clone_from(&loaded.batch);
+        Ok(())
+    }
+
+    /// Like [`save`](Self::save), for a batch that is not needed afterwards.
+    pub async fn save_last(&self, mut loaded: Loaded, with: With) -> Result<(), StoreError> {
+        self.write(&mut loaded, with).await.map(drop)
+    }
+
+    async fn write(
+        &self,
+        loaded: &mut Loaded,
+        with: With,
+    ) -> Result<(Stamp, Footprint), StoreError> {
         let mut put = Vec::with_capacity(2);
         if let Some(event) = with.event {
             let touched = loaded.batch.touched_since(&loaded.stored, &with.concerning);
@@ -130,9 +145,7 @@ impl Book {
             self.lanes_left.notify_one();
         }
         self.wake_for(&footprint);
-        (loaded.stamp, loaded.footprint) = (stamp, footprint);
-        loaded.stored.clone_from(&loaded.batch);
-        Ok(())
+        Ok((stamp, footprint))
     }
 
     /// Saves each batch by itself, and passes over those that someone else has changed.
@@ -140,7 +153,7 @@ impl Book {
         &self,
         changes: impl IntoIterator<Item = (Loaded, With)>,
     ) -> Result<(), StoreError> {
-        let save = async |(mut loaded, with)| match self.save(&mut loaded, with).await {
+        let save = async |(loaded, with)| match self.save_last(loaded, with).await {
             Err(StoreError::Conflict) => Ok(()),
             saved => saved,
         };

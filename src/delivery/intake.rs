@@ -66,7 +66,7 @@ impl Route {
 
     fn read(&self, call: Request) -> Result<Arrival<'_>, Failure> {
         let (mut origin, mut lanes, mut accepted, mut grace) = (self.origin(), Vec::new(), None, 0);
-        let items = self.settings.mapping.read(&call).and_then(|items| {
+        let items = self.settings.mapping.read(&call).and_then(|mut items| {
             match &self.settings.answering {
                 Answering::Provider => {}
                 Answering::Merged(hold) => {
@@ -83,6 +83,9 @@ impl Route {
                 origin.awaited_until = items.timeout_ms().map(|it| it.saturating_add(self.now()));
             }
             origin.call_hash = self.settings.dedupe.and_then(|_| items.call_hash().ok());
+            if origin.held_until == 0 {
+                items.shed();
+            }
             Ok(items)
         });
         match items {

@@ -27,6 +27,7 @@ pub struct Items<'m> {
     /// The keys as A wrote them, under `ignore_case`.
     cased_keys: Keys,
     pub(super) prints: Vec<Print>,
+    pub(super) is_shed: bool,
 }
 
 impl<'m> Items<'m> {
@@ -48,10 +49,20 @@ impl<'m> Items<'m> {
         let find = |path| Elements::find(view, call.args, path, |gap| allow(view, path, gap));
         let items = find(&settings.items)?;
         let parallel = settings.parallel.iter().map(find).collect::<Result<_, _>>()?;
-        let (keys, cased_keys, prints) = Default::default();
+        let (keys, cased_keys, prints, is_shed) = Default::default();
         let request = request.clone();
-        let mut items =
-            Self { mapping, request, call, packed, items, parallel, keys, cased_keys, prints };
+        let mut items = Self {
+            mapping,
+            request,
+            call,
+            packed,
+            items,
+            parallel,
+            keys,
+            cased_keys,
+            prints,
+            is_shed,
+        };
         items.check_lists()?;
         items.check_rewrites()?;
         if mapping.is_keyed() {
@@ -59,6 +70,15 @@ impl<'m> Items<'m> {
             items.prints = items.print()?;
         }
         Ok(items)
+    }
+
+    /// Frees all that judging a reply does not need, after which it is good for nothing else.
+    /// The next call's tree then reuses this one's memory while it is still in the processor's cache.
+    pub fn shed(&mut self) {
+        if !self.mapping.judging_reads_call {
+            self.call.tree.forget_values();
+            self.is_shed = true;
+        }
     }
 
     pub fn len(&self) -> usize {

@@ -83,7 +83,9 @@ impl Mapping {
 impl Items<'_> {
     /// As [`Mapping::secrets`], but at no cost for the usual call, which has none.
     pub fn secrets(&self, reply: Option<&Reply>, masks: &[Path]) -> Secrets {
-        if masks.is_empty() && secret_attachments(&self.call.tree, self.call.attachments).is_empty()
+        if masks.is_empty()
+            && !self.is_shed
+            && secret_attachments(&self.call.tree, self.call.attachments).is_empty()
         {
             return Secrets(Some(Vec::new()));
         }

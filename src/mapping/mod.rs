@@ -75,6 +75,8 @@ pub struct Mapping {
     unpacked: Vec<Path>,
     /// Every field name in any path.
     names: HashSet<String>,
+    /// Whether judging a reply looks into the call, and not only at its keys.
+    judging_reads_call: bool,
     /// The paths show that the method takes something other than one list.
     positional: bool,
 }
@@ -99,6 +101,10 @@ impl Mapping {
         validate::request(request)?;
         validate::reply(reply, Root::Reply, request)?;
         on_throw.map_or(Ok(()), |on_throw| validate::reply(on_throw, Root::Thrown, request))?;
+        let judging_reads_call = on_throw.into_iter().chain([reply]).any(|settings| {
+            settings.rows.iter().any(|rows| rows.index.is_some())
+                || settings.paths().any(|path| matches!(path.root, Root::Args | Root::Attachments))
+        });
         let mut opened: Vec<Path> = request.edited_paths().collect();
         let of_replies = on_throw.into_iter().chain([reply]).flat_map(ReplySettings::paths);
         let mut unpacked: Vec<Path> = request.read_paths().chain(of_replies).collect();
@@ -115,7 +121,17 @@ impl Mapping {
         opened.retain(Path::unpacks);
         unpacked.retain(Path::unpacks);
         let (request, reply, on_throw) = (request.clone(), reply.clone(), on_throw.cloned());
-        Ok(Self { request, reply, on_throw, proto, opened, unpacked, names, positional })
+        Ok(Self {
+            request,
+            reply,
+            on_throw,
+            proto,
+            opened,
+            unpacked,
+            names,
+            judging_reads_call,
+            positional,
+        })
     }
 
     fn decode(&self, request: &Request) -> Result<DecodedRequest, Unreadable> {

@@ -8,22 +8,26 @@ const FIELDS_SHOWN_MAX: usize = 24;
 const NAME_SHOWN_MAX: usize = 120;
 
 /// Names the failing step and the fields that are there, never a value. Trying again does not help.
+// One pointer, which keeps the results of the per-item functions cheap to move.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{problem}")]
-pub struct Unreadable {
-    problem: Box<str>,
+#[error("{}", .0.problem)]
+pub struct Unreadable(Box<Why>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Why {
+    problem: String,
     past_a_limit: bool,
 }
 
 impl Unreadable {
     #[cold]
     pub(super) fn new(problem: impl Display) -> Self {
-        Self { problem: problem.to_string().into(), past_a_limit: false }
+        Self(Box::new(Why { problem: problem.to_string(), past_a_limit: false }))
     }
 
     /// The message is too deep or too large, so no mapping could read it.
     pub fn is_past_a_limit(&self) -> bool {
-        self.past_a_limit
+        self.0.past_a_limit
     }
 
     /// A problem with one path.
@@ -37,7 +41,7 @@ impl From<backorder_codec::Error> for Unreadable {
     fn from(error: backorder_codec::Error) -> Self {
         use backorder_codec::Error::{TooDeep, TooLarge, TooManyValues};
         let past_a_limit = matches!(error, TooDeep | TooManyValues | TooLarge(_));
-        Self { past_a_limit, ..Self::new(error) }
+        Self(Box::new(Why { problem: error.to_string(), past_a_limit }))
     }
 }
 

@@ -20,17 +20,34 @@ pub(crate) struct Reader<'a, 't> {
 }
 
 pub(crate) fn int(input: &mut Cursor) -> Result<i64> {
-    match input.byte()? {
-        tag @ 0x80..=0xbf => input.compact::<0>(tag, 0x90),
-        tag @ 0xc0..=0xcf => input.compact::<1>(tag, 0xc8),
-        tag @ 0xd0..=0xd7 => input.compact::<2>(tag, 0xd4),
+    int_after(input.byte()?, input)
+}
+
+#[inline(always)]
+fn int_after(tag: u8, input: &mut Cursor) -> Result<i64> {
+    match tag {
+        0x80..=0xbf => input.compact::<0>(tag, 0x90),
+        0xc0..=0xcf => input.compact::<1>(tag, 0xc8),
+        0xd0..=0xd7 => input.compact::<2>(tag, 0xd4),
         b'I' | 0x59 => input.i32(),
-        tag @ 0xd8..=0xef => input.compact::<0>(tag, 0xe0),
-        tag @ 0xf0..=0xff => input.compact::<1>(tag, 0xf8),
-        tag @ 0x38..=0x3f => input.compact::<2>(tag, 0x3c),
+        0xd8..=0xef => input.compact::<0>(tag, 0xe0),
+        0xf0..=0xff => input.compact::<1>(tag, 0xf8),
+        0x38..=0x3f => input.compact::<2>(tag, 0x3c),
         b'L' => input.i64(),
         _ => Err(Error::Malformed("an integer was expected")),
     }
+}
+
+fn double_after(tag: u8, input: &mut Cursor) -> Result<f64> {
+    Ok(match tag {
+        0x5b => 0.0,
+        0x5c => 1.0,
+        0x5d => (input.byte()? as i8).into(),
+        0x5e => input.i16()? as f64,
+        // Dividing by 1000 would give another double than Java's for some values.
+        0x5f => 0.001 * input.i32()? as f64,
+        _ => f64::from_be_bytes(input.array()?),
+    })
 }
 
 impl<'a, 't> Reader<'a, 't> {
@@ -55,47 +72,28 @@ impl<'a, 't> Reader<'a, 't> {
     // Inlined into the loops over children only where that does not swell the stack frame.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self, depth: usize) -> Result<NodeId> {
-        let tag = self.input.byte()?;
-        match self.scalar(tag)? {
-            Some(node) => Ok(self.tree.push(node)),
-            None => self.compound(tag, depth),
-        }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn scalar(&mut self, tag: u8) -> Result<Option<Node>> {
-        let input = &mut self.input;
-        Ok(Some(match tag {
+        let (tag, input, tree) = (self.input.byte()?, &mut self.input, &mut *self.tree);
+        // Each arm pushes its own node: one push of "any node" would copy it piece by piece.
+        Ok(match tag {
             0x00..=0x1f | 0x30..=0x33 | b'R' | b'S' => {
-                let (encoding, span) = read_string(tag, input, self.tree)?;
-                Node::Text(encoding, span)
+                let (encoding, span) = read_string(tag, input, tree)?;
+                tree.push(Node::Text(encoding, span))
             }
-            0x80..=0xbf => Node::Int(Width::Int, input.compact::<0>(tag, 0x90)?),
-            0xc0..=0xcf => Node::Int(Width::Int, input.compact::<1>(tag, 0xc8)?),
-            0xd0..=0xd7 => Node::Int(Width::Int, input.compact::<2>(tag, 0xd4)?),
-            b'I' => Node::Int(Width::Int, input.i32()?),
-            0xd8..=0xef => Node::Int(Width::Long, input.compact::<0>(tag, 0xe0)?),
-            0xf0..=0xff => Node::Int(Width::Long, input.compact::<1>(tag, 0xf8)?),
-            0x38..=0x3f => Node::Int(Width::Long, input.compact::<2>(tag, 0x3c)?),
-            0x59 => Node::Int(Width::Long, input.i32()?),
-            b'L' => Node::Int(Width::Long, input.i64()?),
-            NULL => Node::Null,
-            b'T' => Node::Bool(true),
-            b'F' => Node::Bool(false),
-            0x5b => Node::Double(0.0),
-            0x5c => Node::Double(1.0),
-            0x5d => Node::Double((input.byte()? as i8).into()),
-            0x5e => Node::Double(input.i16()? as f64),
-            // Dividing by 1000 would give another double than Java's for some values.
-            0x5f => Node::Double(0.001 * input.i32()? as f64),
-            b'D' => Node::Double(f64::from_be_bytes(input.array()?)),
-            0x4a => Node::Date(input.i64()?),
-            0x4b => Node::Date(input.i32()? * 60_000),
+            0x80..=0xd7 | b'I' => tree.push(Node::Int(Width::Int, int_after(tag, input)?)),
+            0xd8..=0xff | 0x38..=0x3f | 0x59 | b'L' => {
+                tree.push(Node::Int(Width::Long, int_after(tag, input)?))
+            }
+            NULL => tree.push(Node::Null),
+            b'T' | b'F' => tree.push(Node::Bool(tag == b'T')),
+            0x5b..=0x5f | b'D' => tree.push(Node::Double(double_after(tag, input)?)),
+            0x4a => tree.push(Node::Date(input.i64()?)),
+            0x4b => tree.push(Node::Date(input.i32()? * 60_000)),
             0x20..=0x2f | 0x34..=0x37 | b'A' | b'B' => {
-                Node::Binary(read_binary(tag, input, self.tree)?)
+                let span = read_binary(tag, input, tree)?;
+                tree.push(Node::Binary(span))
             }
-            _ => return Ok(None),
-        }))
+            _ => return self.compound(tag, depth),
+        })
     }
 
     fn compound(&mut self, tag: u8, depth: usize) -> Result<NodeId> {

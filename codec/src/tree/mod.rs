@@ -89,6 +89,11 @@ impl Tree {
         })
     }
 
+    /// Gives up its memory. Every node reads as null from then on.
+    pub fn forget_values(&mut self) {
+        (self.nodes, self.slots, self.extra) = Default::default();
+    }
+
     pub(crate) fn node_count(&self) -> usize {
         self.nodes.len()
     }
@@ -144,7 +149,7 @@ impl Tree {
         self.class(id).and_then(|class| self.names.get(class.fields.range())).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, node: Node) -> NodeId {
         let id = NodeId(self.nodes.len() as u32);
         self.nodes.push(node);
@@ -152,7 +157,7 @@ impl Tree {
     }
 
     /// Adds a container whose children are not known yet, so that they can refer to it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn open(&mut self, layout: Layout, class: ClassId, slots: Span) -> NodeId {
         self.push(Node::Container(Container { layout, shared: false, class, slots }))
     }
