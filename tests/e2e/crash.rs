@@ -1,9 +1,13 @@
-//! SIGKILL under load.
+//! SIGKILL and a failing disk, under load.
 
+use std::process::Stdio;
 use std::time::Duration;
 
-use crate::support::Proxy;
-use crate::support::mock::{EAGER, Fate, Load, MockB, Reaction, route};
+use reqwest::Method;
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+use crate::support::mock::{EAGER, Fate, Load, MockA, MockB, Reaction, route};
+use crate::support::{Proxy, eventually};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn twenty_kills_under_load_lose_nothing() {
@@ -28,4 +32,44 @@ async fn twenty_kills_under_load_lose_nothing() {
     let delivered = load.expect_nothing_lost(&proxy, &b).await;
     assert!(proxy.log().contains("leases ran out"), "no kill met a call in flight");
     println!("{delivered} items delivered");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_failing_disk_refuses_tracked_calls_and_loses_nothing() {
+    let b = MockB::start();
+    b.each(
+        |order, seen| {
+            if seen == 1 && order.id.ends_with('3') { Fate::Unmentioned } else { Fate::Done }
+        },
+    );
+    let upstreams = format!("upstreams: {{b: {{addresses: ['{}'], timeout: 2s}}}}", b.address);
+    let mut proxy = Proxy::start(&format!("{upstreams}\nroutes:\n{}", route(EAGER, ""))).await;
+    // Started again without the signal for a file past its limit, so that such a write just fails.
+    proxy.kill();
+    let mut run = tokio::process::Command::new("env");
+    run.args(["--ignore-signal=XFSZ", env!("CARGO_BIN_EXE_backorder"), "run"]);
+    run.arg(proxy.folder.path().join("backorder.yaml"));
+    run.args([format!("--listen={}", proxy.address), format!("--admin={}", proxy.admin)]);
+    let running =
+        run.stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    let limit_files_to = |current| {
+        let pid = Pid::from_raw(running.id().unwrap() as i32);
+        prlimit(pid, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
+    };
+    let readiness = async || proxy.request(Method::GET, "/readyz").send().await.unwrap().status();
+
+    let load = Load::start(&[proxy.address]);
+    load.progress(50).await;
+    limit_files_to(Some(1));
+    eventually("the proxy to turn unready", readiness, |status| *status == 503).await;
+    let a = MockA::new(proxy.address);
+    let refusal = a.push("refused").await.unwrap_err();
+    assert!(refusal.contains("was not forwarded"), "{refusal}");
+    a.call("untracked", serde_json::json!([]), serde_json::json!({})).await.unwrap();
+
+    limit_files_to(None);
+    eventually("the proxy to turn ready", readiness, |status| *status == 200).await;
+    load.progress(50).await;
+    load.expect_nothing_lost(&proxy, &b).await;
+    assert!(b.calls().iter().flatten().all(|order| order.id != "refused"));
 }
