@@ -11,6 +11,7 @@ mod security;
 mod server;
 mod settings;
 mod store;
+mod syntax;
 mod tapped;
 #[cfg(test)]
 mod tests;
@@ -105,7 +106,8 @@ fn read_file(file: &Path) -> Result<String, ConfigError> {
 fn deserialize<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Problem> {
     let options = serde_saphyr::options! { with_snippet: false, coerce_quoted_scalars: true };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-        let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        Problem(error.location().map(|place| place.line()), problem)
+        let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let line = error.location().map(|place| place.line());
+        Problem(line, syntax::with_remedy(&said, text, line))
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_saphyr::{Location, Spanned};
 
 use super::Problem;
@@ -34,11 +34,11 @@ pub struct Settings {
     pub tls: Option<Spanned<ServerTlsSettings>>,
     /// The networks that may connect to `listen`. Left out: all.
     pub allow: Option<Networks>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub drain: DrainSettings,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub admin: AdminSettings,
-    #[serde(default = "default_store")]
+    #[serde(default = "default_store", deserialize_with = "store_or_default")]
     #[schemars(with = "StoreSettings")]
     pub store: Spanned<StoreSettings>,
     /// The largest call or reply that is taken. 8MiB unless set, as in Dubbo.
@@ -48,17 +48,30 @@ pub struct Settings {
     #[schemars(with = "BTreeMap<String, UpstreamSettings>")]
     pub upstreams: BTreeMap<String, Spanned<UpstreamSettings>>,
     /// The first that matches a call takes it.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     #[schemars(with = "Vec<RouteSettings>")]
     pub routes: Vec<Spanned<RouteSettings>>,
     /// The targets of alerts, by name.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     #[schemars(with = "BTreeMap<String, ChannelSettings>")]
     pub notify: BTreeMap<String, Spanned<ChannelSettings>>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub log: LogSettings,
     /// Sends a span for each tracked call and each resend to an OpenTelemetry collector.
     pub traces: Option<TraceSettings>,
+}
+
+/// A section whose lines are all commented out is null in YAML, and counts as left out.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+fn store_or_default<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Spanned<StoreSettings>, D::Error> {
+    Option::deserialize(from).map(|store| store.unwrap_or_else(default_store))
 }
 
 fn default_listen() -> Address {
