@@ -33,6 +33,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         CLEAN.to_owned(),
         CLEAN.replace('\n', "\r\n"),
         format!("\u{feff}# 订单 ${{NOT_SET}}\n\n{CLEAN}\n\n"),
+        format!("{CLEAN}admin:\nstore:\n  # path: elsewhere\nnotify:\n"),
         CLEAN.replace("subset", "Subset").replace("BLOCKED", "blocked"),
         CLEAN.replace("1s", "1000 ms").replace(": 7", ": \"7\""),
     ];
@@ -54,6 +55,9 @@ fn a_bad_file_names_its_line_and_the_remedy() {
         ("    timeout: 1s", "    timeout: 30", 4, "like 500ms"),
         ("    timeout: 1s", "\ttimeout: 1s", 4, "tab"),
         ("    timeout: 1s", "    timeout: ${BACKORDER_NOT_SET}", 4, "BACKORDER_NOT_SET is not set"),
+        ("[127.0.0.1:20881]", "127.0.0.1:20881", 3, "brackets"),
+        ("timeout: 1s", "timeout:\u{a0}1s", 4, "U+00A0"),
+        ("mode: subset", "mode：subset", 18, "U+FF1A"),
         (":20881", "", 3, "HOST:PORT"),
         ("    method: push", "    method: push\n    method: pull", 9, "duplicate"),
         ("    method: push", "    method: push\n    upstream: order", 9, "\"orders\""),
@@ -107,5 +111,24 @@ fn every_example_is_valid() {
     assert!(examples.len() >= 4);
     for example in examples {
         assert!(Config::load(&example).unwrap().routes.iter().any(|it| it.tracked.is_some()));
+    }
+}
+
+#[test]
+fn every_deployment_has_valid_settings() {
+    let read = |file: &str| {
+        std::fs::read_to_string(format!("{}/deploy/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    };
+    let in_config_map = |file| {
+        let manifests = read(file);
+        let first = manifests.split("\n---").next().unwrap();
+        let first: serde_json::Value = serde_saphyr::from_str(first).unwrap();
+        first["data"]["backorder.yaml"].as_str().unwrap().to_owned()
+    };
+    let manifests = ["kubernetes/sidecar.yaml", "kubernetes/gateway.yaml"].map(in_config_map);
+    for text in manifests.into_iter().chain([read("compose/backorder.yaml")]) {
+        let value = |name: &str| if name == "REDIS_URL" { "redis://redis" } else { "host:1" };
+        let text = environment::expand(&text, |name| Some(value(name).into())).ok().unwrap();
+        assert!(parse(&text).unwrap().routes[0].tracked.is_some());
     }
 }
