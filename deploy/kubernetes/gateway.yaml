@@ -11,8 +11,9 @@ data:
       token: ${BACKORDER_TOKEN}
     store:
       redis: ${REDIS_URL}
-    # Long enough for the Service to stop sending new connections here.
-    drain: {delay: 5s}
+    # The delay lets the Service stop sending new connections here. To A all replicas are one
+    # address, which it must not be told is going away.
+    drain: {delay: 5s, read_only: false}
     upstreams:
       orders:
         addresses: [orders:20880]

@@ -72,6 +72,7 @@ impl Delivery {
         self.replicas.renew(&self.upstreams).await?;
         for route in &self.routes {
             recovery::block_lost_sends(route).await?;
+            route.read_paused().await?;
         }
         Ok(())
     }
@@ -88,6 +89,11 @@ impl Delivery {
             tasks.spawn(chore::repeat(self.clone(), comparing::Comparing(route.clone())));
             tasks.spawn(chore::repeat(self.clone(), scheduler::Scheduler::new(route.clone())));
             tasks.spawn(chore::repeat(self.clone(), turns::Turns(route.clone())));
+            if !matches!(route.settings.answering, Answering::Provider) {
+                let following = route.clone().follow_pause(self.poll_interval());
+                let following = self.retired.clone().run_until_cancelled_owned(following);
+                tasks.spawn(async { _ = following.await });
+            }
             if let Some(callbacks) = callbacks::Callbacks::of(route) {
                 let desk = route.callback_desk.clone();
                 tasks.spawn(sending::keep_sending(self.clone(), callbacks, desk));

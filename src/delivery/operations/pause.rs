@@ -1,6 +1,8 @@
 //! The switch that stops a route's resends. It is a note, so it survives a restart.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -14,6 +16,14 @@ impl Route {
         let paused = self.book.storage.note(self.name(), PAUSED).await?.is_some();
         self.paused.store(paused, Relaxed);
         Ok(paused)
+    }
+
+    /// For a route whose intake obeys the pause: every replica must know, not only the leader.
+    pub(in crate::delivery) async fn follow_pause(self: Arc<Self>, interval: Duration) {
+        loop {
+            _ = self.read_paused().await;
+            tokio::time::sleep(interval).await;
+        }
     }
 
     pub(super) async fn set_paused(&self, paused: bool) -> Result<(), StoreError> {

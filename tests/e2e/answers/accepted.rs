@@ -41,6 +41,19 @@ async fn a_void_method_returns_at_once() {
     }
 }
 
+#[tokio::test]
+async fn a_pause_holds_accepted_calls_also_after_a_restart() {
+    let b = MockB::start();
+    let mut proxy = Proxy::before(b.address, &route(EAGER, ACCEPTED)).await;
+    proxy.act("orders", json!({"action": "pause"})).await;
+    proxy.restart().await;
+    MockA::new(proxy.address).push("A").await.unwrap();
+    assert_eq!(proxy.items("orders", "").await[0]["status"], "BLOCKED");
+    assert!(b.calls().is_empty());
+    proxy.act("orders", json!({"action": "resume"})).await;
+    proxy.expect_totals("orders", json!({"SUCCESS": 1})).await;
+}
+
 /// An order's amount is its account here.
 fn ordered() -> String {
     route(EAGER, &format!("{ACCEPTED}, order_by: item.amount"))
