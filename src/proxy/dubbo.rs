@@ -109,7 +109,8 @@ fn slots_for(header: Header) -> u32 {
 async fn take_call(proxy: &Proxy, consumer: &Arc<Consumer>, Frame { header, body }: Frame) {
     let started = Instant::now();
     let call = Request::Dubbo(dubbo::Request { serialization: header.serialization(), body });
-    let (destination, pass) = match proxy.admit(&call).await {
+    let router = proxy.router.load();
+    let (destination, pass) = match proxy.admit(&router, &call).await {
         Ok(admitted) => admitted,
         Err(failure) => {
             proxy.count_unrouted(started, false);
@@ -121,7 +122,7 @@ async fn take_call(proxy: &Proxy, consumer: &Arc<Consumer>, Frame { header, body
     let (upstream, consumer) = (&destination.upstream, consumer.clone());
     let recording = proxy.tap.as_ref().and_then(|tap| tap.record(call.clone()));
     let waiting =
-        Waiting { consumer, destination: destination.clone(), header, started, recording };
+        Waiting { consumer, destination: Arc::clone(&destination), header, started, recording };
     match (pass, call) {
         // A tracked one-way call goes to B two-way, since only a reply can settle its items.
         (Some(pass), call) => {

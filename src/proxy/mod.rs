@@ -5,6 +5,7 @@ mod http;
 mod router;
 mod tap;
 
+use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -131,14 +132,20 @@ impl Proxy {
 
     /// Where the call goes, and its pass if it is tracked. While a reload decides on the call's route,
     /// this waits, and then follows the settings that are in force.
-    async fn admit(&self, call: &Request) -> Result<(Arc<Destination>, Option<Pass>), Failure> {
-        loop {
-            let destination = self.router.load().find(call)?.clone();
-            let Some(route) = &destination.tracked else { return Ok((destination, None)) };
+    async fn admit<'a>(
+        &self,
+        router: &'a Router,
+        call: &Request,
+    ) -> Result<(Cow<'a, Arc<Destination>>, Option<Pass>), Failure> {
+        // Borrowed, since every thread would contend for the count of a clone.
+        let mut destination = Cow::Borrowed(router.find(call)?);
+        while let Some(route) = &destination.tracked {
             if let Some(pass) = route.enter().await {
                 return Ok((destination, Some(pass)));
             }
+            destination = Cow::Owned(self.router.load().find(call)?.clone());
         }
+        Ok((destination, None))
     }
 
     fn count_unrouted(&self, started: std::time::Instant, replied: bool) {

@@ -84,9 +84,11 @@ impl<'a> Caller<'a> {
     ) -> Result<(Arc<Destination>, Option<Pass>), Failure> {
         self.recording.iter().for_each(|recording| recording.add_to_call(&body));
         let call = Request::Http(take_call(head, body));
-        let admitted = self.proxy.admit(&call).await;
+        let router = self.proxy.router.load();
+        let admitted = self.proxy.admit(&router, &call).await;
         give_back(call, head);
-        admitted.inspect(|(destination, _)| self.destination = Some(destination.clone()))
+        let (destination, pass) = admitted?;
+        Ok((self.destination.insert(destination.into_owned()).clone(), pass))
     }
 
     fn refusal(&mut self, failure: &Failure) -> triple::Reply {
