@@ -13,6 +13,7 @@ pub mod units;
 pub mod ledger;
 pub mod mapping;
 
+pub mod discovery;
 pub mod learn;
 
 pub mod notify;

@@ -195,6 +195,21 @@ impl Address {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// An IPv6 address comes without its brackets.
+    pub fn host(&self) -> &str {
+        self.0.rsplit_once(':').map_or("", |(host, _)| host).trim_matches(['[', ']'])
+    }
+
+    pub fn port(&self) -> u16 {
+        self.0.rsplit_once(':').and_then(|(_, port)| port.parse().ok()).unwrap_or_default()
+    }
+}
+
+impl From<std::net::SocketAddr> for Address {
+    fn from(address: std::net::SocketAddr) -> Self {
+        Self(address.to_string())
+    }
 }
 
 impl FromStr for Address {

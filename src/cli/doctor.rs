@@ -18,9 +18,10 @@ use crate::net::{ClientTls, Socket};
 use crate::notify::{Alert, What};
 use crate::store::embedded::Embedded;
 use crate::units::Address;
-use crate::upstream::Dialler;
+use crate::upstream::{Dialler, UpstreamSettings};
 
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(5);
+const PROVIDERS_TRIED_MAX: usize = 8;
 /// The preface of a client, and its empty settings.
 const HTTP2_GREETING: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
 const HTTP2_SETTINGS: u8 = 4;
@@ -52,6 +53,10 @@ impl Doctor {
             trials.extend(
                 addresses.map(|at| (format!("upstream {name}"), provider(at, tls).boxed())),
             );
+            if upstream.value.addresses.is_empty() {
+                let trial = discovered(&upstream.value, &settings, tls);
+                trials.push((format!("upstream {name}"), trial.boxed()));
+            }
         }
         for target in &targets {
             let named = |name: &Option<String>| name.as_ref().is_none_or(|it| *it == target.name);
@@ -105,6 +110,27 @@ async fn store(settings: &Settings) -> Finding {
             Ok(format!("{name} can be written, and was not opened"))
         }
     }
+}
+
+/// Registers nothing.
+async fn discovered(
+    upstream: &UpstreamSettings,
+    settings: &Settings,
+    tls: Option<&ClientTls>,
+) -> Finding {
+    let listen = tokio::net::lookup_host(settings.listen.as_str()).await?.next();
+    let dialler = Dialler::new(settings.message_bytes_max(), tls.cloned());
+    let finder = listen.and_then(|listen| upstream.finder(listen, dialler));
+    let listing = finder.context("`listen` has no address")?.look_once().await?;
+    let register = upstream.registry.as_ref().and_then(|registry| registry.register.as_ref());
+    let protocol = register.map(|register| register.protocol);
+    let is_served = protocol.is_none_or(|protocol| listing.speaking(protocol).next().is_some());
+    ensure!(is_served && !listing.entries.is_empty(), listing.why_none(protocol));
+    let tried = listing.entries.iter().take(PROVIDERS_TRIED_MAX);
+    let findings = join_all(tried.map(|entry| provider(&entry.address, tls))).await;
+    let found = format!("{} of {}", counted(listing.entries.len(), "provider"), listing.sought);
+    let findings: anyhow::Result<Vec<_>> = findings.into_iter().collect();
+    Ok(format!("{found}: {}", findings.context(found.clone())?.join("; ")))
 }
 
 /// Calls no method: a heartbeat, or else the opening of HTTP/2.

@@ -9,12 +9,14 @@ use std::sync::Arc;
 
 use anyhow::Context;
 pub use drain::DrainSettings;
+use futures_util::future::join_all;
 use tokio::task::JoinSet;
 
 use super::ports::Ports;
 use super::{Config, RoutePlan, Settings};
 use crate::admin::Admin;
 use crate::delivery::{Delivery, Route, Storage};
+use crate::discovery::Registrations;
 use crate::metrics::Metrics;
 use crate::net::ClientTls;
 use crate::proxy::{Destination, Proxy, Router};
@@ -31,6 +33,7 @@ pub struct Server {
     proxy: Arc<Proxy>,
     admin: Arc<Admin>,
     delivery: Arc<Delivery>,
+    registrations: Registrations,
     listeners: JoinSet<()>,
     chores: JoinSet<()>,
 }
@@ -41,6 +44,7 @@ impl Server {
         let Config { settings, routes, targets, security } = config;
         let ports = Ports::open(&settings).await?;
         let (address, admin_address) = (ports.calls.local_addr()?, ports.admin.local_addr()?);
+        let offers = settings.offers(&address.into()).map_err(anyhow::Error::msg)?;
         let token = settings.read_or_make_token()?;
         let metrics = Arc::new(Metrics::default());
         let admin = Admin::new(settings.admin.all_tokens(&token), security.admin, metrics.clone());
@@ -51,6 +55,8 @@ impl Server {
             Storage::new(settings.open_store().await?, metrics.store_commit_seconds.clone());
         let nothing_yet = Delivery::new(storage, Vec::new(), Vec::new(), metrics.clone());
         let upstreams = upstreams_of(&settings, &security.upstreams, |_| None);
+        // A registry that is away must not keep calls from being recorded.
+        join_all(upstreams.iter().map(|upstream| upstream.find_providers(address))).await;
         let (router, delivery) = connect_routes(routes, upstreams, &nothing_yet)?;
         delivery.prepare().await?;
         delivery.start_chores(settings.store.value.history(), targets, &mut chores);
@@ -67,6 +73,7 @@ impl Server {
             proxy,
             admin,
             delivery,
+            registrations: Registrations::start(offers),
             listeners,
             chores,
         })

@@ -12,6 +12,7 @@ use super::routes::RouteSettings;
 use super::server::DrainSettings;
 use super::token::TokenSettings;
 use crate::delivery::History;
+use crate::discovery::Offer;
 use crate::net::{ClientTlsSettings, Networks, ServerTlsSettings};
 use crate::notify::ChannelSettings;
 use crate::store::redis::RedisSettings;
@@ -163,6 +164,26 @@ impl Settings {
         self.max_message.as_ref().map_or(MESSAGE_BYTES_DEFAULT, |size| size.value.0 as usize)
     }
 
+    /// What the proxy registers, once it is bound to `listen`.
+    pub fn offers(&self, listen: &Address) -> Result<Vec<Offer>, &'static str> {
+        self.upstreams.values().filter_map(|it| it.value.offer(listen).transpose()).collect()
+    }
+
+    fn check_source(&self, upstream: &UpstreamSettings) -> Result<(), &'static str> {
+        match (upstream.addresses.is_empty(), &upstream.dns, &upstream.registry) {
+            (true, None, None) => {
+                Err("`addresses` is empty: list at least one, or set `dns` or `registry`")
+            }
+            (false, None, None) | (true, Some(_), None) => Ok(()),
+            (true, None, Some(registry)) => {
+                registry.check().and(upstream.offer(&self.listen).map(drop))
+            }
+            _ => {
+                Err("an upstream takes one of `addresses`, `dns` and `registry`: remove the others")
+            }
+        }
+    }
+
     pub(super) fn check(&self) -> Result<(), Problem> {
         if self.store.value.path.is_some() && self.store.value.redis.is_some() {
             let remedy = "`store` has both `path` and `redis`: keep one. \
@@ -174,9 +195,7 @@ impl Settings {
             return Err(Problem(None, "`upstreams` is empty: name at least one".into()));
         }
         for upstream in self.upstreams.values() {
-            if upstream.value.addresses.is_empty() {
-                return Err(Problem::at(upstream, "`addresses` is empty: list at least one"));
-            }
+            self.check_source(&upstream.value).map_err(|why| Problem::at(upstream, why))?;
             if upstream.value.addresses.contains(&self.listen) {
                 return Err(Problem::at(upstream, "this is the proxy's own address: give B's"));
             }

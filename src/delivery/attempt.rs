@@ -31,11 +31,17 @@ impl Route {
             return Err(Failure::not_sent("the batch's lease ran out before it could be sent"));
         }
         let timer = Timer::start();
-        let sending = self.upstream.send(call, Instant::now() + Duration::from_millis(left));
+        let deadline = Instant::now() + Duration::from_millis(left);
+        let mut provider = self.failed_at.take(leased.number);
+        let sending = self.upstream.send_avoiding(&mut provider, call, deadline);
         let Some(answer) = self.given_up.run_until_cancelled(sending).await else {
             return Err(Failure::new(FailureKind::Lost, "the proxy stopped before B had replied"));
         };
-        self.upstream.breaker.observe(&Outcome::of(&answer));
+        let outcome = Outcome::of(&answer);
+        self.upstream.breaker.observe(&outcome);
+        if let Some(provider) = provider.filter(|_| !matches!(outcome, Outcome::Replied(_))) {
+            self.failed_at.note(leased.number, provider);
+        }
         if let Some(timer) = timer {
             let (route, upstream, batch) = (self.name(), &self.upstream.name, &leased.batch);
             timer.stop(&Attempt { route, upstream, number: leased.number, batch, call }, &answer);

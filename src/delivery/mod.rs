@@ -10,6 +10,7 @@ mod callbacks;
 mod chore;
 mod comparing;
 mod dedupe;
+mod failed_at;
 mod holding;
 mod intake;
 pub mod operations;

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::book::Book;
 use super::dedupe::UnderWay;
+use super::failed_at::FailedAt;
 use super::operations::Progress;
 use super::sending::Desk;
 use super::{Hold, Recipient, Storage};
@@ -71,6 +72,7 @@ pub struct RouteState {
     pub(super) resent_items: Counter,
     pub(super) deduplicated_calls: Counter,
     pub(super) under_way: UnderWay,
+    pub(super) failed_at: FailedAt,
     /// The store's note, as last read.
     pub(super) paused: AtomicBool,
     pub(super) backlog_half_full: AtomicBool,
@@ -125,6 +127,7 @@ impl Route {
             resent_items: series(&metrics.resent_items, &[("route", &settings.name)]),
             deduplicated_calls: series(&metrics.deduplicated_calls, &[("route", &settings.name)]),
             under_way: UnderWay::default(),
+            failed_at: FailedAt::default(),
             paused: AtomicBool::new(false),
             backlog_half_full: AtomicBool::new(false),
             acting: Mutex::default(),

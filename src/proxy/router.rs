@@ -125,11 +125,16 @@ impl Router {
         let is =
             |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|it| it == found);
         let routes = self.by_service.get(&*target.service)?;
-        let found = routes.iter().find(|Entry { pattern, .. }| {
+        let found = routes.iter().find(|Entry { pattern, destination, .. }| {
+            // A call in the proxy's own group is a call to B's.
+            let is_group = |group: &String| {
+                is(&pattern.group, group)
+                    || is(&pattern.group, destination.upstream.group_for(group))
+            };
             pattern.method.as_ref().is_none_or(|method| reaches(call, &target.method, method))
                 && is(&pattern.version, &target.version)
                 // A call that cannot be read must not slip past its route unrecorded.
-                && (pattern.group.is_none() || group.as_ref().map_or(true, |it| is(&pattern.group, it)))
+                && (pattern.group.is_none() || group.as_ref().map_or(true, is_group))
         })?;
         let is_opaque = target.generic && call.is_opaque_generic();
         Some(if is_opaque { &found.relayed } else { &found.destination })

@@ -5,7 +5,10 @@ use std::io::IsTerminal;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
+use crate::discovery::TALKATIVE_CRATES;
 use crate::units::word;
 
 word! {
@@ -46,9 +49,14 @@ impl LogSettings {
         let filter = EnvFilter::try_from_env("BACKORDER_LOG").unwrap_or_else(|_| levels.into());
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
         let logs = logs.with_writer(std::io::stderr);
+        // No level, however it is set, lets these be heard.
+        let hush =
+            filter_fn(|line| !TALKATIVE_CRATES.iter().any(|it| line.target().starts_with(it)));
         match self.format {
-            LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
-            LogFormat::Json => logs.json().flatten_event(true).init(),
+            LogFormat::Text => {
+                logs.with_ansi(std::io::stderr().is_terminal()).finish().with(hush).init();
+            }
+            LogFormat::Json => logs.json().flatten_event(true).finish().with(hush).init(),
         }
     }
 }

@@ -9,10 +9,12 @@ use std::time::Duration;
 use backorder_codec::dubbo::{self, Event, Frame, Header};
 use parking_lot::Mutex;
 use tokio::io::AsyncRead;
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::pool::{Link, Pool};
+use super::pool::{Chosen, Link, Pool, Wish};
 use crate::call::{Failure, FailureKind};
+use crate::discovery::Tag;
 use crate::framed::{Inbox, Outbox, Received};
 use crate::net::Socket;
 use crate::units::Address;
@@ -49,16 +51,47 @@ impl Pool<DubboLink> {
         deadline: Instant,
         done: OnReply,
     ) {
-        if let Some(link) = self.least_busy() {
+        let wish = self.wish_of(call, None);
+        if let Some(link) = self.least_busy(&wish) {
             return link.send(call, two_way, deadline, done);
         }
         let (pool, call) = (self.clone(), call.clone());
         tokio::spawn(async move {
-            match pool.link(deadline).await {
+            match pool.link(&wish, deadline).await {
                 Ok(link) => link.send(&call, two_way, deadline, done),
                 Err(failure) => done(Err(failure)),
             }
         });
+    }
+
+    /// Waits for the reply. `provider` names the one to avoid, and afterwards the one that was tried.
+    pub(super) async fn call(
+        &self,
+        call: &dubbo::Request,
+        deadline: Instant,
+        provider: &mut Option<Address>,
+    ) -> Result<dubbo::Reply, Failure> {
+        let chosen = self.link(&self.wish_of(call, provider.clone()), deadline).await?;
+        *provider = Some(chosen.link.address.clone());
+        let (done, answer) = oneshot::channel();
+        chosen.send(call, true, deadline, Box::new(|reply| _ = done.send(reply)));
+        let stopped = || Failure::new(FailureKind::Lost, "the proxy is stopping");
+        answer.await.map_err(|_| stopped())??.ok_or_else(stopped)
+    }
+
+    fn wish_of(&self, call: &dubbo::Request, avoid: Option<Address>) -> Wish {
+        let may_force_tag = || memchr::memmem::find(&call.body, Tag::FORCE.as_bytes()).is_some();
+        self.wish(may_force_tag, |name| call.attachment(name).ok().flatten(), avoid)
+    }
+}
+
+impl Chosen<DubboLink> {
+    fn send(self, call: &dubbo::Request, two_way: bool, deadline: Instant, done: OnReply) {
+        match self.stamp.map(|stamp| stamp.on_dubbo(call)) {
+            None => self.link.send(call, two_way, deadline, done),
+            Some(Ok(stamped)) => self.link.send(&stamped, two_way, deadline, done),
+            Some(Err(failure)) => done(Err(failure)),
+        }
     }
 }
 
@@ -98,6 +131,10 @@ impl Link for DubboLink {
     /// False once the provider has said that it is shutting down.
     fn takes_calls(&self) -> bool {
         !self.is_closed() && !self.read_only.load(Relaxed)
+    }
+
+    fn address(&self) -> &Address {
+        &self.address
     }
 
     fn calls_in_flight(&self) -> usize {
@@ -187,7 +224,7 @@ impl DubboLink {
                 done(Err(super::timed_out(&self.address)));
             }
             if Arc::strong_count(self) <= OWN_TASKS && self.calls_in_flight() == 0 {
-                // No pool has it any more, as after a reload.
+                // No pool has it any more, as after a reload or when its provider has left.
                 self.closed.store(true, Relaxed);
                 self.outbox.close();
             } else if now >= heartbeat_at {

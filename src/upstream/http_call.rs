@@ -10,17 +10,23 @@ use super::http_link::TRIES_MAX;
 use super::{HttpLink, InFlight, Pool};
 use crate::call::{Failure, FailureKind};
 use crate::http2;
+use crate::units::Address;
 
 impl Pool<HttpLink> {
+    /// `provider` names the one to avoid, and afterwards the one that was tried.
     pub(super) async fn call(
         &self,
         call: &triple::Request,
         deadline: Instant,
+        provider: &mut Option<Address>,
     ) -> Result<triple::Reply, Failure> {
         let mut tries = 0;
         loop {
             tries += 1;
-            let mut exchange = self.open_whole(head_of(call)?, call.body.clone(), deadline).await?;
+            let (head, has_body) = (head_of(call)?, !call.body.is_empty());
+            let exchange = self.open_avoiding(provider.clone(), head, has_body, deadline).await?;
+            let mut exchange = exchange.with_body(call.body.clone());
+            *provider = Some(exchange.call.provider().clone());
             let reply = match exchange.reply_head(deadline).await {
                 // A provider that is shutting down has said that it did not start on the call.
                 Err(Failure { kind: FailureKind::NotSent, .. })

@@ -13,7 +13,7 @@ use http::uri::{Authority, Scheme};
 use http::{Request, Response, Uri, Version};
 use tokio::time::Instant;
 
-use super::pool::{Link, Pool};
+use super::pool::{Chosen, Link, Pool};
 use crate::call::{Failure, FailureKind};
 use crate::framed::{Outbox, Writer};
 use crate::http2::{self, Reader};
@@ -63,6 +63,10 @@ impl Link for HttpLink {
 
     fn is_closed(&self) -> bool {
         self.closed.load(Relaxed)
+    }
+
+    fn address(&self) -> &Address {
+        &self.address
     }
 
     fn calls_in_flight(&self) -> usize {
@@ -153,15 +157,30 @@ impl HttpLink {
 
 impl Pool<HttpLink> {
     /// Sends the head of a call to the least busy provider. `deadline` is for finding one.
-    pub async fn open(
+    pub fn open(
         &self,
+        head: Request<()>,
+        has_body: bool,
+        deadline: Instant,
+    ) -> impl Future<Output = Result<Exchange, Failure>> {
+        self.open_avoiding(None, head, has_body, deadline)
+    }
+
+    pub(super) async fn open_avoiding(
+        &self,
+        avoid: Option<Address>,
         mut head: Request<()>,
         has_body: bool,
         deadline: Instant,
     ) -> Result<Exchange, Failure> {
+        let wish =
+            self.wish(|| true, |name| Some(head.headers().get(name)?.to_str().ok()?.into()), avoid);
         for _ in 0..TRIES_MAX {
-            let link = self.link(deadline).await?;
+            let Chosen { link, stamp } = self.link(&wish, deadline).await?;
             let Some(mut sender) = link.sender() else { continue };
+            if let Some(stamp) = stamp {
+                stamp.on_http(&mut head)?;
+            }
             if head.uri().scheme().is_none() {
                 *head.uri_mut() = link.complete(head.uri())?;
             }
@@ -182,16 +201,19 @@ impl Pool<HttpLink> {
         body: Bytes,
         deadline: Instant,
     ) -> Result<Exchange, Failure> {
-        let mut exchange = self.open(head, !body.is_empty(), deadline).await?;
-        if !body.is_empty() {
-            // If the stream has ended already, its reply says why.
-            _ = exchange.upload.send_data(body, true);
-        }
-        Ok(exchange)
+        Ok(self.open(head, !body.is_empty(), deadline).await?.with_body(body))
     }
 }
 
 impl Exchange {
+    pub(super) fn with_body(mut self, body: Bytes) -> Self {
+        if !body.is_empty() {
+            // If the stream has ended already, its reply says why.
+            _ = self.upload.send_data(body, true);
+        }
+        self
+    }
+
     pub async fn reply_head(&mut self, deadline: Instant) -> Result<Response<RecvStream>, Failure> {
         let reply = tokio::time::timeout_at(deadline, &mut self.reply).await;
         let mut reply = (reply.map_err(|_| self.call.timed_out())?)
@@ -202,6 +224,10 @@ impl Exchange {
 }
 
 impl InFlight {
+    pub(super) fn provider(&self) -> &Address {
+        &self.0.address
+    }
+
     pub(super) fn body_len_max(&self) -> usize {
         self.0.body_len_max
     }

@@ -3,13 +3,18 @@
 mod breaker;
 mod dial;
 mod dubbo_link;
+mod finding;
 mod http_call;
 mod http_link;
 mod pacer;
 mod pool;
+mod roster;
+mod stamp;
+#[cfg(test)]
+mod tests;
 mod throttle;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use backorder_codec::{Reply, Request};
 pub use breaker::Breaker;
@@ -21,10 +26,11 @@ pub use pool::Pool;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use throttle::Throttle;
-use tokio::sync::oneshot;
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::call::{Answer, Failure, FailureKind};
+use crate::discovery::{Offer, RegistrySettings};
 use crate::net::ClientTlsSettings;
 use crate::units::{Address, Period, Rate};
 
@@ -33,7 +39,12 @@ use crate::units::{Address, Period, Rate};
 #[serde(deny_unknown_fields)]
 pub struct UpstreamSettings {
     /// Its providers. Each call goes to the one with the fewest calls in flight.
+    #[serde(default)]
     pub addresses: Vec<Address>,
+    /// In place of `addresses`: a name and port, whose every address is a provider.
+    pub dns: Option<Address>,
+    /// In place of `addresses`: where the providers register.
+    pub registry: Option<Box<RegistrySettings>>,
     /// How long a reply is waited for.
     #[serde(default = "UpstreamSettings::default_timeout")]
     pub timeout: Period,
@@ -46,7 +57,19 @@ pub struct UpstreamSettings {
 impl UpstreamSettings {
     /// One provider, and the defaults.
     pub fn at(address: Address) -> Self {
-        Self { addresses: vec![address], timeout: Self::default_timeout(), rate: None, tls: None }
+        Self {
+            addresses: vec![address],
+            dns: None,
+            registry: None,
+            timeout: Self::default_timeout(),
+            rate: None,
+            tls: None,
+        }
+    }
+
+    /// What the proxy registers for this upstream, if anything.
+    pub fn offer(&self, listen: &Address) -> Result<Option<Offer>, &'static str> {
+        self.registry.as_ref().map_or(Ok(None), |it| Offer::new(it, listen, self.timeout))
     }
 
     fn default_timeout() -> Period {
@@ -64,6 +87,9 @@ pub struct Upstream {
     pub relayed_http: Pool<HttpLink>,
     /// Apart from the relayed calls, whose stalled streams could use up a connection's window.
     tracked_http: Pool<HttpLink>,
+    settings: UpstreamSettings,
+    /// The task that follows discovery, which ends when this is dropped.
+    following: OnceLock<JoinSet<()>>,
 }
 
 impl Upstream {
@@ -83,25 +109,29 @@ impl Upstream {
             relayed_http: Pool::new(&settings.addresses, &dialler),
             tracked_http: Pool::new(&settings.addresses, &dialler),
             dialler,
+            settings: settings.clone(),
+            following: OnceLock::new(),
         }
     }
 
     /// Sends a whole call and waits for its whole reply. Nothing is sent after `deadline`.
     pub async fn send(&self, request: &Request, deadline: Instant) -> Answer {
+        self.send_avoiding(&mut None, request, deadline).await
+    }
+
+    /// Prefers any provider to `provider`, which afterwards names the one that was tried.
+    pub async fn send_avoiding(
+        &self,
+        provider: &mut Option<Address>,
+        request: &Request,
+        deadline: Instant,
+    ) -> Answer {
         match request {
-            Request::Dubbo(request) => {
-                let (done, answer) = oneshot::channel();
-                self.dubbo.send(request, true, deadline, Box::new(|reply| _ = done.send(reply)));
-                let stopped = || Failure::new(FailureKind::Lost, "the proxy is stopping");
-                answer
-                    .await
-                    .map_err(|_| stopped())?
-                    .transpose()
-                    .ok_or_else(stopped)?
-                    .map(Reply::Dubbo)
+            Request::Dubbo(call) => {
+                self.dubbo.call(call, deadline, provider).await.map(Reply::Dubbo)
             }
-            Request::Http(request) => {
-                self.tracked_http.call(request, deadline).await.map(Reply::Http)
+            Request::Http(call) => {
+                self.tracked_http.call(call, deadline, provider).await.map(Reply::Http)
             }
         }
     }

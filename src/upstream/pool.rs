@@ -1,15 +1,18 @@
 //! One connection to each of an upstream's providers, and the choice among them.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::select_ok;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use tokio::time::Instant;
 
 use super::Dialler;
+use super::roster::Roster;
+use super::stamp::Stamp;
 use crate::call::Failure;
+use crate::discovery::{Listing, Protocol, RegistrySettings, Tag};
 use crate::framed::Outbox;
 use crate::net::Socket;
 use crate::units::Address;
@@ -35,6 +38,12 @@ pub trait Link: Send + Sync + 'static {
         !self.is_closed()
     }
 
+    fn is_ready(&self) -> bool {
+        self.takes_calls() && self.outbox().has_room()
+    }
+
+    fn address(&self) -> &Address;
+
     fn calls_in_flight(&self) -> usize;
 
     fn outbox(&self) -> &Outbox;
@@ -42,11 +51,14 @@ pub trait Link: Send + Sync + 'static {
 
 pub struct Pool<L> {
     providers: Vec<Arc<Provider<L>>>,
+    /// Takes the place of `providers` where they are discovered.
+    roster: OnceLock<RwLock<Arc<Roster<L>>>>,
+    dialler: Arc<Dialler>,
     /// Spreads calls among providers that are equally busy.
     turn: AtomicUsize,
 }
 
-struct Provider<L> {
+pub(super) struct Provider<L> {
     address: Address,
     dialler: Arc<Dialler>,
     link: Mutex<Option<Arc<L>>>,
@@ -55,65 +67,128 @@ struct Provider<L> {
     dialling: tokio::sync::Mutex<Option<(Instant, Failure)>>,
 }
 
+/// What a call asks of its provider.
+pub(super) struct Wish {
+    pub tag: Option<Tag>,
+    /// Taken only if no other is ready.
+    pub avoid: Option<Address>,
+}
+
+impl Wish {
+    pub fn avoids(&self, link: &impl Link) -> bool {
+        self.avoid.as_ref() == Some(link.address())
+    }
+}
+
+pub(super) struct Chosen<L> {
+    pub link: Arc<L>,
+    pub stamp: Option<Arc<Stamp>>,
+}
+
 impl<L: Link> Pool<L> {
     pub fn new(addresses: &[Address], dialler: &Arc<Dialler>) -> Self {
-        let provider = |address: &Address| Provider {
-            address: address.clone(),
-            dialler: dialler.clone(),
-            link: Mutex::default(),
-            redial_at: Mutex::new(Instant::now()),
-            dialling: tokio::sync::Mutex::default(),
+        let providers = addresses.iter().map(|at| Provider::new(at, dialler)).collect();
+        Self { providers, roster: OnceLock::new(), dialler: dialler.clone(), turn: 0.into() }
+    }
+
+    /// Changes to the providers that discovery found, or to none for the reason given.
+    pub(super) fn take(
+        &self,
+        found: Result<&Listing, &String>,
+        protocol: Protocol,
+        registry: Option<&RegistrySettings>,
+    ) {
+        let roster = self.roster.get_or_init(|| RwLock::new(Arc::new(Roster::empty(""))));
+        let new_provider = |address: &Address| Provider::new(address, &self.dialler);
+        let next = match found {
+            Ok(listing) => roster.read().next(listing, protocol, registry, new_provider),
+            Err(why) => Roster::empty(why),
         };
-        Self { providers: addresses.iter().map(provider).map(Arc::new).collect(), turn: 0.into() }
+        *roster.write() = Arc::new(next);
+    }
+
+    /// Reading a dubbo:// call's attachments is dear, so it is done only where a tag can matter.
+    pub(super) fn wish(
+        &self,
+        may_force_tag: impl FnOnce() -> bool,
+        attachment: impl Fn(&str) -> Option<String>,
+        avoid: Option<Address>,
+    ) -> Wish {
+        let has_tags = self.roster.get().and_then(|roster| roster.read().has_tags);
+        let matters = has_tags.is_some_and(|has_tags| has_tags || may_force_tag());
+        let name = matters.then(|| attachment(Tag::NAME)).flatten().filter(|it| !it.is_empty());
+        let is_forced = || attachment(Tag::FORCE).is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        Wish { tag: name.map(|name| Tag { name, forced: is_forced() }), avoid }
     }
 
     /// The least busy link, which is dialled or waited for if none is ready.
-    pub async fn link(&self, deadline: Instant) -> Result<Arc<L>, Failure> {
-        if let Some(link) = self.least_busy() {
-            return Ok(link);
+    pub(super) async fn link(&self, wish: &Wish, deadline: Instant) -> Result<Chosen<L>, Failure> {
+        if let Some(chosen) = self.least_busy(wish) {
+            return Ok(chosen);
         }
-        match Box::pin(tokio::time::timeout_at(deadline, self.any_link())).await {
-            Ok(Ok(link)) if Instant::now() < deadline => Ok(link),
+        match Box::pin(tokio::time::timeout_at(deadline, self.any_link(wish))).await {
+            Ok(Ok(chosen)) if Instant::now() < deadline => Ok(chosen),
             Ok(Err(failure)) => Err(failure),
             _ => Err(Failure::not_sent("no provider could take the call in time")),
         }
     }
 
-    pub fn least_busy(&self) -> Option<Arc<L>> {
-        let ready = |link: &Arc<L>| link.takes_calls() && link.outbox().has_room();
+    pub(super) fn least_busy(&self, wish: &Wish) -> Option<Chosen<L>> {
+        let (ready, plain) = (|link: &Arc<L>| link.is_ready(), |link| Chosen { link, stamp: None });
         if let [only] = &self.providers[..] {
-            return only.open_link().filter(ready);
+            return only.open_link().filter(ready).map(plain);
+        }
+        if let Some(roster) = self.roster.get() {
+            return roster.read().choose(wish);
         }
         let first = self.turn.fetch_add(1, Relaxed).checked_rem(self.providers.len())?;
         let (before, after) = self.providers.split_at(first);
         let links = after.iter().chain(before).filter_map(Provider::open_link_or_redial);
-        links.filter(ready).min_by_key(|link| link.calls_in_flight())
+        let rank = |link: &Arc<L>| (wish.avoids(&**link), link.calls_in_flight());
+        links.filter(ready).min_by_key(rank).map(plain)
     }
 
-    async fn any_link(&self) -> Result<Arc<L>, Failure> {
-        if self.providers.is_empty() {
-            return Err(Failure::not_sent("the upstream has no provider"));
+    async fn any_link(&self, wish: &Wish) -> Result<Chosen<L>, Failure> {
+        let roster = self.roster.get().map(|roster| roster.read().clone());
+        let mut tries = Vec::new();
+        for provider in &self.providers {
+            tries.push(Box::pin(provider.ready_link(None)));
         }
-        let tries = self.providers.iter().map(|provider| {
-            Box::pin(async {
-                let link = provider.dial().await?;
-                link.outbox().room().await;
-                let leaving =
-                    || Failure::not_sent(format!("{} is shutting down", provider.address));
-                link.takes_calls().then_some(link).ok_or_else(leaving)
-            })
-        });
+        for member in roster.iter().flat_map(|roster| roster.fit_for(wish)).collect::<Vec<_>>() {
+            tries.push(Box::pin(member.provider.ready_link(member.stamp.clone())));
+        }
+        if tries.is_empty() {
+            let why = roster.as_ref().map(|roster| roster.why_none(wish));
+            return Err(why.unwrap_or_else(|| Failure::not_sent("the upstream has no provider")));
+        }
         let (first, _) = select_ok(tries).await?;
-        Ok(self.least_busy().unwrap_or(first))
+        Ok(self.least_busy(wish).unwrap_or(first))
     }
 }
 
 impl<L: Link> Provider<L> {
+    fn new(address: &Address, dialler: &Arc<Dialler>) -> Arc<Self> {
+        Arc::new(Self {
+            address: address.clone(),
+            dialler: dialler.clone(),
+            link: Mutex::default(),
+            redial_at: Mutex::new(Instant::now()),
+            dialling: tokio::sync::Mutex::default(),
+        })
+    }
+
+    async fn ready_link(&self, stamp: Option<Arc<Stamp>>) -> Result<Chosen<L>, Failure> {
+        let link = self.dial().await?;
+        link.outbox().room().await;
+        let leaving = || Failure::not_sent(format!("{} is shutting down", self.address));
+        link.takes_calls().then_some(Chosen { link, stamp }).ok_or_else(leaving)
+    }
+
     fn open_link(&self) -> Option<Arc<L>> {
         self.link.lock().clone().filter(|link| !link.is_closed())
     }
 
-    fn open_link_or_redial(self: &Arc<Self>) -> Option<Arc<L>> {
+    pub(super) fn open_link_or_redial(self: &Arc<Self>) -> Option<Arc<L>> {
         self.open_link().or_else(|| {
             let (now, mut redial_at) = (Instant::now(), self.redial_at.lock());
             if now >= *redial_at {

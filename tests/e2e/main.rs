@@ -8,6 +8,7 @@ mod connections;
 mod console;
 mod crash;
 mod dashboards;
+mod discovery;
 mod failures;
 mod java_pair;
 mod learn;

@@ -124,6 +124,38 @@
 
   <profiles>
     <profile>
+      <!-- The clients that Dubbo needs for ZooKeeper and Nacos. -->
+      <id>registries</id>
+      <activation>
+        <property>
+          <name>dubbo.version</name>
+          <value>3.3.6</value>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.curator</groupId>
+          <artifactId>curator-x-discovery</artifactId>
+          <version>5.8.0</version>
+          <exclusions>
+            <exclusion>
+              <groupId>io.netty</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+            <exclusion>
+              <groupId>ch.qos.logback</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>com.alibaba.nacos</groupId>
+          <artifactId>nacos-client</artifactId>
+          <version>2.5.1</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
       <!-- Dubbo 2.7 has no Triple, and so no StreamObserver. -->
       <id>without-streams</id>
       <activation>

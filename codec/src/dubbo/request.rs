@@ -66,6 +66,27 @@ impl Request {
             .map(String::from))
     }
 
+    /// The call with some attachments set, or removed by a `None`. `changes` is told its group.
+    pub fn with_attachments<'a, C>(&self, changes: impl FnOnce(Option<&str>) -> C) -> Result<Self>
+    where
+        C: IntoIterator<Item = (&'a str, Option<&'a str>)>,
+    {
+        let (mut call, mut is_changed) = (self.decode_as_sent()?.0, false);
+        let (tree, attachments) = (&mut call.tree, call.attachments);
+        let group = tree.field(attachments, "group").node().and_then(|group| tree.text(group));
+        for (name, value) in changes(group.map(String::from).as_deref()) {
+            is_changed = true;
+            match value.map(|value| tree.push_text(value)).transpose()? {
+                Some(value) => tree.set_field(attachments, name, value)?,
+                None => _ = tree.remove_field(attachments, name)?,
+            }
+        }
+        match &call.envelope {
+            decoded::RequestEnvelope::Dubbo(envelope) if is_changed => envelope.encode(&call),
+            _ => Ok(self.clone()),
+        }
+    }
+
     /// A Hessian2 call, made without Java. `{"$class": "com.acme.Order", ..}` is an object of that class.
     pub fn from_json(
         service: &str,

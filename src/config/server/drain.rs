@@ -11,6 +11,8 @@ use crate::units::Period;
 
 /// After `timeout`: for answering the calls that were given up, and releasing their leases.
 const RELEASE_TIME_MAX: Duration = Duration::from_secs(3);
+/// For consumers to hear from the registry that the proxy has left.
+const REGISTRY_NOTICE: Duration = Duration::from_secs(1);
 
 /// What happens on SIGTERM.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -33,11 +35,13 @@ impl Default for DrainSettings {
 }
 
 impl Server {
-    /// Ends within `delay`, `timeout` and [`RELEASE_TIME_MAX`] together.
+    /// Ends within `delay`, `timeout` and [`RELEASE_TIME_MAX`] together, and 3 s more if registered.
     pub async fn stop(mut self) {
         let DrainSettings { delay, timeout: patience, read_only } = self.settings.drain;
         self.admin.turn_unready();
-        sleep(delay.duration()).await;
+        let notice =
+            if self.registrations.leave().await { REGISTRY_NOTICE } else { Duration::ZERO };
+        sleep(delay.duration().max(notice)).await;
         let deadline = Instant::now() + patience.duration();
         // Java calls an address no more once it is read-only, and so would not find the next process
         // behind the same port until its reconnect timer fires.

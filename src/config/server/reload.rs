@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
+use futures_util::future::join_all;
 
 use super::{Server, connect_routes, upstreams_of};
 use crate::admin::ReloadRequests;
@@ -39,6 +40,11 @@ impl Server {
             upstreams.find(|it| it.name == name && was.value == is.value).cloned()
         };
         let upstreams = upstreams_of(&settings, &security.upstreams, kept);
+        // An upstream that changed starts with no providers, and must not replace one that has some.
+        let finding = upstreams.iter().map(|upstream| upstream.find_providers(self.address));
+        for (upstream, found) in upstreams.iter().zip(join_all(finding).await) {
+            found.map_err(|why| anyhow!("upstream `{}`: {why}", upstream.name))?;
+        }
         let (router, delivery) = connect_routes(routes, upstreams, &self.delivery)?;
         let token = settings.read_or_make_token()?;
         let handover = self.delivery.hand_over(&delivery).await?;
@@ -71,6 +77,7 @@ fn check_unchanged(was: &Settings, is: &Settings) -> anyhow::Result<()> {
         ("`max_message`", was.message_bytes_max() == is.message_bytes_max()),
         ("`store.path`", old_store.path == store.path),
         ("`store.redis`", old_store.redis == store.redis),
+        ("what `register` publishes", was.offers(&was.listen) == is.offers(&was.listen)),
         ("`log`", was.log == is.log),
         ("`traces`", was.traces == is.traces),
     ];

@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 
 const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java");
 /// These JVMs live for seconds, so a quick start is worth more than quick code.
-const QUICK_START: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData";
+pub const QUICK_START: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dubbo {
@@ -34,7 +34,7 @@ impl Dubbo {
     }
 
     /// The first use builds every release, so that no test meets Maven while it waits for something.
-    fn class_path(self) -> &'static str {
+    pub fn class_path(self) -> &'static str {
         static BUILT: LazyLock<[String; 3]> =
             LazyLock::new(|| [Dubbo::V3_3, Dubbo::V3_2, Dubbo::V2_7].map(Dubbo::build));
         &BUILT[self as usize]
@@ -104,7 +104,8 @@ impl Jvm {
         let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("java");
         fs::create_dir_all(&home).unwrap();
         let number = STARTED.fetch_add(1, Relaxed);
-        let log = home.join(format!("{program}-{}-{number}.log", dubbo.version()));
+        let test = env_or_empty(super::namespace::INSIDE).replace(':', "-");
+        let log = home.join(format!("{test}{program}-{}-{number}.log", dubbo.version()));
         let opens = |package| format!("--add-opens=java.base/java.{package}=ALL-UNNAMED");
         let mut process = Command::new("java")
             .args(QUICK_START.split(' '))

@@ -1,10 +1,12 @@
-//! What the tests stand on. Everything binds and dials loopback only.
+//! What the tests stand on. Everything binds and dials loopback only, or a [`namespace`] of its own.
 
 mod cli;
 mod jvm;
 pub mod mock;
+pub mod namespace;
 mod proxy;
 pub mod redis_server;
+pub mod registry;
 mod scenario;
 mod tap;
 mod way;

@@ -1,0 +1,123 @@
+//! Dubbo 3's application level: an instance names a revision, and the revision lists its services.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::entry::{Export, Parameters, Skipped, address_of};
+use super::{Entry, Protocol, RegistrySettings};
+use crate::units::Address;
+
+/// An instance in either registry.
+pub(super) struct Instance {
+    pub host: String,
+    pub port: String,
+    pub metadata: Parameters,
+}
+
+/// One export of the wanted interface, as a revision lists it.
+pub(super) struct Service {
+    protocol: String,
+    /// Dubbo 3.0 leaves it to the instance.
+    port: Option<String>,
+    parameters: Parameters,
+}
+
+impl Instance {
+    /// From the data of a ZooKeeper node.
+    pub fn from_curator(data: &[u8]) -> Result<Self, Skipped> {
+        #[derive(Deserialize)]
+        struct Node {
+            address: String,
+            port: u16,
+            payload: Value,
+        }
+        // The parser's message could quote a token.
+        let node: Node = serde_json::from_slice(data).or(Err("an entry is not an instance"))?;
+        let metadata = texts(&node.payload["metadata"]);
+        Ok(Self { host: node.address, port: node.port.to_string(), metadata })
+    }
+
+    pub fn address(&self) -> Result<Address, Skipped> {
+        address_of(&self.host, &self.port)
+    }
+
+    /// At interface level, Nacos keeps the parts of the provider's URL in the metadata.
+    pub fn into_export(self) -> Export {
+        let protocol = self.metadata.get("protocol").cloned().unwrap_or_default();
+        Export { protocol, host: self.host, port: self.port, parameters: self.metadata }
+    }
+
+    pub fn revision(&self) -> Result<&str, Skipped> {
+        let address = self.address()?;
+        let revision = self.metadata.get("dubbo.metadata.revision");
+        let revision = revision.filter(|it| *it != "0" && it.is_ascii() && it.len() <= 256);
+        revision.map(String::as_str).ok_or_else(|| format!("{address} exports no service"))
+    }
+
+    /// Where to ask what the revision holds.
+    pub fn metadata_service(&self) -> Result<(Protocol, Address), Skipped> {
+        if self.metadata.get("dubbo.metadata.storage-type").is_some_and(|it| it == "remote") {
+            return Err("`metadata-type: remote` is not read; find B by interface".into());
+        }
+        let url = self.json("dubbo.metadata-service.url-params");
+        let protocol = url["protocol"].as_str().unwrap_or("dubbo").parse();
+        let protocol = protocol.or(Err("its metadata service speaks neither dubbo nor tri"))?;
+        let port = text(&url["port"]).unwrap_or_else(|| self.port.clone());
+        Ok((protocol, address_of(&self.host, &port)?))
+    }
+
+    pub fn judge(
+        &self,
+        services: &[Service],
+        wanted: &RegistrySettings,
+    ) -> Vec<Result<Entry, Skipped>> {
+        if services.is_empty() {
+            return vec![self.address().and_then(|at| Err(format!("{at} does not export it")))];
+        }
+        let endpoints = self.json("dubbo.endpoints");
+        let judge = |service: &Service| {
+            let mut endpoints = endpoints.as_array().into_iter().flatten();
+            let endpoint = endpoints.find(|it| it["protocol"] == service.protocol);
+            let port = service.port.clone().or_else(|| text(&endpoint?["port"]));
+            let mut parameters = self.metadata.clone();
+            parameters.extend(service.parameters.clone());
+            let (protocol, host) = (service.protocol.clone(), self.host.clone());
+            let port = port.unwrap_or_else(|| self.port.clone());
+            Export { protocol, host, port, parameters }.judge(wanted)
+        };
+        services.iter().map(judge).collect()
+    }
+
+    fn json(&self, name: &str) -> Value {
+        self.metadata.get(name).and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default()
+    }
+}
+
+impl Service {
+    /// The exports of `interface` in a `MetadataInfo`. None if it is not one.
+    pub fn all_in(info: &Value, interface: &str) -> Option<Vec<Self>> {
+        let services = info["services"].as_object()?.values();
+        let read = |service: &Value| {
+            let mut parameters = texts(&service["params"]);
+            for name in ["group", "version"] {
+                parameters.insert(name.into(), text(&service[name]).unwrap_or_default());
+            }
+            let port = service["port"].as_u64().filter(|port| *port > 0).map(|it| it.to_string());
+            Self { protocol: text(&service["protocol"]).unwrap_or_default(), port, parameters }
+        };
+        Some(services.filter(|service| service["name"] == interface).map(read).collect())
+    }
+}
+
+fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+fn texts(map: &Value) -> Parameters {
+    let pairs = map.as_object().into_iter().flatten();
+    pairs.filter_map(|(name, value)| Some((name.clone(), text(value)?))).collect()
+}

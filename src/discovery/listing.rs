@@ -1,0 +1,72 @@
+//! The providers that were found, and why the others were left out.
+
+use std::collections::HashSet;
+
+use super::entry::Skipped;
+use super::{Entry, Protocol};
+use crate::units::Address;
+
+pub(super) const PROVIDERS_MAX: usize = 4096;
+const REASONS_SHOWN_MAX: usize = 5;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Listing {
+    /// What was looked for, and where.
+    pub sought: String,
+    /// In order of address.
+    pub entries: Vec<Entry>,
+    pub skipped: Vec<Skipped>,
+}
+
+impl Listing {
+    pub(super) fn new(
+        sought: String,
+        found: impl IntoIterator<Item = Result<Entry, Skipped>>,
+        is_own: impl Fn(&Address) -> bool,
+    ) -> Self {
+        let (mut entries, mut skipped) = (Vec::new(), Vec::new());
+        for entry in found {
+            match entry {
+                Ok(entry) if is_own(&entry.address) => {
+                    skipped.push(format!("{} is this proxy", entry.address));
+                }
+                Ok(entry) => entries.push(entry),
+                Err(why) => skipped.push(why),
+            }
+        }
+        // After a crash, a provider's old entry stays a while beside its new one, with the old token.
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.started_at));
+        let mut seen = HashSet::new();
+        entries.retain(|entry| seen.insert((entry.address.to_string(), entry.protocol)));
+        entries.sort_by(|a, b| {
+            (a.address.as_str(), a.protocol).cmp(&(b.address.as_str(), b.protocol))
+        });
+        if entries.len() > PROVIDERS_MAX {
+            entries.truncate(PROVIDERS_MAX);
+            skipped.push(format!("only {PROVIDERS_MAX} providers are taken"));
+        }
+        skipped.sort();
+        skipped.dedup();
+        Self { sought, entries, skipped }
+    }
+
+    pub fn speaking(&self, protocol: Protocol) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| entry.protocol.is_none_or(|it| it == protocol))
+    }
+
+    /// For when no entry is left, or none that speaks `protocol`.
+    pub fn why_none(&self, protocol: Option<Protocol>) -> String {
+        let others = self.entries.iter().filter_map(|entry| {
+            entry.protocol.map(|protocol| format!("{} speaks {protocol}", entry.address))
+        });
+        let reasons = others.chain(self.skipped.iter().cloned());
+        let mut reasons: Vec<_> = reasons.take(REASONS_SHOWN_MAX).collect();
+        match self.entries.len() + self.skipped.len() - reasons.len() {
+            0 if reasons.is_empty() => reasons.push("none is registered".into()),
+            0 => {}
+            more => reasons.push(format!("and {more} more")),
+        }
+        let protocol = protocol.map(|it| format!("{it}:// ")).unwrap_or_default();
+        format!("no {protocol}provider of {}: {}", self.sought, reasons.join("; "))
+    }
+}

@@ -1,0 +1,28 @@
+//! Finds B's providers by DNS name or in a registry, and registers the proxy there.
+
+mod choice;
+mod entry;
+mod finder;
+mod instance;
+mod listing;
+mod metadata;
+mod nacos;
+mod offer;
+mod registration;
+mod registry;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod zookeeper;
+
+pub use choice::{Tag, busyness};
+pub use entry::{Entry, Protocol};
+pub use finder::{Finder, Source};
+pub use listing::Listing;
+pub use metadata::Ask;
+pub use offer::Offer;
+pub use registration::Registrations;
+pub use settings::{RegisterSettings, RegistrySettings};
+
+/// The libraries whose own log lines hold passwords and tokens.
+pub const TALKATIVE_CRATES: [&str; 2] = ["nacos_sdk", "zookeeper_client"];

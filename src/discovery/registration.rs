@@ -1,0 +1,81 @@
+//! Keeps the proxy's own entries in their registries.
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::Offer;
+use super::finder::RETRY_INTERVAL;
+use super::registry::{self, in_time};
+use crate::units::Millis;
+
+const LEAVE_TIME_MAX: Duration = Duration::from_secs(2);
+
+pub struct Registrations {
+    leaving: watch::Sender<()>,
+    tasks: JoinSet<()>,
+}
+
+impl Registrations {
+    /// A registry that is away is tried until it is back.
+    pub fn start(offers: Vec<Offer>) -> Self {
+        let (leaving, mut tasks) = (watch::Sender::new(()), JoinSet::new());
+        let started_at = jiff::Timestamp::now().as_millisecond() as Millis;
+        for offer in offers {
+            tasks.spawn(stay(offer, started_at, leaving.subscribe()));
+        }
+        Self { leaving, tasks }
+    }
+
+    /// Whether there was an entry to remove. One that cannot be removed ends with the process.
+    pub async fn leave(&mut self) -> bool {
+        let had_entries = !self.tasks.is_empty();
+        self.leaving.send_replace(());
+        _ = tokio::time::timeout(LEAVE_TIME_MAX, std::mem::take(&mut self.tasks).join_all()).await;
+        had_entries
+    }
+}
+
+async fn stay(offer: Offer, started_at: Millis, mut leaving: watch::Receiver<()>) {
+    let (settings, mut registry) = (&offer.registry, registry::open(&offer.registry));
+    let (service, group) = (&settings.service, &offer.group);
+    let keep_registered = async {
+        let mut was_registered = None;
+        loop {
+            let result = in_time(settings, registry.register(&offer, started_at)).await;
+            let is_news = was_registered.replace(result.is_ok()) != Some(result.is_ok());
+            match result {
+                Ok(stale) => {
+                    if is_news {
+                        tracing::info!(
+                            service,
+                            group,
+                            "registered as {} in {settings}",
+                            offer.address
+                        );
+                    }
+                    stale.await;
+                }
+                Err(error) => {
+                    if is_news {
+                        tracing::warn!(
+                            service,
+                            group,
+                            "cannot register; will try again: {error:#}"
+                        );
+                    }
+                    tokio::time::sleep(RETRY_INTERVAL).await;
+                }
+            }
+        }
+    };
+    tokio::select! {
+        () = keep_registered => {}
+        _ = leaving.changed() => {}
+    }
+    match registry.deregister(&offer, started_at).await {
+        Ok(()) => tracing::info!(service, group, "left {settings}"),
+        Err(error) => tracing::warn!(service, group, "cannot leave {settings}: {error:#}"),
+    }
+}

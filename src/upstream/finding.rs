@@ -1,0 +1,67 @@
+//! Keeps an upstream's pools in step with discovery.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::{Dialler, Upstream, UpstreamSettings};
+use crate::discovery::{Finder, Listing, Protocol, Source};
+
+/// How long a start waits for the first list.
+const FIRST_LIST_TIME_MAX: Duration = Duration::from_secs(5);
+
+impl UpstreamSettings {
+    /// None for fixed addresses. `listen` is the proxy's own, which is never taken for B's.
+    pub fn finder(&self, listen: SocketAddr, dialler: Arc<Dialler>) -> Option<Finder> {
+        let registry = self.registry.clone().map(Source::Registry);
+        let source = registry.or(self.dns.clone().map(Source::Dns))?;
+        let direct = Self { dns: None, registry: None, ..self.clone() };
+        let ask = move |address, call| -> BoxFuture<'static, _> {
+            let settings = Self { addresses: vec![address], ..direct.clone() };
+            let provider = Upstream::dialled("metadata", &settings, dialler.clone());
+            let deadline = Instant::now() + settings.timeout.duration();
+            Box::pin(async move { provider.send(&call, deadline).await })
+        };
+        Some(Finder::new(source, listen, Box::new(ask)))
+    }
+}
+
+impl Upstream {
+    /// Follows the providers until the upstream is dropped, even if the first look-up fails, which
+    /// this then says. Only the first call does anything.
+    pub async fn find_providers(self: &Arc<Self>, listen: SocketAddr) -> Result<(), String> {
+        let finder = self.settings.finder(listen, self.dialler.clone());
+        let Some(finder) = finder.filter(|_| self.following.get().is_none()) else { return Ok(()) };
+        let waiting = "no provider is known yet: the first look-up has had no answer";
+        self.take(Err(waiting.into()));
+        let (upstream, (tell, mut told)) = (Arc::downgrade(self), mpsc::channel(1));
+        let mut task = JoinSet::new();
+        task.spawn(finder.follow(self.name.clone(), move |found| {
+            upstream.upgrade().inspect(|upstream| upstream.take(found.clone()));
+            _ = tell.try_send(found.map(drop));
+        }));
+        _ = self.following.set(task);
+        let first = tokio::time::timeout(FIRST_LIST_TIME_MAX, told.recv()).await;
+        first.ok().flatten().unwrap_or_else(|| Err(waiting.into()))
+    }
+
+    /// The group that B is sent for a call in `group`.
+    pub fn group_for<'a>(&'a self, group: &'a str) -> &'a str {
+        let registry = self.settings.registry.as_deref();
+        let is_own =
+            registry.and_then(|it| it.register.as_ref()).is_some_and(|it| it.group == group);
+        registry.filter(|_| is_own).map_or(group, |registry| &registry.group)
+    }
+
+    pub(super) fn take(&self, found: Result<&Listing, String>) {
+        let (found, registry) = (found.as_deref(), self.settings.registry.as_deref());
+        self.dubbo.take(found, Protocol::Dubbo, registry);
+        self.relayed_http.take(found, Protocol::Triple, registry);
+        self.tracked_http.take(found, Protocol::Triple, registry);
+    }
+}

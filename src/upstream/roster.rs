@@ -1,0 +1,87 @@
+//! A pool's providers at one moment, where discovery names them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::pool::{Chosen, Link, Provider, Wish};
+use super::stamp::Stamp;
+use crate::call::Failure;
+use crate::discovery::{Entry, Listing, Protocol, RegistrySettings, Tag, busyness};
+use crate::units::{Address, Millis};
+
+pub(super) struct Roster<L> {
+    members: Vec<Member<L>>,
+    /// None where that cannot be known, as from DNS.
+    pub has_tags: Option<bool>,
+    default_tag: Option<Tag>,
+    why_empty: Arc<str>,
+}
+
+pub(super) struct Member<L> {
+    entry: Entry,
+    pub provider: Arc<Provider<L>>,
+    pub stamp: Option<Arc<Stamp>>,
+}
+
+impl<L: Link> Roster<L> {
+    pub fn empty(why: &str) -> Self {
+        Self { members: Vec::new(), has_tags: None, default_tag: None, why_empty: why.into() }
+    }
+
+    /// Providers that stay keep their connections. The others' close when their calls have ended.
+    pub fn next(
+        &self,
+        listing: &Listing,
+        protocol: Protocol,
+        registry: Option<&RegistrySettings>,
+        new_provider: impl Fn(&Address) -> Arc<Provider<L>>,
+    ) -> Self {
+        let old = self.members.iter().map(|it| (it.entry.address.as_str(), &it.provider));
+        let old: HashMap<_, _> = old.collect();
+        let member = |entry: &Entry| Member {
+            provider: (old.get(entry.address.as_str()))
+                .map_or_else(|| new_provider(&entry.address), |&kept| kept.clone()),
+            stamp: registry.and_then(|registry| Stamp::new(registry, entry)).map(Arc::new),
+            entry: entry.clone(),
+        };
+        let members: Vec<_> = listing.speaking(protocol).map(member).collect();
+        let default_tag = registry.and_then(|registry| registry.tag.clone());
+        Self {
+            has_tags: registry.map(|_| members.iter().any(|member| member.entry.tag.is_some())),
+            default_tag: default_tag.map(|name| Tag { name, forced: false }),
+            why_empty: listing.why_none(Some(protocol)).into(),
+            members,
+        }
+    }
+
+    pub fn fit_for<'a>(&'a self, wish: &'a Wish) -> impl Iterator<Item = &'a Member<L>> {
+        let asked = wish.tag.as_ref().or(self.default_tag.as_ref());
+        let tag = Tag::among(asked, self.members.iter().map(|member| &member.entry));
+        self.members.iter().filter(move |member| member.entry.tag.as_deref() == tag)
+    }
+
+    pub fn why_none(&self, wish: &Wish) -> Failure {
+        match &wish.tag {
+            _ if self.members.is_empty() => Failure::not_sent(self.why_empty.clone()),
+            Some(Tag { forced: true, .. }) => {
+                Failure::not_sent("no provider has the `dubbo.tag` that the call forces")
+            }
+            _ => {
+                Failure::not_sent("every provider has a `dubbo.tag`, and the call has none of them")
+            }
+        }
+    }
+
+    pub fn choose(&self, wish: &Wish) -> Option<Chosen<L>> {
+        let now = jiff::Timestamp::now().as_millisecond() as Millis;
+        let ranked = self.fit_for(wish).filter_map(|member| {
+            let link = member.provider.open_link_or_redial().filter(|link| link.is_ready())?;
+            let weight = member.entry.weight_at(now);
+            let busyness = busyness(weight, link.calls_in_flight(), fastrand::f64());
+            // Weight 0 is how a provider is taken out of service, so it outranks a failure.
+            Some(((weight == 0, wish.avoids(&*link)), busyness, link, member))
+        });
+        let (_, _, link, member) = ranked.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
+        Some(Chosen { link, stamp: member.stamp.clone() })
+    }
+}

@@ -1,0 +1,37 @@
+//! A network of one test's own, for programs that will not stay on loopback.
+
+use std::process::Command;
+
+use super::Dubbo;
+
+/// The machine's address in there. It is reserved for documentation, and leads nowhere else.
+pub const HOST: &str = "192.0.2.10";
+/// Holds the test's name in the process that runs it.
+pub const INSIDE: &str = "BACKORDER_TEST_NAMESPACE";
+
+/// Runs the calling test again in new namespaces, where alone `test` is awaited. Every port is free
+/// there, and every process ends with the test. It takes no privilege.
+pub async fn isolated(test: impl Future<Output = ()>) {
+    if std::env::var_os(INSIDE).is_some() {
+        return test.await;
+    }
+    // Maven needs the real network.
+    Dubbo::V3_3.class_path();
+    let name = std::thread::current().name().unwrap().to_owned();
+    let network = format!(
+        "ip link set lo up && ip link add own type veth peer name far && \
+         ip address add {HOST}/24 dev own && ip link set own up && ip link set far up && exec \"$@\""
+    );
+    let output = Command::new("unshare")
+        .args(["--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"])
+        .args(["sh", "-c", &network, "sh"])
+        .arg(std::env::current_exe().unwrap())
+        .args(["--exact", &name, "--include-ignored", "--nocapture"])
+        .env(INSIDE, &name)
+        .output()
+        .expect("`unshare`, from util-linux, is needed");
+    let [out, error] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    assert!(out.contains("running 1 test"), "no user namespace; see docs/testing.md: {error}");
+    print!("{out}{error}");
+    assert!(output.status.success(), "the test failed in its namespace");
+}
