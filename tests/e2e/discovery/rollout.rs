@@ -73,6 +73,10 @@ pub async fn play(kind: Kind, level: Level) {
         expect_log(proxy, "keeping the providers last found", 1).await;
     }
     expect_relayed(&a).await;
+    // r-nacos would also forget its logins, and no Nacos client logs in again before it is due.
+    if (kind, level) == (Kind::ZooKeeper, Level::Interface) {
+        stage.registry.lose_data();
+    }
     stage.registry.come_back().await;
     for proxy in &proxies {
         expect_log(proxy, "providers can be looked up again", 1).await;

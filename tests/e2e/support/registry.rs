@@ -57,6 +57,11 @@ impl Registry {
         self.process.take().unwrap().kill().await.unwrap();
     }
 
+    /// While it is away: it will come back knowing no session and no entry.
+    pub fn lose_data(&self) {
+        fs::remove_dir_all(self.folder.path().join("data")).unwrap();
+    }
+
     pub async fn come_back(&mut self) {
         let (mut command, port) = match self.kind {
             Kind::ZooKeeper => (self.zookeeper(), 2181),
