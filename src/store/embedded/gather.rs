@@ -3,46 +3,42 @@
 //! A commit has a large fixed cost. Handed over one by one, writes would make as many small groups
 //! as the disk can take, and spend the CPU on those.
 
+use std::sync::{Arc, Weak, mpsc};
+
 use parking_lot::Mutex;
 
-/// How often the first write of a group steps back while others keep joining.
+/// How often a group steps back while writes keep joining it.
 const TURNS_MAX: usize = 4;
 
-pub struct Gather<T>(Mutex<Vec<T>>);
-
-impl<T> Default for Gather<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
+pub struct Gather<T> {
+    group: Mutex<Vec<T>>,
+    groups: mpsc::Sender<Vec<T>>,
 }
 
-/// Hands the group over even if the task that began it is cancelled.
-struct Group<'a, T, F: Fn(Vec<T>)>(&'a Gather<T>, F);
-
-impl<T, F: Fn(Vec<T>)> Drop for Group<'_, T, F> {
-    fn drop(&mut self) {
-        let group = std::mem::take(&mut *self.0.0.lock());
-        self.1(group);
+impl<T: Send + 'static> Gather<T> {
+    pub fn new(groups: mpsc::Sender<Vec<T>>) -> Arc<Self> {
+        Arc::new(Self { group: Mutex::default(), groups })
     }
-}
 
-impl<T> Gather<T> {
-    /// The caller that begins a group calls `hand_over` with it.
-    pub async fn add(&self, write: T, hand_over: impl Fn(Vec<T>)) {
-        let mut len = {
-            let mut group = self.0.lock();
-            group.push(write);
-            group.len()
-        };
-        if len > 1 {
-            return;
+    pub fn add(self: &Arc<Self>, write: T) {
+        let mut group = self.group.lock();
+        group.push(write);
+        // A task of its own, so that no group depends on its first caller being polled again.
+        if group.len() == 1 {
+            tokio::spawn(Self::hand_over(Arc::downgrade(self)));
         }
-        let _group = Group(self, hand_over);
+    }
+
+    async fn hand_over(gather: Weak<Self>) -> Option<()> {
+        let mut len = 1;
         for _ in 0..TURNS_MAX {
             tokio::task::yield_now().await;
-            if std::mem::replace(&mut len, self.0.lock().len()) == len {
+            if std::mem::replace(&mut len, gather.upgrade()?.group.lock().len()) == len {
                 break;
             }
         }
+        let gather = gather.upgrade()?;
+        let group = std::mem::take(&mut *gather.group.lock());
+        gather.groups.send(group).ok()
     }
 }

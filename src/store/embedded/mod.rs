@@ -40,8 +40,7 @@ use crate::units::Millis;
 pub struct Embedded {
     folder: Arc<Folder>,
     index: SharedIndex,
-    gather: Gather<Job>,
-    jobs: mpsc::Sender<Vec<Job>>,
+    jobs: Arc<Gather<Job>>,
     // Declared after `jobs`, whose drop is what ends the thread.
     _writer: JoinOnDrop,
 }
@@ -72,19 +71,12 @@ impl Embedded {
         let (index, (jobs, queue)) = (writer.shared.clone(), mpsc::channel());
         let thread = std::thread::Builder::new().name("store".into());
         let thread = thread.spawn(move || writer.run(&queue)).map_err(unavailable)?;
-        Ok(Self {
-            folder,
-            index,
-            gather: Gather::default(),
-            jobs,
-            _writer: JoinOnDrop(Some(thread)),
-        })
+        Ok(Self { folder, index, jobs: Gather::new(jobs), _writer: JoinOnDrop(Some(thread)) })
     }
 
     async fn write(&self, route: &str, write: Write) -> Result<BatchNumber, StoreError> {
         let (done, answer) = oneshot::channel();
-        let job = Job { route: route.into(), write, done };
-        self.gather.add(job, |group| _ = self.jobs.send(group)).await;
+        self.jobs.add(Job { route: route.into(), write, done });
         answer.await.map_err(unavailable)?
     }
 
