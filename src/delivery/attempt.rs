@@ -153,7 +153,7 @@ impl Route {
         loop {
             loaded.batch.finish_send(result, self.now(), fastrand::f64(), self.rules());
             let with = With { event: event.clone(), ..With::default() };
-            let Err(mut error) = self.book.save_last(loaded, with).await else { return };
+            let Err(mut error) = self.book.save(&mut loaded, with).await else { return };
             loaded = loop {
                 if error != StoreError::Conflict {
                     if self.now() > lease.until + REWRITE_GRACE {

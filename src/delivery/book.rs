@@ -9,7 +9,10 @@ use tokio::sync::Notify;
 
 use super::Storage;
 use crate::item::{ITEMS_MAX, Position};
-use crate::ledger::{Batch, BatchNumber, Counters, Event, Footprint, Index, JournalEntry, Prints};
+use crate::ledger::{
+    Batch, BatchNumber, Cause, Counters, Damaged, Event, Footprint, Index, JournalEntry, Prints,
+    Status,
+};
 use crate::store::{Change, Commit, Entry, Part, Record, STAMP_LEN, Stamp, StoreError, Writes};
 
 const CONFLICTS_MAX: usize = 20;
@@ -19,19 +22,29 @@ pub struct Loaded {
     pub number: BatchNumber,
     pub batch: Batch,
     pub prints: Prints,
-    stamp: Stamp,
-    stored: Batch,
+    stored: Stored,
+}
+
+/// What the next write of a batch is a change from.
+struct Stored {
+    state: Bytes,
+    statuses: Vec<(Status, Option<Cause>)>,
     footprint: Footprint,
 }
 
+impl Stored {
+    fn of(batch: &Batch, state: Bytes, prints: &Prints) -> Self {
+        Self { state, statuses: batch.statuses(), footprint: batch.footprint(prints) }
+    }
+}
+
 impl Loaded {
-    fn new(number: BatchNumber, stamp: Stamp, batch: Batch, prints: Prints) -> Self {
-        let (stored, footprint) = (batch.clone(), batch.footprint(&prints));
-        Self { number, batch, prints, stamp, stored, footprint }
+    fn new(number: BatchNumber, state: Bytes, batch: Batch, prints: Prints) -> Self {
+        Self { number, stored: Stored::of(&batch, state, &prints), batch, prints }
     }
 
     pub fn is_changed(&self) -> bool {
-        self.batch != self.stored
+        self.batch.encode(Vec::new()).ok().as_deref() != self.stored.state.get(STAMP_LEN..)
     }
 }
 
@@ -63,11 +76,14 @@ pub struct Book {
     pub lanes_left: Notify,
 }
 
-fn stamped(batch: &Batch) -> Result<(Stamp, Bytes), StoreError> {
-    let stamp = fastrand::u64(..).to_le_bytes();
-    let mut state = Vec::with_capacity(128);
-    state.extend(stamp);
-    Ok((stamp, batch.encode(state)?.into()))
+fn stamped(batch: &Batch) -> Result<Bytes, StoreError> {
+    let mut state = Vec::with_capacity(512);
+    state.extend(fastrand::u64(..).to_le_bytes());
+    Ok(batch.encode(state)?.into())
+}
+
+pub fn stamp_of(state: &[u8]) -> Option<Stamp> {
+    state.first_chunk().copied()
 }
 
 impl Book {
@@ -84,38 +100,23 @@ impl Book {
         backlog_bytes_max: u64,
     ) -> Result<Loaded, StoreError> {
         batch.mark_keys(&prints);
-        let (stamp, state) = stamped(&batch)?;
-        let mut loaded = Loaded::new(0, stamp, batch, prints.clone());
-        let mut writes = Writes::between(&Footprint::default(), &loaded.footprint);
+        let state = stamped(&batch)?;
+        let mut loaded = Loaded::new(0, state.clone(), batch, prints.clone());
+        let mut writes = Writes::between(&Footprint::default(), &loaded.stored.footprint);
         writes.put =
             vec![(Part::State, state), (Part::Prints, prints.0.clone()), (Part::Call, call)];
         let hashes = if prints.is_replay() { Prints::default() } else { prints };
         let record = Record { writes, hashes, backlog_bytes_max };
         loaded.number = self.storage.record(&self.name, record).await?;
-        self.wake_for(&loaded.footprint);
+        self.wake_for(&loaded.stored.footprint);
         Ok(loaded)
     }
 
     /// After an error `loaded` is of no more use: load the batch again.
     pub async fn save(&self, loaded: &mut Loaded, with: With) -> Result<(), StoreError> {
-        (loaded.stamp, loaded.footprint) = self.write(loaded, with).await?;
-        loaded.stored.clone_from(&loaded.batch);
-        Ok(())
-    }
-
-    /// Like [`save`](Self::save), for a batch that is not needed afterwards.
-    pub async fn save_last(&self, mut loaded: Loaded, with: With) -> Result<(), StoreError> {
-        self.write(&mut loaded, with).await.map(drop)
-    }
-
-    async fn write(
-        &self,
-        loaded: &mut Loaded,
-        with: With,
-    ) -> Result<(Stamp, Footprint), StoreError> {
         let mut put = Vec::with_capacity(2);
         if let Some(event) = with.event {
-            let touched = loaded.batch.touched_since(&loaded.stored, &with.concerning);
+            let touched = loaded.batch.touched_since(&loaded.stored.statuses, &with.concerning);
             if !touched.is_empty() {
                 let entry = JournalEntry { at: self.storage.now(), event, touched }.encode()?;
                 put.push((
@@ -128,15 +129,14 @@ impl Book {
             loaded.batch.mark_keys(&loaded.prints);
             put.push((Part::Prints, loaded.prints.0.clone()));
         }
-        let (stamp, state) = stamped(&loaded.batch)?;
-        put.push((Part::State, state));
-        let footprint = loaded.batch.footprint(&loaded.prints);
+        let stored = Stored::of(&loaded.batch, stamped(&loaded.batch)?, &loaded.prints);
+        put.push((Part::State, stored.state.clone()));
         let change = Change {
             batch: loaded.number,
-            expect: Some(loaded.stamp),
+            expect: stamp_of(&loaded.stored.state),
             unless_hit: with.unless_hit,
             hits_seen: with.hits_seen,
-            writes: Writes { put, ..Writes::between(&loaded.footprint, &footprint) },
+            writes: Writes { put, ..Writes::between(&loaded.stored.footprint, &stored.footprint) },
         };
         let notes = Vec::from_iter(super::turns::note_for(&change.writes));
         let leaves_lanes = !notes.is_empty();
@@ -144,8 +144,9 @@ impl Book {
         if leaves_lanes {
             self.lanes_left.notify_one();
         }
-        self.wake_for(&footprint);
-        Ok((stamp, footprint))
+        self.wake_for(&stored.footprint);
+        loaded.stored = stored;
+        Ok(())
     }
 
     /// Saves each batch by itself, and passes over those that someone else has changed.
@@ -153,7 +154,7 @@ impl Book {
         &self,
         changes: impl IntoIterator<Item = (Loaded, With)>,
     ) -> Result<(), StoreError> {
-        let save = async |(loaded, with)| match self.save_last(loaded, with).await {
+        let save = async |(mut loaded, with)| match self.save(&mut loaded, with).await {
             Err(StoreError::Conflict) => Ok(()),
             saved => saved,
         };
@@ -226,15 +227,16 @@ impl Book {
     pub async fn states_some(
         &self,
         numbers: &mut &[BatchNumber],
-    ) -> Result<Vec<(BatchNumber, Stamp, Batch)>, StoreError> {
+        decode: fn(&[u8]) -> Result<Batch, Damaged>,
+    ) -> Result<Vec<(BatchNumber, Bytes, Batch)>, StoreError> {
         let (mut states, mut items) = (Vec::new(), 0);
         for (number, state) in self.read_some(Part::State, &mut { *numbers }).await? {
             *numbers = &numbers[1..];
             let Some(state) = state else { continue };
-            let (stamp, batch) = state.split_first_chunk().unwrap_or((&[0; STAMP_LEN], &[]));
-            let batch = Batch::decode(batch).map_err(|error| self.damaged(number, error))?;
+            let batch = decode(state.get(STAMP_LEN..).unwrap_or_default())
+                .map_err(|error| self.damaged(number, error))?;
             items += batch.items().len();
-            states.push((number, *stamp, batch));
+            states.push((number, state, batch));
             if items >= ITEMS_MAX / 8 {
                 break;
             }
@@ -244,14 +246,14 @@ impl Book {
 
     /// Like [`states_some`](Self::states_some), ready to be changed.
     pub async fn load_some(&self, numbers: &mut &[BatchNumber]) -> Result<Vec<Loaded>, StoreError> {
-        let states = self.states_some(numbers).await?;
+        let states = self.states_some(numbers, Batch::decode).await?;
         let found: Vec<_> = states.iter().map(|(number, ..)| *number).collect();
         let (mut rest, mut prints) = (&found[..], Vec::new());
         while !rest.is_empty() {
             prints.extend(self.read_some(Part::Prints, &mut rest).await?);
         }
-        let loaded = states.into_iter().zip(prints).filter_map(|((number, stamp, batch), read)| {
-            Some(Loaded::new(number, stamp, batch, Prints(read.1?)))
+        let loaded = states.into_iter().zip(prints).filter_map(|((number, state, batch), read)| {
+            Some(Loaded::new(number, state, batch, Prints(read.1?)))
         });
         Ok(loaded.collect())
     }

@@ -32,7 +32,7 @@ pub async fn block_lost_sends(route: &Route) -> Result<(), StoreError> {
         let (numbers, mut expired) = (batches_of(&leased), Vec::new());
         let mut rest = &numbers[..];
         while !rest.is_empty() {
-            let states = route.book.states_some(&mut rest).await?;
+            let states = route.book.states_some(&mut rest, Batch::decode_outline).await?;
             expired.extend(states.iter().filter(|state| ran_out(&state.2)).map(|state| state.0));
         }
         if !expired.is_empty() {

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::Delivery;
-use super::book::Book;
+use super::book::{Book, stamp_of};
 use super::chore::Chore;
 use crate::ledger::{Batch, BatchNumber, Counter, Footprint, Index, Prints};
-use crate::store::{Change, Commit, Entry, NO_ROUTE, Part, Stamp, StoreError, Writes};
+use crate::store::{Change, Commit, Entry, NO_ROUTE, Part, StoreError, Writes};
 use crate::units::{Millis, Period};
 
 const PAGE: usize = 512;
@@ -27,7 +28,7 @@ pub struct Trimming {
     expire_at: Instant,
 }
 
-type Closed = (BatchNumber, Stamp, Batch);
+type Closed = (BatchNumber, Bytes, Batch);
 
 impl Chore for Trimming {
     async fn step(&mut self, delivery: &Delivery) -> Result<Duration, StoreError> {
@@ -114,13 +115,13 @@ async fn removable(
     let needed = unchecked.into_iter().chain(hits.iter().map(|hit| hit.batch)).chain(unknown_hits);
     let first_needed = needed.min().unwrap_or(BatchNumber::MAX);
     numbers.retain(|number| *number < first_needed);
-    let mut states = book.states_some(&mut &numbers[..]).await?;
+    let mut states = book.states_some(&mut &numbers[..], Batch::decode_outline).await?;
     states.retain(|(.., batch)| batch.closed_at().is_some());
     Ok(states)
 }
 
 async fn remove(book: &Book, closed: Vec<Closed>) -> Result<(), StoreError> {
-    let change = |(number, stamp, batch): Closed| {
+    let change = |(number, state, batch): Closed| {
         let mut writes =
             Writes::between(&batch.footprint(&Prints::default()), &Footprint::default());
         // The totals go on counting what has left the history.
@@ -129,7 +130,7 @@ async fn remove(book: &Book, closed: Vec<Closed>) -> Result<(), StoreError> {
         writes.deltas[Counter::HistoryBytes] = bytes;
         writes.delete = vec![Part::State, Part::Prints, Part::Call];
         writes.delete.extend((0..batch.journal_len()).map(Part::Journal));
-        Change { batch: number, expect: Some(stamp), writes, ..Change::default() }
+        Change { batch: number, expect: stamp_of(&state), writes, ..Change::default() }
     };
     let changes: Vec<_> = closed.into_iter().map(change).collect();
     if changes.is_empty() {

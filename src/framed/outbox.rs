@@ -1,7 +1,7 @@
 //! Writes frames from many tasks, as few system calls as it can.
 
 use std::io::{self, IoSlice};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 
 use backorder_codec::dubbo::{Frame, HEADER_LEN, Header, Reply};
@@ -26,6 +26,7 @@ pub struct Outbox {
     queue: Mutex<Queue>,
     queued_bytes: AtomicUsize,
     written: Notify,
+    gathers: AtomicBool,
 }
 
 #[derive(Default)]
@@ -111,11 +112,16 @@ impl Outbox {
         }
     }
 
-    /// Writes until the outbox is closed. With `gather`, other tasks get a turn to add to a write.
-    pub async fn drain(&self, mut socket: impl AsyncWrite + Unpin, gather: bool) -> io::Result<()> {
+    /// From now on, other tasks that are ready get their turn before each write.
+    pub fn gather(&self) {
+        self.gathers.store(true, Relaxed);
+    }
+
+    /// Writes until the outbox is closed.
+    pub async fn drain(&self, mut socket: impl AsyncWrite + Unpin) -> io::Result<()> {
         let mut chunks = Vec::new();
         while self.has_frames().await {
-            if gather {
+            if self.gathers.load(Relaxed) {
                 tokio::task::yield_now().await;
             }
             {

@@ -22,9 +22,10 @@ impl Writer {
     /// The task ends when all is written.
     pub fn start(socket: WriteHalf) -> (Self, JoinHandle<()>) {
         let outbox = Arc::new(Outbox::default());
+        outbox.gather();
         let writing = outbox.clone();
         let task = tokio::spawn(async move {
-            if let Err(error) = writing.drain(socket, true).await {
+            if let Err(error) = writing.drain(socket).await {
                 tracing::debug!(%error, "cannot write to a connection");
             }
             writing.close();

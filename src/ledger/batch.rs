@@ -34,7 +34,8 @@ pub struct Batch {
     /// First, so that a search can read it alone. See [`KeySearch`](super::KeySearch).
     pub(super) key_marks: bytes::Bytes,
     pub(super) origin: Origin,
-    #[serde(with = "super::encoding::runs")]
+    /// Stored after the other fields, as runs.
+    #[serde(skip)]
     pub(super) items: Vec<Item>,
     pub(super) closed_at: Option<Millis>,
     /// The call, its prints and its journal.
@@ -109,7 +110,9 @@ impl Batch {
     }
 
     pub fn positions(&self, wanted: impl Fn(&Item) -> bool) -> Vec<Position> {
-        (0..).zip(&self.items).filter(|(_, item)| wanted(item)).map(|(at, _)| at).collect()
+        let mut positions = Vec::with_capacity(self.items.len());
+        positions.extend((0..).zip(&self.items).filter(|(_, item)| wanted(item)).map(|it| it.0));
+        positions
     }
 
     /// Counts a new journal entry, and returns its number.

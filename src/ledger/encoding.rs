@@ -1,19 +1,37 @@
 //! How batches and journal entries are stored: postcard, so the order of fields is the format.
 
-use super::{Batch, JournalEntry};
+use super::{Batch, Item, JournalEntry};
+use crate::item::ITEMS_MAX;
 
 #[derive(Debug, thiserror::Error)]
 #[error("a stored record cannot be read or written: {0}")]
 pub struct Damaged(#[from] postcard::Error);
 
 impl Batch {
-    /// Appends the batch to `prefix`.
+    /// Appends the batch to `prefix`. Equal neighbours among its items are written once.
     pub fn encode(&self, prefix: Vec<u8>) -> Result<Vec<u8>, Damaged> {
-        Ok(postcard::to_extend(self, prefix)?)
+        let runs: Vec<_> = self.items.chunk_by(Item::eq).map(|run| (run.len(), &run[0])).collect();
+        Ok(postcard::to_extend(&(self, runs), prefix)?)
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Damaged> {
-        Ok(postcard::from_bytes(bytes)?)
+        Self::decode_runs(bytes, |len| len)
+    }
+
+    /// Has one item for each run of equal ones: enough to remove the batch, and much cheaper.
+    pub fn decode_outline(bytes: &[u8]) -> Result<Self, Damaged> {
+        Self::decode_runs(bytes, |_| 1)
+    }
+
+    fn decode_runs(bytes: &[u8], kept: fn(usize) -> usize) -> Result<Self, Damaged> {
+        let (mut batch, runs): (Self, Vec<(usize, Item)>) = postcard::from_bytes(bytes)?;
+        for (len, item) in runs {
+            if len > ITEMS_MAX - batch.items.len() {
+                return Err(postcard::Error::DeserializeBadEncoding.into());
+            }
+            batch.items.extend(std::iter::repeat_n(item, kept(len)));
+        }
+        Ok(batch)
     }
 }
 
@@ -24,29 +42,5 @@ impl JournalEntry {
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Damaged> {
         Ok(postcard::from_bytes(bytes)?)
-    }
-}
-
-/// Equal neighbours are written once, so a batch that wholly succeeds has one run.
-pub(super) mod runs {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
-    use crate::item::ITEMS_MAX;
-    use crate::ledger::Item;
-
-    pub fn serialize<S: Serializer>(items: &[Item], to: S) -> Result<S::Ok, S::Error> {
-        let runs = items.chunk_by(Item::eq).map(|run| (run.len(), &run[0]));
-        runs.collect::<Vec<_>>().serialize(to)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Item>, D::Error> {
-        let mut items = Vec::new();
-        for (len, item) in Vec::<(usize, Item)>::deserialize(from)? {
-            if len > ITEMS_MAX - items.len() {
-                return Err(de::Error::custom("too many items"));
-            }
-            items.extend(std::iter::repeat_n(item, len));
-        }
-        Ok(items)
     }
 }

@@ -71,13 +71,22 @@ impl Batch {
         Event::Sent { reply, on_the_wire, patches: self.patches.len() as u32 }
     }
 
+    pub fn statuses(&self) -> Vec<(Status, Option<Cause>)> {
+        self.items.iter().map(|item| (item.status(), item.cause())).collect()
+    }
+
     /// The items whose status or cause differs from `before`, and those in `also`, which is sorted.
-    pub fn touched_since(&self, before: &Self, also: &[Position]) -> Vec<Touched> {
+    pub fn touched_since(
+        &self,
+        before: &[(Status, Option<Cause>)],
+        also: &[Position],
+    ) -> Vec<Touched> {
         let mut runs: Vec<Touched> = Vec::new();
         for (position, item) in (0..).zip(&self.items) {
             let state = (item.status(), item.cause());
-            let was = before.items.get(position as usize).map(|old| (old.status(), old.cause()));
-            if was == Some(state) && also.binary_search(&position).is_err() {
+            if before.get(position as usize) == Some(&state)
+                && also.binary_search(&position).is_err()
+            {
                 continue;
             }
             match runs.last_mut() {

@@ -64,7 +64,7 @@ pub async fn serve(
     };
     let ended = tokio::select! {
         biased;
-        ended = consumer.outbox.drain(writer, false) => ended,
+        ended = consumer.outbox.drain(writer) => ended,
         ended = reading => ended,
     };
     consumer.outbox.close();
@@ -126,6 +126,8 @@ async fn take_call(proxy: &Proxy, consumer: &Arc<Consumer>, Frame { header, body
     match (pass, call) {
         // A tracked one-way call goes to B two-way, since only a reply can settle its items.
         (Some(pass), call) => {
+            // Written back to back, and not between verdicts, answers wake their readers less often.
+            waiting.consumer.outbox.gather();
             let answer = |answer: Result<Reply, _>| match answer {
                 Ok(Reply::Dubbo(reply)) => waiting.answer(Ok(Some(reply))),
                 other => waiting.answer(other.map(|_| None)),

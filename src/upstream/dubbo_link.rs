@@ -110,7 +110,8 @@ impl Link for DubboLink {
         });
         let (reader, writer) = socket.into_split();
         let (writing, reading) = (link.clone(), link.clone());
-        let mut writes = tokio::spawn(async move { writing.outbox.drain(writer, true).await });
+        link.outbox.gather();
+        let mut writes = tokio::spawn(async move { writing.outbox.drain(writer).await });
         tokio::spawn(async move {
             let ended = tokio::select! {
                 biased;

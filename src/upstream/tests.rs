@@ -36,7 +36,7 @@ async fn fake(name: &'static str, permits: usize) -> Fake {
                 outbox.push_reply(frame.header.id, &dubbo::Reply::from_json(&json!(name)).unwrap());
             }
         };
-        tokio::select! { () = answer => {}, _ = outbox.drain(writer, false) => {} }
+        tokio::select! { () = answer => {}, _ = outbox.drain(writer) => {} }
     });
     Fake { entry, permits, calls }
 }

@@ -38,7 +38,7 @@ async fn serve_connection(socket: TcpStream, story: mpsc::Sender<Ask>) {
         }
         outbox.close();
     };
-    _ = tokio::join!(reading, outbox.drain(writer, false));
+    _ = tokio::join!(reading, outbox.drain(writer));
 }
 
 async fn answer(frame: Frame, outbox: Arc<Outbox>, story: mpsc::Sender<Ask>) -> anyhow::Result<()> {

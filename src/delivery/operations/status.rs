@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Progress;
 use crate::delivery::{Delivery, Route};
-use crate::ledger::{Counter, Index, Mode, Status};
+use crate::ledger::{Batch, Counter, Index, Mode, Status};
 use crate::metrics::series;
 use crate::store::StoreError;
 
@@ -59,7 +59,7 @@ impl Route {
         let counters = self.book.counters().await?;
         let open = [Index::Sending, Index::Blocked, Index::Error];
         let oldest = self.book.batches_in(&open, 0, 1).await?;
-        let oldest = self.book.states_some(&mut &oldest[..]).await?.pop();
+        let oldest = self.book.states_some(&mut &oldest[..], Batch::decode_outline).await?.pop();
         let age = oldest.map(|(.., batch)| self.now().saturating_sub(batch.origin().received_at));
         Ok(RouteStatus {
             name: self.name().to_owned(),

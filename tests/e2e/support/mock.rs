@@ -167,7 +167,7 @@ async fn serve(socket: TcpStream, mind: Arc<Mutex<Mind>>) {
         }
         outbox.close();
     };
-    _ = tokio::join!(reading, outbox.drain(writer, false));
+    _ = tokio::join!(reading, outbox.drain(writer));
 }
 
 impl Mind {
