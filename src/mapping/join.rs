@@ -97,10 +97,23 @@ impl<'a> Join<'a> {
         for position in 0..found.all().len() {
             writer.key(reader, Place { elements: found, position })?;
             keys::normalize(&mut writer.text, self.items.mapping.request.ignore_case);
-            let item = self.by_key.get(&*writer.text).ok_or_else(|| not_sent(rows, position))?;
-            named.push(*item);
+            let item = self.named_by(&writer.text, named.last().copied());
+            named.push(item.ok_or_else(|| not_sent(rows, position))?);
         }
         Ok(named)
+    }
+
+    /// Rows mostly come in the order sent, and trying the next item costs less than a look-up.
+    #[inline]
+    fn named_by(&self, key: &str, previous: Option<Named>) -> Option<Named> {
+        match previous {
+            Some(Named::At(at))
+                if self.repeats.is_empty() && self.items.keys.get(at + 1) == Some(key) =>
+            {
+                Some(Named::At(at + 1))
+            }
+            _ => self.by_key.get(key).copied(),
+        }
     }
 
     fn index_keys(&mut self) {

@@ -17,6 +17,8 @@ use super::replay::replay;
 const SEGMENT_BYTES: u32 = 32 << 20;
 /// The log may be twice its live bytes, and this much more, before blobs are moved to free it.
 const SLACK_BYTES: u64 = 64 << 20;
+/// Segments die in bursts, so a busy log keeps some dead ones past a checkpoint.
+const SPARES_KEPT: usize = 4;
 
 pub struct Engine {
     folder: Arc<Folder>,
@@ -122,7 +124,9 @@ impl Engine {
     /// Syncs the index, and gives up the segments that nothing needs any more. Before the next
     /// write, wait for the readers that began before this.
     pub fn checkpoint(&mut self) -> Result<(), Fault> {
-        for unused in self.spares.drain(..) {
+        let busy = self.unsynced_bytes >= SEGMENT_BYTES as usize && !self.folder.is_nearly_full();
+        let kept = if busy { self.spares.len().min(SPARES_KEPT) } else { 0 };
+        for unused in self.spares.drain(kept..) {
             fs::remove_file(self.folder.segment_file(unused))?;
         }
         let tight = self.folder.is_nearly_full();
