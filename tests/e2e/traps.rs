@@ -63,17 +63,16 @@ async fn cut_every_sample(way: Way) {
         let items = if method == "shipment" { "args.0.parcels.*" } else { "args.0.*" };
         tracked_route(method, &format!("traps.ParcelService.{method}"), items)
     };
-    let b = Scenario::new(way).await.b();
-    let proxy = Proxy::before(b, &METHODS.map(route).concat()).await;
+    let jvms = Scenario::new(way).await;
+    let proxy = Proxy::before(jvms.b(), &METHODS.map(route).concat()).await;
     for (method, samples) in METHODS {
-        join_all(samples.iter().map(|sample| cut(way, &proxy, method, sample))).await;
+        join_all(samples.iter().map(|sample| cut(jvms.another(), &proxy, method, sample))).await;
         let items = samples.len() * SENDS[0].len();
         proxy.expect_totals(method, json!({"received": items, "SUCCESS": items})).await;
     }
 }
 
-async fn cut(way: Way, proxy: &Proxy, method: &str, sample: &str) {
-    let scenario = Scenario::new(way).await;
+async fn cut(scenario: Scenario, proxy: &Proxy, method: &str, sample: &str) {
     let key = |position: &usize| format!("{sample}-{position:02}");
     let steps = |position| {
         let resends = SENDS[1..].iter().filter(|send| send.contains(position)).count();

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 
 use backorder::net::ClientTlsSettings;
 use backorder::units::Address;
@@ -79,14 +80,12 @@ impl Certificates {
 #[tokio::test]
 async fn java_speaks_mutual_tls_on_both_sides_and_both_protocols() {
     let certificates = Certificates::new();
-    let consumer = &*Box::leak(Box::new(certificates.jvm("Consumer", "client")));
+    let consumer = Arc::new(certificates.jvm("Consumer", "client"));
     let options = json!({"parameters": {"ssl-enabled": "true"}});
     let provider = Provider::start_in(certificates.jvm("Provider", "server"), options).await;
-    let both = BothProtocols(BothProtocols::WAYS.map(|way| {
-        let mut scenario = Scenario::against(provider.clone(), way);
-        scenario.consumer = consumer;
-        scenario
-    }));
+    let both = BothProtocols(
+        BothProtocols::WAYS.map(|way| Scenario::between(consumer.clone(), provider.clone(), way)),
+    );
     let routes = both.settings(&format!("tls: {}", certificates.yaml("ca")));
     let proxy = Proxy::start(&format!("tls: {}\n{routes}", certificates.yaml("client_ca"))).await;
     // Many TLS records in each direction.

@@ -155,7 +155,7 @@ pub struct Scenario {
     pub name: String,
     pub way: Way,
     pub provider: Arc<Provider>,
-    pub consumer: &'static Jvm,
+    pub consumer: Arc<Jvm>,
 }
 
 impl Scenario {
@@ -164,10 +164,23 @@ impl Scenario {
     }
 
     pub fn against(provider: Arc<Provider>, way: Way) -> Self {
-        static CONSUMERS: [OnceLock<Jvm>; 3] = [const { OnceLock::new() }; 3];
+        static CONSUMERS: [OnceLock<Arc<Jvm>>; 3] = [const { OnceLock::new() }; 3];
+        let start = || Arc::new(Jvm::start(way.dubbo, "Consumer"));
+        // Dubbo 3.2 redials Triple on its I/O threads, so one test's dead proxy would stall others.
+        let consumer = match (way.dubbo, way.protocol()) {
+            (Dubbo::V3_2, "tri") => start(),
+            _ => CONSUMERS[way.dubbo as usize].get_or_init(start).clone(),
+        };
+        Self::between(consumer, provider, way)
+    }
+
+    /// A further scenario on the same JVMs.
+    pub fn another(&self) -> Self {
+        Self::between(self.consumer.clone(), self.provider.clone(), self.way)
+    }
+
+    pub fn between(consumer: Arc<Jvm>, provider: Arc<Provider>, way: Way) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(0);
-        let consumer =
-            CONSUMERS[way.dubbo as usize].get_or_init(|| Jvm::start(way.dubbo, "Consumer"));
         Self { name: format!("s{}", MADE.fetch_add(1, Relaxed)), way, provider, consumer }
     }
 
@@ -241,7 +254,7 @@ impl Scenario {
 
 impl Drop for Scenario {
     fn drop(&mut self) {
-        for jvm in [self.consumer, &self.provider.jvm] {
+        for jvm in [&*self.consumer, &self.provider.jvm] {
             jvm.tell("end", json!({"scenario": self.name}));
         }
     }
