@@ -5,10 +5,10 @@ use std::net::TcpListener;
 use reqwest::Method;
 use serde_json::json;
 
-use super::{BothProtocols, ROUTES, progress};
+use super::{BothProtocols, LOAD_THREADS, ROUTES, progress};
 use crate::support::mock::{EAGER, MockA, MockB, Reaction, route};
 use crate::support::redis_server::{SYNCED, Server, free_port};
-use crate::support::{Call, Proxy, Tap, eventually};
+use crate::support::{Call, Made, Proxy, Scenario, Tap, eventually};
 
 async fn terminate(proxy: &Proxy) {
     proxy.signal("TERM");
@@ -19,6 +19,13 @@ async fn terminate(proxy: &Proxy) {
 /// Dubbo's own availability check and retries.
 fn as_dubbo_has_it(call: Call) -> Call {
     call.without("cluster.availablecheck").without("retries")
+}
+
+async fn expect_unseen_by_b(scenario: &Scenario, calls: &[&Made]) {
+    let received = scenario.received(1).await;
+    for call in calls {
+        assert!(received.iter().all(|seen| seen.keys != call.keys), "{call:?}");
+    }
 }
 
 /// Moves it to a port that no other test can be given while it is away.
@@ -55,12 +62,11 @@ async fn a_rolling_restart_of_two_replicas_loses_nothing() {
     let failed = both.expect_nothing_lost(&proxies[0], &made).await;
     assert!(failed[0].is_empty(), "{:?}", failed[0]);
     // Java fails, with no retry, a Triple call that it is writing as the GOAWAY comes.
-    let (received, threads) = (both.0[1].received(1).await, 3);
-    assert!(failed[1].len() <= threads * proxies.len(), "{:?}", failed[1]);
+    assert!(failed[1].len() <= LOAD_THREADS * proxies.len(), "{:?}", failed[1]);
     for call in &failed[1] {
         assert!(format!("{:?}", call.outcome).contains("Http2 exception"), "{call:?}");
-        assert!(received.iter().all(|seen| seen.keys != call.keys), "{call:?}");
     }
+    expect_unseen_by_b(&both.0[1], &failed[1]).await;
     assert!(!proxies.iter().any(|proxy| proxy.log().contains("leases ran out")));
 }
 
@@ -85,8 +91,7 @@ async fn under_socket_activation_java_finds_the_next_process() {
     let failed = both.expect_nothing_lost(&proxy, &made).await;
     assert!(failed[0].is_empty(), "{:?}", failed[0]);
     // A Triple consumer with one address refuses its own calls until it has connected again.
-    let received = both.0[1].received(1).await;
-    assert!(failed[1].iter().all(|call| received.iter().all(|seen| seen.keys != call.keys)));
+    expect_unseen_by_b(&both.0[1], &failed[1]).await;
 }
 
 #[tokio::test]

@@ -14,6 +14,7 @@ use serde_json::json;
 use crate::support::{Call, Dubbo, Made, Outcome, Proxy, Scenario, Way, Wire, eventually};
 
 const ROUTES: [&str; 2] = ["orders", "triple"];
+const LOAD_THREADS: usize = 3;
 
 /// A Java consumer and provider on dubbo://, and on Triple. Each has one of [`ROUTES`].
 struct BothProtocols([Scenario; 2]);
@@ -48,7 +49,8 @@ impl BothProtocols {
     ) -> [Vec<Made>; 2] {
         let load = async |scenario: &Scenario, method, sample| {
             scenario.script(json!({"forgetOneIn": 10, "calls": [{"delayMs": 5}]})).await;
-            let size = json!({"threads": 3, "calls": 1_000_000, "items": 5, "pauseMs": 20});
+            let size =
+                json!({"threads": LOAD_THREADS, "calls": 1_000_000, "items": 5, "pauseMs": 20});
             scenario.load(&shape(Call::new(to, method).sample(sample, &[])), size).await
         };
         let loads = join(
