@@ -77,8 +77,9 @@ impl ChannelSettings {
     }
 }
 
+/// What each kind of channel does. See the methods of [`Channel`].
 #[async_trait]
-trait Transport: Send + Sync {
+pub trait Transport: Send + Sync {
     async fn send(&self, alert: &Alert) -> Result<(), SendError>;
 
     async fn reach(&self) -> Result<(), SendError>;
@@ -108,6 +109,10 @@ impl Channel {
             ChannelSettings::Slack(it) => Arc::new(slack::Slack::new(it)?),
             ChannelSettings::Alertmanager(it) => Arc::new(alertmanager::Alertmanager::new(it)?),
         }))
+    }
+
+    pub fn over(transport: Arc<dyn Transport>) -> Self {
+        Self(transport)
     }
 
     /// Tries once. `Ok` means that the service gave its own success signal.

@@ -16,6 +16,7 @@ mod throttle;
 
 use std::sync::{Arc, OnceLock};
 
+use async_trait::async_trait;
 use backorder_codec::{Reply, Request};
 pub use breaker::Breaker;
 pub use dial::Dialler;
@@ -77,6 +78,13 @@ impl UpstreamSettings {
     }
 }
 
+/// Takes whole calls to B in place of the connections, as in a simulation.
+#[async_trait]
+pub trait Carrier: Send + Sync {
+    /// Sends nothing after `deadline`, and waits no longer.
+    async fn carry(&self, request: &Request, deadline: Instant) -> Answer;
+}
+
 pub struct Upstream {
     pub name: String,
     pub timeout: Period,
@@ -87,6 +95,7 @@ pub struct Upstream {
     pub relayed_http: Pool<HttpLink>,
     /// Apart from the relayed calls, whose stalled streams could use up a connection's window.
     tracked_http: Pool<HttpLink>,
+    carrier: Option<Arc<dyn Carrier>>,
     settings: UpstreamSettings,
     /// The task that follows discovery, which ends when this is dropped.
     following: OnceLock<JoinSet<()>>,
@@ -109,9 +118,14 @@ impl Upstream {
             relayed_http: Pool::new(&settings.addresses, &dialler),
             tracked_http: Pool::new(&settings.addresses, &dialler),
             dialler,
+            carrier: None,
             settings: settings.clone(),
             following: OnceLock::new(),
         }
+    }
+
+    pub fn carried_by(self, carrier: Arc<dyn Carrier>) -> Self {
+        Self { carrier: Some(carrier), ..self }
     }
 
     /// Sends a whole call and waits for its whole reply. Nothing is sent after `deadline`.
@@ -126,6 +140,9 @@ impl Upstream {
         request: &Request,
         deadline: Instant,
     ) -> Answer {
+        if let Some(carrier) = &self.carrier {
+            return carrier.carry(request, deadline).await;
+        }
         match request {
             Request::Dubbo(call) => {
                 self.dubbo.call(call, deadline, provider).await.map(Reply::Dubbo)
