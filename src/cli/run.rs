@@ -1,5 +1,6 @@
 //! `backorder run`.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 
@@ -40,7 +41,9 @@ impl Run {
         let (mut stop, mut hangup) = (pin!(stop_signal()?), signal(SignalKind::hangup())?);
         let mut server = Server::start(config).await?;
         let mut requests = server.reload_requests();
-        println!("listening on {}, admin on {}", server.address, server.admin_address);
+        // It must serve even if this goes to a file on a full disk.
+        let (calls, admin) = (server.address, server.admin_address);
+        _ = writeln!(std::io::stdout(), "listening on {calls}, admin on {admin}");
         loop {
             tokio::select! {
                 biased;

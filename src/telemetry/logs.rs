@@ -48,7 +48,8 @@ impl LogSettings {
         let levels = format!("{},backorder={}", self.level.min(Level::Info), self.level);
         let filter = EnvFilter::try_from_env("BACKORDER_LOG").unwrap_or_else(|_| levels.into());
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-        let logs = logs.with_writer(std::io::stderr);
+        // Saying that a line could not be written would panic, as when the log's disk is full.
+        let logs = logs.with_writer(std::io::stderr).log_internal_errors(false);
         // No level, however it is set, lets these be heard.
         let hush =
             filter_fn(|line| !TALKATIVE_CRATES.iter().any(|it| line.target().starts_with(it)));

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use redb::{Database, Durability};
@@ -62,6 +61,7 @@ impl Engine {
         drop(tables);
         transaction.commit()?;
         let segment = folder.create_segment(end.segment)?;
+        folder.disk.refill_reserve();
         let (index, frame, stuck) = (Arc::new(index), Frame::default(), HashSet::new());
         Ok(Self {
             folder,
@@ -92,10 +92,12 @@ impl Engine {
             return Ok(made);
         }
         let (frame, offset) = (self.frame.seal(), self.end.offset.into());
+        let Folder { disk, confirmed, .. } = &*self.folder;
         let logged =
-            self.segment.write_all_at(frame, offset).and_then(|()| self.segment.sync_data());
+            disk.write(&self.segment, frame, offset).and_then(|()| self.segment.sync_data());
         logged.inspect_err(|_| _ = self.segment.set_len(offset))?;
         self.end = self.end.plus(frame.len());
+        disk.making_room(|| confirmed.note(self.end))?;
         self.unsynced_bytes += frame.len();
         tables.applied_through(self.end)?;
         drop(tables);
@@ -124,17 +126,21 @@ impl Engine {
     /// Syncs the index, and gives up the segments that nothing needs any more. Before the next
     /// write, wait for the readers that began before this.
     pub fn checkpoint(&mut self) -> Result<(), Fault> {
+        self.folder.check_files(self.end)?;
         let busy = self.unsynced_bytes >= SEGMENT_BYTES as usize && !self.folder.is_nearly_full();
         let kept = if busy { self.spares.len().min(SPARES_KEPT) } else { 0 };
         for unused in self.spares.drain(kept..) {
             fs::remove_file(self.folder.segment_file(unused))?;
         }
+        self.folder.disk.refill_reserve();
         let tight = self.folder.is_nearly_full();
         if tight && self.end.offset >= SEGMENT_BYTES / 32 {
             self.begin_segment()?;
         }
-        for segment in self.sparse_segments(if tight { 0 } else { SLACK_BYTES })? {
-            self.empty(segment)?;
+        for (segment, live) in self.sparse_segments(if tight { 0 } else { SLACK_BYTES })? {
+            if self.folder.disk.can_spare(live.into()) {
+                self.empty(segment)?;
+            }
         }
         let mut transaction = self.index.begin_write()?;
         transaction.set_quick_repair(true);
@@ -155,7 +161,7 @@ impl Engine {
     }
 
     /// Most segments die by themselves as the history moves on. These are held by a few open batches.
-    fn sparse_segments(&mut self, slack: u64) -> Result<Vec<u32>, Fault> {
+    fn sparse_segments(&mut self, slack: u64) -> Result<Vec<(u32, u32)>, Fault> {
         let mut sealed = self.transact(|writing| writing.tables.segments())?;
         sealed.retain(|&(it, _, live)| {
             live > 0 && it < self.end.segment && !self.stuck.contains(&it)
@@ -167,7 +173,7 @@ impl Engine {
             excess -= waste(segment);
             excess + waste(segment) > 0
         });
-        Ok(chosen.map(|(segment, ..)| *segment).collect())
+        Ok(chosen.map(|&(segment, _, live)| (segment, live)).collect())
     }
 
     /// Logs the segment's live blobs again, at the end.

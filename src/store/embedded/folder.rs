@@ -1,27 +1,31 @@
 //! The store's folder: its lock, its files and its free space.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use redb::{Database, ReadableDatabase, ReadableTable};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::confirmed::Confirmed;
+use super::disk::{Disk, IndexFile, Room};
 use super::fault::Fault;
 use super::index::{self, META};
-use super::log::Pointer;
+use super::log::{Place, Pointer};
 use crate::store::{FORMAT_VERSION, StoreError};
 
 const LOCK_FILE: &str = "lock";
 const CACHE_BYTES: usize = 32 << 20;
-/// New calls are refused when less is free, so that state changes still have room.
-const RESERVE_BYTES_MAX: u64 = 128 << 20;
+const CUT_SHORT: &str = "is missing or has been cut short";
 
 pub struct Folder {
     pub path: PathBuf,
-    lock: File,
+    pub disk: Arc<Disk>,
+    pub confirmed: Confirmed,
+    _lock: File,
 }
 
 fn private_file(path: &Path) -> io::Result<File> {
@@ -41,7 +45,9 @@ impl Folder {
             TryLockError::WouldBlock => unusable(&"another Backorder process has it open"),
             TryLockError::Error(error) => unusable(&error),
         })?;
-        let folder = Self { path: path.to_owned(), lock };
+        let open = |name| private_file(&path.join(name)).map_err(|error| unusable(&error));
+        let (disk, confirmed) = (Disk::new(open("reserve")?), Confirmed(open("confirmed")?));
+        let folder = Self { path: path.to_owned(), disk, confirmed, _lock: lock };
         if !folder.index_file().try_exists().map_err(|error| unusable(&error))? {
             folder.create().map_err(|error| unusable(&error))?;
         }
@@ -74,7 +80,7 @@ impl Folder {
     }
 
     pub fn create_segment(&self, segment: u32) -> io::Result<File> {
-        let file = private_file(&self.segment_file(segment))?;
+        let file = self.disk.making_room(|| private_file(&self.segment_file(segment)))?;
         File::open(&self.path)?.sync_all()?;
         Ok(file)
     }
@@ -86,12 +92,16 @@ impl Folder {
         open: &mut Option<(u32, File)>,
     ) -> Result<Bytes, Fault> {
         let segment = pointer.place.segment;
+        let named = |error: io::Error| match error.kind() {
+            ErrorKind::NotFound | ErrorKind::UnexpectedEof => self.damaged(segment, CUT_SHORT),
+            _ => error.into(),
+        };
         let (_, file) = match open.take().filter(|(last, _)| *last == segment) {
             Some(same) => open.insert(same),
-            None => open.insert((segment, File::open(self.segment_file(segment))?)),
+            None => open.insert((segment, File::open(self.segment_file(segment)).map_err(named)?)),
         };
         let mut value = vec![0; pointer.len as usize];
-        file.read_exact_at(&mut value, pointer.place.offset.into())?;
+        file.read_exact_at(&mut value, pointer.place.offset.into()).map_err(named)?;
         if xxh3_64(&value) != pointer.checksum {
             return Err(self.damaged(segment, "has a value that fails its checksum"));
         }
@@ -104,9 +114,10 @@ impl Folder {
 
     /// The file gets its name only when it is whole, so an empty one is always damage.
     fn create(&self) -> Result<(), Fault> {
-        if !self.segments()?.is_empty() {
-            return Err(Fault::Damaged("it has a log, but ledger.redb is missing".into()));
+        if !self.segments()?.is_empty() || !self.confirmed.ends()?.is_empty() {
+            return Err(Fault::Damaged("it has held a ledger, but ledger.redb is missing".into()));
         }
+        tracing::info!("a new ledger is begun in {}", self.path.display());
         let draft = self.path.join("ledger.new");
         private_file(&draft)?.set_len(0)?;
         let database = Database::create(&draft)?;
@@ -121,8 +132,15 @@ impl Folder {
 
     pub fn open_index(&self) -> Result<Database, StoreError> {
         let open = || -> Result<_, Fault> {
-            let database =
-                Database::builder().set_cache_size(CACHE_BYTES).open(self.index_file())?;
+            let file = OpenOptions::new().read(true).write(true).open(self.index_file())?;
+            if file.metadata()?.len() == 0 {
+                return Err(Fault::Damaged("it is empty".into()));
+            }
+            // redb checks no page that it reads, so damage would pass for other or fewer items.
+            let database = Database::builder()
+                .set_cache_size(CACHE_BYTES)
+                .set_check_integrity_on_open(true)
+                .create_with_backend(IndexFile(file, self.disk.clone()))?;
             let meta = database.begin_read()?.open_table(META)?;
             let format = meta.get("format")?.map(|row| row.value());
             Ok((database, format))
@@ -139,9 +157,20 @@ impl Folder {
     }
 
     pub fn is_nearly_full(&self) -> bool {
-        rustix::fs::fstatvfs(&self.lock).is_ok_and(|disk| {
-            let reserve = RESERVE_BYTES_MAX.min(disk.f_blocks.saturating_mul(disk.f_frsize) / 4);
-            disk.f_bavail.saturating_mul(disk.f_frsize) < reserve
-        })
+        self.disk.room() != Room::Enough
+    }
+
+    /// An open file takes writes even after it has been removed or cut short, and they are lost.
+    pub fn check_files(&self, end: Place) -> Result<(), Fault> {
+        self.check_segment(end.segment, end.offset)?;
+        let missing = || Fault::Damaged(format!("{} is missing", self.index_file().display()));
+        self.index_file().try_exists()?.then_some(()).ok_or_else(missing)
+    }
+
+    pub fn check_segment(&self, segment: u32, len: u32) -> Result<(), Fault> {
+        if fs::metadata(self.segment_file(segment)).map_or(0, |file| file.len()) < len.into() {
+            return Err(self.damaged(segment, CUT_SHORT));
+        }
+        Ok(())
     }
 }

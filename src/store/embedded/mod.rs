@@ -4,6 +4,8 @@
 //! them into redb's pages would cost more than all the rest of a tracked call.
 
 mod apply;
+mod confirmed;
+mod disk;
 mod engine;
 mod fault;
 mod folder;
@@ -103,6 +105,10 @@ impl Store for Embedded {
 
     fn is_shared(&self) -> bool {
         false
+    }
+
+    fn health(&self) -> Result<(), StoreError> {
+        self.folder.disk.room().for_calls()
     }
 
     async fn record(&self, route: &str, record: Record) -> Result<BatchNumber, StoreError> {

@@ -11,13 +11,14 @@ use super::log::{BLOCK_LEN, Place, parse_frame};
 pub fn replay(folder: &Folder, tables: &mut Tables) -> Result<u32, Fault> {
     let (known, present) = (tables.segments()?, folder.segments()?);
     for &(segment, len, _) in &known {
-        let found = fs::metadata(folder.segment_file(segment)).map_or(0, |file| file.len());
-        if found < len.into() {
-            return Err(folder.damaged(segment, "is missing or has been cut short"));
-        }
+        folder.check_segment(segment, len)?;
     }
     let (first, applied) = known.last().map_or((0, 0), |&(segment, len, _)| (segment, len));
     let last = present.last().map_or(first, |last| first.max(*last));
+    let confirmed = folder.confirmed.ends()?;
+    for end in confirmed.iter().filter(|end| end.segment >= first) {
+        folder.check_segment(end.segment, end.offset)?;
+    }
     for &segment in &present {
         if segment < first && known.binary_search_by_key(&segment, |it| it.0).is_err() {
             fs::remove_file(folder.segment_file(segment))?;
@@ -38,7 +39,9 @@ pub fn replay(folder: &Folder, tables: &mut Tables) -> Result<u32, Fault> {
         let rest = &bytes[at.offset as usize..];
         let mut blocks = (0..rest.len()).step_by(BLOCK_LEN);
         let more = blocks.any(|skip| parse_frame(&rest[skip..], at.plus(skip)).is_some());
-        if more || (segment < last && !rest.is_empty()) {
+        let was_confirmed =
+            confirmed.iter().any(|it| it.segment == segment && it.offset > at.offset);
+        if more || was_confirmed || (segment < last && !rest.is_empty()) {
             return Err(folder.damaged(segment, "has a frame that fails its checksum"));
         }
     }

@@ -88,18 +88,16 @@ impl Writer {
             Ok((engine, watched)) => (engine, watched),
             Err(error) => return drop(first.done.send(Err(error.clone()))),
         };
-        let nearly_full = self.folder.is_nearly_full();
+        let room = self.folder.disk.room();
         let (mut next, mut callers) = (Some(first), Vec::new());
         let answers = engine.transact(|writing| {
             let (mut group, mut answers) = (Group::new(writing, watched), Vec::new());
             while let Some(Job { route, write, done }) = next.take() {
                 callers.push(done);
-                answers.push(match &write {
-                    Write::Record(_) if nearly_full => {
-                        Err(StoreError::Unavailable("its disk is full".into()))
-                    }
-                    Write::Record(record) => group.record(&route, record)?,
-                    Write::Commit(commit) => group.commit(&route, commit)?,
+                answers.push(match (&write, room.for_calls(), room.for_changes()) {
+                    (Write::Record(_), Err(full), _) | (_, _, Err(full)) => Err(full),
+                    (Write::Record(record), ..) => group.record(&route, record)?,
+                    (Write::Commit(commit), ..) => group.commit(&route, commit)?,
                 });
                 if group.writing.bytes() < GROUP_BYTES_MAX {
                     next = jobs.pop_front();

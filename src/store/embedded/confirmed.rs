@@ -1,0 +1,38 @@
+//! How far each of the latest segments was confirmed to callers.
+//!
+//! A log that has lost its end looks just like one whose last write was torn. This file tells them
+//! apart. It is written after the log's fsync and never synced, so it may lag but cannot lead.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::FileExt;
+
+use super::log::Place;
+
+/// More than the segments between two checkpoints.
+const SLOTS: u32 = 32;
+/// A place, and its complement as a check.
+const SLOT_LEN: usize = 16;
+
+pub struct Confirmed(pub File);
+
+impl Confirmed {
+    pub fn note(&self, end: Place) -> io::Result<()> {
+        let place = u64::from(end.segment) << 32 | u64::from(end.offset);
+        let slot = u128::from(place) << 64 | u128::from(!place);
+        self.0.write_all_at(&slot.to_be_bytes(), u64::from(end.segment % SLOTS) * SLOT_LEN as u64)
+    }
+
+    pub fn ends(&self) -> io::Result<Vec<Place>> {
+        let (mut file, mut bytes) = (&self.0, Vec::new());
+        file.rewind()?;
+        file.take(u64::from(SLOTS) * SLOT_LEN as u64).read_to_end(&mut bytes)?;
+        let ends = bytes.as_chunks::<SLOT_LEN>().0.iter().filter_map(|slot| {
+            let slot = u128::from_be_bytes(*slot);
+            let place = (slot >> 64) as u64;
+            (!place == slot as u64)
+                .then_some(Place { segment: (place >> 32) as u32, offset: place as u32 })
+        });
+        Ok(ends.collect())
+    }
+}
