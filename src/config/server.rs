@@ -51,8 +51,10 @@ impl Server {
         let (mut listeners, mut chores) = (JoinSet::new(), JoinSet::new());
         listeners.spawn(admin.clone().serve(ports.admin));
 
-        let storage =
-            Storage::new(settings.open_store().await?, metrics.store_commit_seconds.clone());
+        let storage = Storage::new(
+            settings.open_store_to_serve().await?,
+            metrics.store_commit_seconds.clone(),
+        );
         let nothing_yet = Delivery::new(storage, Vec::new(), Vec::new(), metrics.clone());
         let upstreams = upstreams_of(&settings, &security.upstreams, |_| None);
         // A registry that is away must not keep calls from being recorded.

@@ -15,6 +15,15 @@ const REDIS_PATIENCE: Duration = Duration::from_secs(5);
 const REDIS_RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
 impl Settings {
+    /// Only a proxy that serves keeps the memo of Redis, since only it can send the alert of a loss.
+    pub(super) async fn open_store_to_serve(&self) -> Result<Arc<dyn Store>, StoreError> {
+        let Some(settings) = &self.store.value.redis else { return self.open_store().await };
+        let redis = open_redis(settings).await?;
+        migrate::check_whole(&redis).await?;
+        redis.keep_memo(settings, self.store.value.folder());
+        Ok(Arc::new(redis))
+    }
+
     pub async fn open_store(&self) -> Result<Arc<dyn Store>, StoreError> {
         let store = self.open_store_even_if_half_copied().await?;
         migrate::check_whole(&*store).await?;

@@ -8,6 +8,7 @@ mod dial;
 mod discovery;
 mod durability;
 mod keys;
+mod memo;
 mod monitor;
 mod node;
 mod packing;
@@ -16,6 +17,7 @@ mod settings;
 mod witness;
 mod writer;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -99,6 +101,11 @@ impl Redis {
         // Shows that a write can be confirmed.
         store.send(keys::OWN, Write::Commit(Commit::default())).await?;
         Ok(store)
+    }
+
+    /// From now on a small file in `folder` shows a later start whether Redis has lost anything.
+    pub fn keep_memo(&self, settings: &RedisSettings, folder: &Path) {
+        memo::keep(&self.view, settings, folder);
     }
 
     fn locate(&self, route: &str) -> Result<(Arc<Link>, Keys), StoreError> {

@@ -60,8 +60,6 @@ pub struct Monitor {
     doubt: Arc<Notify>,
     primaries: Vec<Primary>,
     nodes: Vec<Arc<Node>>,
-    /// The format's version, and a random number that tells this ledger from a new one.
-    mark: Option<String>,
 }
 
 impl Monitor {
@@ -76,7 +74,6 @@ impl Monitor {
             doubt: Arc::default(),
             primaries: Vec::new(),
             nodes: Vec::new(),
-            mark: None,
         })
     }
 
@@ -148,7 +145,7 @@ impl Monitor {
     }
 
     /// Checks the format, and sets the clock.
-    async fn read_mark(&mut self, node: &Node) -> Result<(), StoreError> {
+    async fn read_mark(&self, node: &Node) -> Result<(), StoreError> {
         let link = &node.link;
         let key = Keys::new(&link.prefix, keys::OWN).named("format");
         let asked = Instant::now();
@@ -172,9 +169,7 @@ impl Monitor {
                 self.settings
             )));
         }
-        if self.mark.replace(mark.clone()).is_some_and(|before| before != mark) {
-            self.view.witness.lost("Redis came back empty, so a new ledger is begun");
-        }
+        self.view.witness.found_mark(mark);
         Ok(())
     }
 }
