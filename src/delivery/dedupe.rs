@@ -71,7 +71,7 @@ impl Route {
         let Some(latest) = latest else { return Ok(None) };
         let Some(loaded) = self.book.load(latest.batch).await? else { return Ok(None) };
         let origin = loaded.batch.origin();
-        if origin.call_hash != Some(hash) || origin.received_at + window.0 < self.now() {
+        if origin.call_hash != Some(hash) || origin.received_at.abs_diff(self.now()) > window.0 {
             return Ok(None);
         }
         if accepted.is_some() || origin.accepted {

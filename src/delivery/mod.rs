@@ -72,7 +72,7 @@ impl Delivery {
         route_changes::check_and_note(&self.storage, &self.routes).await?;
         self.replicas.renew(&self.upstreams).await?;
         for route in &self.routes {
-            recovery::block_lost_sends(route).await?;
+            recovery::Recovery::new(route.clone()).block_lost_sends().await?;
             route.read_paused().await?;
         }
         Ok(())
@@ -86,7 +86,7 @@ impl Delivery {
         tasks: &mut JoinSet<()>,
     ) {
         for route in &self.routes {
-            tasks.spawn(chore::repeat(self.clone(), recovery::Recovery(route.clone())));
+            tasks.spawn(chore::repeat(self.clone(), recovery::Recovery::new(route.clone())));
             tasks.spawn(chore::repeat(self.clone(), comparing::Comparing(route.clone())));
             tasks.spawn(chore::repeat(self.clone(), scheduler::Scheduler::new(route.clone())));
             tasks.spawn(chore::repeat(self.clone(), turns::Turns(route.clone())));

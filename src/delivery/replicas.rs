@@ -58,11 +58,14 @@ impl Replicas {
         let claim = Some(Bytes::copy_from_slice(&claim.to_be_bytes()));
         let own_key = self.own_key();
         let mut changes = vec![NoteChange::set(&own_key, claim.clone())];
+        // A claim for far longer than a term was made before the clock was set back.
+        let latest = self.storage.now() + 2 * TERM;
+        let stands = |until: Millis| now < until && until <= latest;
         let (mut live, mut leader) = (1, None);
         for (key, note) in notes.into_iter().filter(|(key, _)| *key != own_key) {
             match key.as_str() {
                 LEADER => leader = Some(note),
-                _ if read_claim(&note).0 > now => live += 1,
+                _ if stands(read_claim(&note).0) => live += 1,
                 _ => changes.push(NoteChange::set(key, None)),
             }
         }
@@ -70,7 +73,7 @@ impl Replicas {
         throttles.for_each(|throttle| throttle.share_among(live));
 
         let (until, holder) = read_claim(leader.as_deref().unwrap_or_default());
-        let leads = holder == self.id || until <= now;
+        let leads = holder == self.id || !stands(until);
         changes.extend(leads.then(|| NoteChange::swap(LEADER, leader, claim)));
         match self.storage.commit(NO_ROUTE, Commit { notes: changes, ..Commit::default() }).await {
             Ok(()) if leads => self.leads_until.store(now + TERM, Relaxed),

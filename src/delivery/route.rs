@@ -161,8 +161,9 @@ impl Route {
     }
 
     pub(super) fn new_lease(&self, probe: bool) -> Lease {
-        let until = self.now() + self.upstream.timeout.0 + LEASE_MARGIN;
-        Lease { token: fastrand::u128(..), until, probe }
+        let since = self.now();
+        let until = since + self.upstream.timeout.0 + LEASE_MARGIN;
+        Lease { token: fastrand::u128(..), since, until, probe }
     }
 
     /// The items of a stored call, if today's settings find the same ones as when it was recorded.

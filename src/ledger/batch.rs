@@ -127,6 +127,12 @@ impl Batch {
         self.due = self.due.map(|_| 0);
     }
 
+    /// Makes `now` of each time to resend that is after `latest`.
+    pub fn end_waits_past(&mut self, latest: Millis, now: Millis) {
+        let waits = self.items.iter_mut().map(|item| &mut item.not_before).chain(&mut self.due);
+        waits.filter(|until| **until > latest).for_each(|until| *until = now);
+    }
+
     /// The items that wanted an alert in `told` went into a digest at `now`.
     pub fn queue_alerts(&mut self, told: &[Item], now: Millis) {
         self.alert_queued_at = now.max(1);

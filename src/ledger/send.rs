@@ -15,6 +15,7 @@ use crate::units::{Millis, Period};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lease {
     pub token: u128,
+    pub since: Millis,
     pub until: Millis,
     /// A probe of an open breaker, which costs no attempt.
     pub probe: bool,

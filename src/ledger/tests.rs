@@ -16,7 +16,7 @@ fn rules() -> Rules {
     }
 }
 
-const LEASE: Lease = Lease { token: 1, until: 1000, probe: false };
+const LEASE: Lease = Lease { token: 1, since: 0, until: 1000, probe: false };
 
 fn received(len: usize, keyed: bool) -> Batch {
     let mut batch = Batch::new(Origin { read_by: Some(1), keyed, ..Origin::default() }, len, 100);

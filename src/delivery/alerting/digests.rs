@@ -48,7 +48,7 @@ pub async fn add(book: &Book, targets: &[String], new: &Queued) -> Result<(), St
         let note = book.storage.note(&book.name, &key).await?;
         let mut queued: Queued = decode(note.as_ref())?;
         queued.digest.merge(new.digest.clone());
-        queued.through = new.through;
+        queued.through = queued.through.max(new.through);
         notes.push(NoteChange::swap(key, note, encode(&queued)?));
     }
     commit(book, notes).await

@@ -31,7 +31,7 @@ fn random_batch(random: &mut fastrand::Rng, prints: &Prints) -> Batch {
         calls_back: false,
     };
     let mut batch = Batch::new(Origin { read_by: Some(1), keyed: true, ..Origin::default() }, 3, 9);
-    batch.begin_first_send(Lease { token: 1, until: 1000, probe: false }, &rules);
+    batch.begin_first_send(Lease { token: 1, since: 0, until: 1000, probe: false }, &rules);
     if random.u8(..8) == 0 {
         return batch;
     }
