@@ -47,7 +47,7 @@ async fn a_failing_disk_refuses_tracked_calls_and_loses_nothing() {
     // Started again without the signal for a file past its limit, so that such a write just fails.
     proxy.kill();
     let mut run = tokio::process::Command::new("env");
-    run.args(["--ignore-signal=XFSZ", env!("CARGO_BIN_EXE_backorder"), "run"]);
+    run.arg("--ignore-signal=XFSZ").arg(crate::support::binary()).arg("run");
     run.arg(proxy.folder.path().join("backorder.yaml"));
     run.args([format!("--listen={}", proxy.address), format!("--admin={}", proxy.admin)]);
     let running =

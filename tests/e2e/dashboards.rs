@@ -24,7 +24,7 @@ async fn promtool_accepts_the_rules_and_each_fires_when_it_should() {
 
 #[tokio::test]
 async fn every_query_of_the_dashboard_returns_data() {
-    let mut demo = Command::new(env!("CARGO_BIN_EXE_backorder"));
+    let mut demo = Command::new(crate::support::binary());
     let folder = tempfile::tempdir().unwrap();
     demo.arg("demo").env("TMPDIR", folder.path()).stdout(Stdio::piped()).kill_on_drop(true);
     let mut demo = demo.spawn().unwrap();

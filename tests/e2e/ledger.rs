@@ -106,7 +106,7 @@ async fn a_start_that_would_strand_open_items_is_refused() {
         ("name: orders", "name: other", "no longer"),
     ] {
         std::fs::write(&file, settings.replace(old, new)).unwrap();
-        let mut run = Command::new(env!("CARGO_BIN_EXE_backorder"));
+        let mut run = Command::new(crate::support::binary());
         let ended = run.arg("run").arg(&file).args(["--listen=127.0.0.1:0", "--admin=127.0.0.1:0"]);
         let ended = ended.output().unwrap();
         let said = String::from_utf8(ended.stderr).unwrap();

@@ -10,7 +10,7 @@ use crate::support::redis_server::{SYNCED, Server};
 use crate::support::{Proxy, eventually};
 
 async fn migrate(from: &Path, to: &Path) -> Result<String, String> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_backorder"));
+    let mut command = Command::new(crate::support::binary());
     let run = command.arg("migrate").args([from, to]).output().await.unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if run.status.success() { Ok(text(run.stdout)) } else { Err(text(run.stderr)) }

@@ -13,7 +13,7 @@ pub struct Cli(pub Command);
 impl Cli {
     /// `line` is split at spaces. It runs in `folder`, with no settings from the environment.
     pub fn new(folder: &Path, line: &str) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_backorder"));
+        let mut command = Command::new(super::binary());
         command.args(line.split_whitespace()).current_dir(folder).env_clear().env("TZ", "UTC");
         command.stdin(Stdio::null()).kill_on_drop(true);
         Self(command)

@@ -14,6 +14,7 @@ mod webhook;
 
 use std::fmt::Debug;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use cli::Cli;
@@ -27,6 +28,12 @@ pub use webhook::Webhook;
 
 /// The longest wait for anything. Only a failing test uses it up.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The program under test: this build's, unless `BACKORDER_BINARY` names another.
+pub fn binary() -> PathBuf {
+    let named = std::env::var_os("BACKORDER_BINARY");
+    std::path::absolute(named.unwrap_or(env!("CARGO_BIN_EXE_backorder").into())).unwrap()
+}
 
 /// Looks again and again until it sees what is `wanted`, and returns that.
 pub async fn eventually<T: Debug>(

@@ -1,4 +1,4 @@
-//! A network of one test's own, for programs that will not stay on loopback.
+//! A network of one test's own, for programs that will not stay on loopback, or mounts of its own.
 
 use std::process::Command;
 
@@ -17,14 +17,27 @@ pub async fn isolated(test: impl Future<Output = ()>) {
     }
     // Maven needs the real network.
     Dubbo::V3_3.class_path();
-    let name = std::thread::current().name().unwrap().to_owned();
     let network = format!(
         "ip link set lo up && ip link add own type veth peer name far && \
          ip address add {HOST}/24 dev own && ip link set own up && ip link set far up && exec \"$@\""
     );
+    run_again(&["--net", "sh", "-c", &network, "sh"]);
+}
+
+/// As [`isolated`], on the usual network. What the test mounts, nobody else sees.
+#[expect(dead_code)]
+pub async fn with_own_mounts(test: impl Future<Output = ()>) {
+    if std::env::var_os(INSIDE).is_some() {
+        return test.await;
+    }
+    run_again(&[]);
+}
+
+fn run_again(more_args: &[&str]) {
+    let name = std::thread::current().name().unwrap().to_owned();
     let output = Command::new("unshare")
-        .args(["--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"])
-        .args(["sh", "-c", &network, "sh"])
+        .args(["--map-root-user", "--pid", "--kill-child", "--mount-proc"])
+        .args(more_args)
         .arg(std::env::current_exe().unwrap())
         .args(["--exact", &name, "--include-ignored", "--nocapture"])
         .env(INSIDE, &name)

@@ -22,6 +22,8 @@ pub struct Proxy {
     pub admin_settings: String,
     /// A socket that the next restart passes on, as systemd would.
     pub socket: Option<TcpListener>,
+    /// More of the environment, for the next restart.
+    pub env: Vec<(String, String)>,
     /// The two addresses as the file has them.
     listen: (SocketAddr, SocketAddr),
     settings: String,
@@ -37,19 +39,24 @@ impl Proxy {
 
     /// `settings` is all of the YAML but `listen` and `admin`.
     pub async fn start(settings: &str) -> Self {
-        let mut proxy = Self {
+        let mut proxy = Self::unstarted(settings);
+        proxy.restart().await;
+        proxy
+    }
+
+    pub fn unstarted(settings: &str) -> Self {
+        Self {
             address: any_port(),
             admin: any_port(),
             folder: tempfile::tempdir().unwrap(),
             admin_settings: String::new(),
             socket: None,
+            env: Vec::new(),
             listen: (any_port(), any_port()),
             settings: settings.into(),
             process: None,
             client: http_client(),
-        };
-        proxy.restart().await;
-        proxy
+        }
     }
 
     /// With the one upstream `b`. `rest` is the entries of `routes`, then any other sections.
@@ -69,6 +76,16 @@ impl Proxy {
     /// Such as `STOP` or `HUP`.
     pub fn signal(&self, name: &str) {
         super::redis_server::signal(self.process.as_ref().unwrap(), name);
+    }
+
+    #[expect(dead_code)]
+    pub fn resident_bytes(&self) -> u64 {
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().id()));
+        let status = status.unwrap();
+        let line =
+            status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("it has ended");
+        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
     }
 
     /// Waits for it to end after a SIGTERM, and checks that it exits with 0.
@@ -102,19 +119,32 @@ impl Proxy {
 
     /// Kills it if it runs, and starts it on the same ports and store.
     pub async fn restart(&mut self) {
+        assert!(self.try_restart().await, "the proxy ended before it was ready");
+    }
+
+    /// As [`restart`](Self::restart), but does not wait until it is ready.
+    pub fn spawn(&mut self) -> &mut Child {
         self.kill();
         self.listen = (self.address, self.admin);
         let mut command = command(&self.write_file(), self.socket.as_ref());
         let log = File::options().create(true).append(true).open(self.folder.path().join("log"));
-        let process = self.process.insert(command.stderr(log.unwrap()).spawn().unwrap());
+        command.envs(self.env.iter().cloned()).stderr(log.unwrap());
+        self.process.insert(command.spawn().unwrap())
+    }
 
-        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+    /// False if it refuses to start.
+    pub async fn try_restart(&mut self) -> bool {
+        let mut lines = BufReader::new(self.spawn().stdout.take().unwrap()).lines();
         let ready = tokio::task::spawn_blocking(move || lines.next());
         let ready = tokio::time::timeout(PATIENCE, ready).await.expect("the proxy is not ready");
-        let ready = ready.unwrap().expect("the proxy ended before it was ready").unwrap();
+        let Some(ready) = ready.unwrap().transpose().unwrap() else {
+            assert_eq!(self.process.take().unwrap().wait().unwrap().code(), Some(1));
+            return false;
+        };
         let (address, admin) =
             ready.strip_prefix("listening on ").unwrap().split_once(", admin on ").unwrap();
         (self.address, self.admin) = (address.parse().unwrap(), admin.parse().unwrap());
+        true
     }
 
     /// Restarts it with one piece of its settings replaced.
@@ -162,15 +192,12 @@ impl Proxy {
 }
 
 fn command(file: &Path, socket: Option<&TcpListener>) -> Command {
-    let program = env!("CARGO_BIN_EXE_backorder");
-    let mut command = Command::new(if socket.is_some() { "sh" } else { program });
+    let program = super::binary();
+    let mut command = Command::new(if socket.is_some() { Path::new("sh") } else { &program });
     command.stdin(Stdio::null());
     if let Some(socket) = socket {
-        command.args([
-            "-c",
-            r#"LISTEN_PID=$$ LISTEN_FDS=1 exec "$0" "$@" 3<&0 0</dev/null"#,
-            program,
-        ]);
+        command.args(["-c", r#"LISTEN_PID=$$ LISTEN_FDS=1 exec "$0" "$@" 3<&0 0</dev/null"#]);
+        command.arg(&program);
         command.stdin(OwnedFd::from(socket.try_clone().unwrap()));
     }
     command.arg("run").arg(file).stdout(Stdio::piped());

@@ -43,6 +43,8 @@ pub fn signal(process: &Child, name: &str) {
 
 pub struct Server {
     pub port: u16,
+    /// More of the environment, for the next restart.
+    pub env: Vec<(String, String)>,
     folder: TempDir,
     process: Option<Child>,
 }
@@ -59,7 +61,7 @@ impl Server {
         };
         let config = format!("port {port}\n{usual}{data}{config}\n");
         std::fs::write(folder.path().join("redis.conf"), config).expect("a config file");
-        let mut server = Self { port, folder, process: None };
+        let mut server = Self { port, env: Vec::new(), folder, process: None };
         server.restart().await;
         server
     }
@@ -79,22 +81,37 @@ impl Server {
     }
 
     pub async fn restart(&mut self) {
+        let is_up = self.try_restart().await;
+        assert!(is_up, "{:?}", std::fs::read_to_string(self.folder().join("log")));
+    }
+
+    /// False if it refuses to start.
+    pub async fn try_restart(&mut self) -> bool {
         self.kill();
         let program = std::env::var("REDIS_SERVER").unwrap_or("redis-server".into());
         let config = self.folder().join("redis.conf");
         let is_sentinel =
             std::fs::read_to_string(&config).is_ok_and(|c| c.contains("sentinel mon"));
         let mut command = Command::new(&program);
-        command.arg(config).args(is_sentinel.then_some("--sentinel"));
+        command
+            .arg(config)
+            .args(is_sentinel.then_some("--sentinel"))
+            .envs(self.env.iter().cloned());
         let process = command.current_dir(self.folder()).stdout(Stdio::null()).spawn();
         self.process = Some(process.unwrap_or_else(|error| panic!("install {program}: {error}")));
         until("Redis is up", || {
-            let ended = self.process.as_mut().and_then(|process| process.try_wait().ok()?);
-            assert!(ended.is_none(), "{:?}", std::fs::read_to_string(self.folder().join("log")));
+            if !self.is_running() {
+                return true;
+            }
             let answer = self.try_ask::<()>("PING");
             answer.is_ok() || answer.is_err_and(|error| error.code() == Some("NOAUTH"))
         })
         .await;
+        self.is_running()
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.process.as_mut().is_some_and(|process| matches!(process.try_wait(), Ok(None)))
     }
 
     pub fn kill(&mut self) {
