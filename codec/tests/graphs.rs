@@ -134,3 +134,14 @@ fn a_shadowed_field_is_found_by_its_copy_that_is_set() {
     assert_eq!(tree.as_i64(tree.field(object, "id").node().unwrap()), Some(7));
     assert_eq!(tree.field(object, "other"), Lookup::Missing);
 }
+
+fn long_string(len: u16) -> Vec<u8> {
+    [&b"S"[..], &len.to_be_bytes(), "é".repeat(len.into()).as_bytes()].concat()
+}
+
+#[test]
+fn a_name_that_every_value_would_read_is_short() {
+    let object = |name_len| call(&[b"C", &long_string(name_len)[..], b"\x90\x60"].concat());
+    assert!(object(512).is_ok());
+    assert!(matches!(object(513), Err(Error::Unsupported(why)) if why.contains("1024 bytes")));
+}

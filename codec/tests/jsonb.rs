@@ -1,6 +1,6 @@
 //! fastjson2's references, in documents written by a writer that shares no code with the crate's.
 
-use backorder_codec::{DecodedRequest, Error, Request, dubbo};
+use backorder_codec::{DecodedRequest, Error, Request, Slot, dubbo};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -76,6 +76,36 @@ fn read(value: &Value) -> Result<DecodedRequest, Error> {
 
 fn shown(call: &DecodedRequest) -> Value {
     call.tree.to_json(call.args)[0].take()
+}
+
+fn assert_survives(call: &DecodedRequest) {
+    let again = call.encode().unwrap().decode(None).unwrap();
+    assert_eq!(again.tree.hasher().hash(again.args), call.tree.hasher().hash(call.args));
+}
+
+#[test]
+fn a_map_stays_a_map_when_a_cut_puts_a_symbol_first() {
+    let mut map = call(b"\xa6\x4aa\x01\x7f\x4ab\x00\x02\xa5").unwrap();
+    map.tree.retain(map.tree.elements(map.args)[0], |index| index == 1).unwrap();
+    assert_survives(&map);
+}
+
+#[test]
+fn a_character_is_sixteen_bits_however_it_is_written() {
+    assert_survives(&call(b"\x90\xbe\x01\0\0\0\0\0\0a").unwrap());
+}
+
+#[test]
+fn no_reference_is_written_through_a_key_too_long_to_follow() {
+    let key = "k".repeat(2000);
+    let mut shared = read(&json!([[[1]], "$[0][0]"])).unwrap();
+    let long = call(&[&b"\xa6"[..], &string(&key), b"\x01\xa5"].concat()).unwrap();
+    let (tree, list) = (&mut shared.tree, shared.args);
+    let list = tree.elements(list)[0];
+    let map = tree.import(&long.tree, long.tree.elements(long.args)).unwrap()[0];
+    tree.set(Slot { parent: map, index: 0 }, tree.elements(list)[1]).unwrap();
+    tree.set(Slot { parent: list, index: 0 }, map).unwrap();
+    assert_survives(&shared);
 }
 
 #[test]

@@ -87,7 +87,7 @@ pub(super) fn read(tag: u8, input: &mut Cursor) -> Result<Node> {
 
 fn rare(tag: u8, input: &mut Cursor) -> Result<Node> {
     Ok(match tag {
-        0x90 => Node::Int(Width::Char, int(input)?),
+        0x90 => Node::Int(Width::Char, (int(input)? as u16).into()),
         0x91 => Node::Binary(count(input).and_then(|len| input.span(len))?),
         0xa7 => time(TimeForm::Clock, input)?,
         0xa8 => time(TimeForm::Both, input)?,

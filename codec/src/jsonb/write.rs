@@ -4,7 +4,7 @@ use super::scalar::{self, write_int, write_string, write_time};
 use super::{ARRAY, END, OBJECT, REFERENCE, SHORT_ARRAY, SYMBOL, TYPED, ZONED};
 use crate::cursor::{check_size, put_sized};
 use crate::error::{Error, Result};
-use crate::limits::deeper;
+use crate::limits::{NAME_LEN_MAX, deeper};
 use crate::tree::{ClassId, Container, Layout, Node, NodeId, Span, Tree};
 
 /// Writes each value as a document, after its length.
@@ -111,7 +111,13 @@ impl Writer<'_> {
             (Layout::Map | Layout::Record, _) => {
                 self.out.push(OBJECT);
                 for &[key, value] in children.as_chunks().0 {
-                    self.value(key, Some(place), Step::Unnamed, deeper(depth)?)?;
+                    match (layout, *self.tree.node(key)) {
+                        // Were it to come first after a cut, the map would be read as a bean.
+                        (Layout::Map, Node::Symbol(name)) => {
+                            write_string(self.tree.name(name).into(), self.out)
+                        }
+                        _ => self.value(key, Some(place), Step::Unnamed, deeper(depth)?)?,
+                    }
                     self.value(value, Some(place), Step::Key(key), deeper(depth)?)?;
                 }
                 self.out.push(END);
@@ -194,7 +200,10 @@ impl Writer<'_> {
                 let is_word = |name: &str| {
                     !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || it == '_')
                 };
-                let name = self.tree.text(key).filter(|name| is_named && is_word(name))?;
+                let name = self
+                    .tree
+                    .text(key)
+                    .filter(|name| is_named && name.len() <= NAME_LEN_MAX && is_word(name))?;
                 write!(path, ".{name}").ok()
             }
             Step::Unnamed => None,

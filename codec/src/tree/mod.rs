@@ -26,7 +26,7 @@ use bytes::Bytes;
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 use crate::error::{Error, Result};
-use crate::limits::{BYTES_MAX, VALUES_MAX};
+use crate::limits::{BYTES_MAX, NAME_LEN_MAX, VALUES_MAX};
 
 pub use build::Placeholders;
 pub use hash::Hasher;
@@ -233,11 +233,16 @@ impl Tree {
 
     /// Makes a name of a string.
     pub(crate) fn store_name(&mut self, encoding: Encoding, span: Span) -> Result<Span> {
-        if encoding == Encoding::Ascii {
-            return Ok(span);
+        let name = if encoding == Encoding::Ascii {
+            span
+        } else {
+            let name = Str { encoding, bytes: self.bytes(span) }.exact().map(String::from);
+            self.store(name.ok_or(Error::Malformed("a name is not Unicode"))?.as_bytes())?
+        };
+        if name.len() > NAME_LEN_MAX {
+            return Err(Error::Unsupported("a class or field name longer than 1024 bytes"));
         }
-        let name = Str { encoding, bytes: self.bytes(span) }.exact().map(String::from);
-        self.store(name.ok_or(Error::Malformed("a name is not Unicode"))?.as_bytes())
+        Ok(name)
     }
 
     pub(crate) fn push_class(&mut self, name: Span, fields: &[Name]) -> Result<ClassId> {
