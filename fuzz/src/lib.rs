@@ -1,0 +1,4 @@
+//! What the fuzz targets in `bin/` share.
+
+pub mod round_trip;
+pub mod seeds;
