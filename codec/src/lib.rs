@@ -23,4 +23,4 @@ pub use decoded::{DecodedReply, DecodedRequest};
 pub use error::Error;
 pub use message::{Reply, ReplyClass, Request, Target};
 pub use protobuf::ProtoSchema;
-pub use tree::{Child, Hasher, Kind, Lookup, NodeId, Slot, Tree};
+pub use tree::{Child, FieldFinder, Hasher, Kind, Lookup, NodeId, Slot, Tree};

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Mapping;
 use super::elements::{Elements, Gap};
-use super::keys::{self, KeyWriter, Keys};
+use super::keys::{self, KeyWriter, Keys, PlainKeys};
 use super::packed::Packed;
 use super::path::{Path, Root, Step};
 use super::reader::{Place, Reader};
@@ -131,7 +131,12 @@ impl<'m> Items<'m> {
         let ignore_case = self.mapping.request.ignore_case;
         let (mut keys, mut cased) = (Keys::with_capacity(self.len()), Keys::default());
         let (mut reader, mut writer) = (self.reader(), KeyWriter::new(&self.mapping.request.key));
-        for position in 0..self.len() {
+        let mut plain = PlainKeys::new(&self.call.tree, &self.mapping.request.key, ignore_case);
+        for (position, item) in self.items.all().iter().enumerate() {
+            if let Some(key) = plain.of(item) {
+                keys.push(key);
+                continue;
+            }
             writer.key(&mut reader, self.place(position))?;
             if ignore_case {
                 // The hash in a shortened key must be the one that a search finds.

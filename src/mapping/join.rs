@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 
 use super::elements::{Collection, Element, Elements, Gap};
 use super::items::Items;
-use super::keys::{self, KeyWriter};
+use super::keys::{self, KeyWriter, PlainKeys};
 use super::path::{GROUP, Path};
 use super::reader::{Place, Reader, whole_number};
 use super::settings::{ReplySettings, RowSettings};
@@ -92,12 +92,20 @@ impl<'a> Join<'a> {
         if self.by_key.is_empty() {
             self.index_keys();
         }
+        let ignore_case = self.items.mapping.request.ignore_case;
+        let mut plain = PlainKeys::new(reader.view.tree, &rows.key, ignore_case);
         let mut writer = KeyWriter::new(&rows.key);
         let mut named = Vec::with_capacity(found.all().len());
-        for position in 0..found.all().len() {
-            writer.key(reader, Place { elements: found, position })?;
-            keys::normalize(&mut writer.text, self.items.mapping.request.ignore_case);
-            let item = self.named_by(&writer.text, named.last().copied());
+        for (position, row) in found.all().iter().enumerate() {
+            let key = match plain.of(row) {
+                Some(key) => key,
+                None => {
+                    writer.key(reader, Place { elements: found, position })?;
+                    keys::normalize(&mut writer.text, ignore_case);
+                    &writer.text
+                }
+            };
+            let item = self.named_by(key, named.last().copied());
             named.push(item.ok_or_else(|| not_sent(rows, position))?);
         }
         Ok(named)

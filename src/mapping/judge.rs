@@ -171,10 +171,14 @@ impl<'a> Judge<'a> {
             Mentions { by_position: vec![None; self.items.len()], ..Mentions::default() };
         for (nth, rows) in settings.rows.iter().enumerate() {
             let (found, named) = join.rows(&mut self.decider.reader, rows)?;
+            let is_fixed = rows.verdict.rules.is_empty() && rows.reason.is_none();
             for (position, named) in named.into_iter().enumerate() {
-                let place = Some(Place { elements: &found, position });
-                let (verdict, rule) = self.decider.rule(&rows.verdict, place)?;
-                let reason = self.decider.reason(verdict, rows.reason.as_ref(), place)?;
+                let (mut verdict, mut rule, mut reason) = (rows.verdict.otherwise, 0, None);
+                if !is_fixed {
+                    let place = Some(Place { elements: &found, position });
+                    (verdict, rule) = self.decider.rule(&rows.verdict, place)?;
+                    reason = self.decider.reason(verdict, rows.reason.as_ref(), place)?;
+                }
                 let source = Source::Row { rows: nth, rule };
                 if !mentions
                     .add(named, Decision { judgement: Judgement { verdict, reason }, source })

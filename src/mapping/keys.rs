@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use backorder_codec::Hasher;
+use backorder_codec::{FieldFinder, Hasher, Tree};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::path::{Path, Root};
+use super::elements::Element;
+use super::path::{Path, Root, Step};
 use super::reader::{Place, Reader, Value};
 use super::unreadable::Unreadable;
 use super::view::End;
@@ -60,6 +61,37 @@ pub fn normalize(key: &mut String, ignore_case: bool) {
 
 pub fn is_shortened(key: &str) -> bool {
     key.len() > KEY_LEN_MAX
+}
+
+/// Finds the usual kind of key, which is its own normal form: a string in the item or the row.
+pub struct PlainKeys<'a> {
+    tree: &'a Tree,
+    /// None if the key is of another kind.
+    steps: Option<Vec<FieldFinder<'a>>>,
+}
+
+impl<'a> PlainKeys<'a> {
+    pub fn new(tree: &'a Tree, parts: &'a [Path], ignore_case: bool) -> Self {
+        let finder = |step: &'a Step| match step {
+            Step::Name { name, .. } => Some(tree.field_finder(name)),
+            _ => None,
+        };
+        let steps = match parts {
+            [path] if !ignore_case && matches!(path.root, Root::Item | Root::Row) => {
+                path.steps.iter().map(finder).collect()
+            }
+            _ => None,
+        };
+        Self { tree, steps }
+    }
+
+    /// Where this is none, a [`KeyWriter`] has the key, or the reason why there is none.
+    #[inline]
+    pub fn of(&mut self, element: &Element) -> Option<&'a str> {
+        let mut steps = self.steps.as_mut()?.iter_mut();
+        let node = steps.try_fold(element.child.node, |node, field| field.of(node))?;
+        self.tree.plain_str(node).filter(|key| (1..=KEY_LEN_MAX).contains(&key.len()))
+    }
 }
 
 /// Writes the keys, or the scopes, of one collection of items or rows.

@@ -1,4 +1,4 @@
-use super::string::{read_binary, read_string};
+use super::string::{read_binary, read_last_chunk, read_string};
 use super::{END, NULL};
 use crate::cursor::Cursor;
 use crate::error::{Error, Result};
@@ -50,6 +50,25 @@ fn double_after(tag: u8, input: &mut Cursor) -> Result<f64> {
     })
 }
 
+// Inlined into the loop over children only where that does not swell the stack frame.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn common_scalar(tag: u8, input: &mut Cursor, tree: &mut Tree) -> Option<Result<NodeId>> {
+    // Each arm pushes its own node: one push of "any node" would copy it piece by piece.
+    Some(match tag {
+        0x00..=0x1f | 0x30..=0x33 | b'S' => read_last_chunk(tag, input)
+            .map(|(encoding, span)| tree.push(Node::Text(encoding, span))),
+        0x80..=0xd7 | b'I' => int_after(tag, input).map(|it| tree.push(Node::Int(Width::Int, it))),
+        0xd8..=0xff | 0x38..=0x3f | 0x59 | b'L' => {
+            int_after(tag, input).map(|it| tree.push(Node::Int(Width::Long, it)))
+        }
+        NULL => Ok(tree.push(Node::Null)),
+        b'T' | b'F' => Ok(tree.push(Node::Bool(tag == b'T'))),
+        0x4a => input.i64().map(|millis| tree.push(Node::Date(millis))),
+        0x4b => input.i32().map(|minutes| tree.push(Node::Date(minutes * 60_000))),
+        _ => return None,
+    })
+}
+
 impl<'a, 't> Reader<'a, 't> {
     pub fn new(input: Cursor<'a>, tree: &'t mut Tree) -> Self {
         let values_left = input.rest().len();
@@ -69,36 +88,34 @@ impl<'a, 't> Reader<'a, 't> {
         self.value(0)
     }
 
-    // Inlined into the loops over children only where that does not swell the stack frame.
-    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self, depth: usize) -> Result<NodeId> {
-        let (tag, input, tree) = (self.input.byte()?, &mut self.input, &mut *self.tree);
-        // Each arm pushes its own node: one push of "any node" would copy it piece by piece.
-        Ok(match tag {
-            0x00..=0x1f | 0x30..=0x33 | b'R' | b'S' => {
-                let (encoding, span) = read_string(tag, input, tree)?;
-                tree.push(Node::Text(encoding, span))
+        let tag = self.input.byte()?;
+        match common_scalar(tag, &mut self.input, self.tree) {
+            Some(scalar) => scalar,
+            None => self.other(tag, depth),
+        }
+    }
+
+    /// Any value but a [`common_scalar`].
+    #[inline]
+    fn other(&mut self, tag: u8, depth: usize) -> Result<NodeId> {
+        let node = match tag {
+            b'R' => {
+                let (encoding, span) = read_string(tag, &mut self.input, self.tree)?;
+                Node::Text(encoding, span)
             }
-            0x80..=0xd7 | b'I' => tree.push(Node::Int(Width::Int, int_after(tag, input)?)),
-            0xd8..=0xff | 0x38..=0x3f | 0x59 | b'L' => {
-                tree.push(Node::Int(Width::Long, int_after(tag, input)?))
-            }
-            NULL => tree.push(Node::Null),
-            b'T' | b'F' => tree.push(Node::Bool(tag == b'T')),
-            0x5b..=0x5f | b'D' => tree.push(Node::Double(double_after(tag, input)?)),
-            0x4a => tree.push(Node::Date(input.i64()?)),
-            0x4b => tree.push(Node::Date(input.i32()? * 60_000)),
             0x20..=0x2f | 0x34..=0x37 | b'A' | b'B' => {
-                let span = read_binary(tag, input, tree)?;
-                tree.push(Node::Binary(span))
+                Node::Binary(read_binary(tag, &mut self.input, self.tree)?)
             }
+            0x5b..=0x5f | b'D' => Node::Double(double_after(tag, &mut self.input)?),
+            0x51 => return self.reference(),
             _ => return self.compound(tag, depth),
-        })
+        };
+        Ok(self.tree.push(node))
     }
 
     fn compound(&mut self, tag: u8, depth: usize) -> Result<NodeId> {
         let (layout, class, len) = match tag {
-            0x51 => return self.reference(),
             b'C' => return self.after_definitions(depth),
             0x60..=0x6f => self.instance(usize::from(tag - 0x60))?,
             b'O' => self.count().and_then(|index| self.instance(index))?,
@@ -121,10 +138,22 @@ impl<'a, 't> Reader<'a, 't> {
         let slots = self.tree.reserve(len)?;
         let id = self.tree.open(layout, class, slots);
         self.references.push(id);
+        // A cursor of its own can stay in registers.
+        let mut input = self.input.clone();
         for slot in slots.range() {
-            let child = self.value(depth)?;
+            let tag = input.byte()?;
+            let child = match common_scalar(tag, &mut input, self.tree) {
+                Some(scalar) => scalar?,
+                None => {
+                    self.input = input;
+                    let child = self.other(tag, depth)?;
+                    input = self.input.clone();
+                    child
+                }
+            };
             self.tree.fill(slot, child);
         }
+        self.input = input;
         Ok(id)
     }
 

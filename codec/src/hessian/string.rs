@@ -24,7 +24,7 @@ pub(super) const BINARY: Forms =
     Forms { tiny: 0x20, tiny_len_max: 15, short: 0x34, last: b'B', more: b'A' };
 
 impl Forms {
-    #[inline]
+    #[inline(always)]
     fn read_len(&self, tag: u8, input: &mut Cursor) -> Result<usize> {
         match (usize::from(tag.wrapping_sub(self.tiny)), usize::from(tag.wrapping_sub(self.short)))
         {
@@ -85,19 +85,21 @@ impl Forms {
 /// Whether the next `len` bytes are there and are ASCII.
 #[inline(always)]
 fn is_ascii(rest: &[u8], len: usize) -> bool {
-    const HIGH_BITS: u128 = u128::from_ne_bytes([0x80; 16]);
+    /// A window into this has the high bit of its first bytes set.
+    static MASKS: [[u8; 32]; 2] = [[0x80; 32], [0; 32]];
     // Most strings are short, and one masked load has no branch on their length to mispredict.
-    match rest.first_chunk() {
-        Some(&block) if len < 16 => {
-            u128::from_le_bytes(block) & HIGH_BITS & ((1 << (8 * len)) - 1) == 0
+    match (rest.first_chunk::<32>(), 32usize.checked_sub(len)) {
+        (Some(block), Some(skip)) => {
+            let mask = &MASKS.as_flattened()[skip..][..32];
+            block.iter().zip(mask).fold(0, |high, (byte, mask)| high | byte & mask) < 0x80
         }
-        _ => rest.get(..len).is_some_and(<[u8]>::is_ascii),
+        _ => rest.get(..len).is_some_and(|it| it.iter().fold(0, |all, byte| all | byte) < 0x80),
     }
 }
 
-/// Takes the bytes of `units` UTF-16 units.
-fn take_units<'a>(input: &mut Cursor<'a>, units: usize) -> Result<&'a [u8]> {
-    let (rest, mut len) = (input.rest(), 0);
+/// How many bytes `units` UTF-16 units take.
+fn len_of_units(rest: &[u8], units: usize) -> Result<usize> {
+    let mut len = 0;
     for _ in 0..units {
         len += match rest.get(len..).unwrap_or_default() {
             [..0x80, ..] => 1,
@@ -107,28 +109,33 @@ fn take_units<'a>(input: &mut Cursor<'a>, units: usize) -> Result<&'a [u8]> {
             _ => return Err(Error::Malformed("a string is not in Hessian2's form of UTF-8")),
         };
     }
-    input.take(len)
+    Ok(len)
 }
 
-#[inline(always)]
+fn take_units<'a>(input: &mut Cursor<'a>, units: usize) -> Result<&'a [u8]> {
+    let rest = input.rest();
+    input.take(if is_ascii(rest, units) { units } else { len_of_units(rest, units)? })
+}
+
 pub(super) fn read_string(
     tag: u8,
     input: &mut Cursor,
     tree: &mut Tree,
 ) -> Result<(Encoding, Span)> {
-    if tag == STRING.more {
-        let joined = STRING.join(tag, input, take_units)?;
-        return Ok((
-            if joined.is_ascii() { Encoding::Ascii } else { Encoding::Cesu8 },
-            tree.store(&joined)?,
-        ));
+    if tag != STRING.more {
+        return read_last_chunk(tag, input);
     }
+    let joined = STRING.join(tag, input, take_units)?;
+    Ok((if joined.is_ascii() { Encoding::Ascii } else { Encoding::Cesu8 }, tree.store(&joined)?))
+}
+
+#[inline(always)]
+pub(super) fn read_last_chunk(tag: u8, input: &mut Cursor) -> Result<(Encoding, Span)> {
     let units = STRING.read_len(tag, input)?;
     if is_ascii(input.rest(), units) {
         return Ok((Encoding::Ascii, input.span(units)?));
     }
-    let start = input.position();
-    Ok((Encoding::Cesu8, Span::new(start, take_units(input, units)?.len())))
+    Ok((Encoding::Cesu8, input.span(len_of_units(input.rest(), units)?)?))
 }
 
 pub(super) fn read_binary(tag: u8, input: &mut Cursor, tree: &mut Tree) -> Result<Span> {
@@ -150,12 +157,7 @@ pub(crate) fn peek_string<'a>(input: &mut Cursor<'a>) -> Result<Cow<'a, str>> {
         }
         tag => {
             let units = STRING.read_len(tag, input)?;
-            let bytes = if is_ascii(input.rest(), units) {
-                input.take(units)
-            } else {
-                take_units(input, units)
-            };
-            Ok(text(bytes?).text())
+            Ok(text(take_units(input, units)?).text())
         }
     }
 }

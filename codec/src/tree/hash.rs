@@ -259,10 +259,18 @@ impl Hasher<'_> {
             Node::Text(Encoding::Ascii, span) | Node::Symbol(span)
                 if span.len() <= INLINE_LEN_MAX =>
             {
-                self.form.extend([mark::TEXT, span.len() as u8]);
-                self.form.extend_from_slice(self.tree.bytes(span));
+                let end = self.form.len() + 2 + span.len();
+                self.form.extend_from_slice(&[mark::TEXT, span.len() as u8]);
+                // A copy of a fixed length needs no call.
+                match self.tree.source.get(span.range().start..).and_then(<[u8]>::first_chunk::<32>)
+                {
+                    Some(block) if span.len() <= 32 => self.form.extend_from_slice(block),
+                    _ => self.form.extend_from_slice(self.tree.bytes(span)),
+                }
+                self.form.truncate(end);
             }
             Node::Int(Width::Int | Width::Long, value) => self.put_word(mark::INT, value),
+            Node::Date(millis) => self.put_word(mark::DATE, millis),
             _ => self.scalar(node),
         }
         Ok(CLOSED)

@@ -32,7 +32,7 @@ pub use build::Placeholders;
 pub use hash::Hasher;
 pub(crate) use node::{Class, ClassId, Container, Layout, Name, Node, Span, Time, TimeForm, Width};
 pub use node::{Kind, NodeId, Slot};
-pub use read::{Child, Lookup};
+pub use read::{Child, FieldFinder, Lookup};
 pub(crate) use string::{Encoding, Str};
 
 /// Which serialization a tree was read from and is written to.

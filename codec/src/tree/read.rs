@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Container, Encoding, Format, Kind, Layout, Node, NodeId, Slot, Tree, Width};
+use super::{ClassId, Container, Encoding, Format, Kind, Layout, Node, NodeId, Slot, Tree, Width};
 
 /// Look-ups in a container with more slots than this are remembered, since every item may lead to it.
 const SCANNED_SLOTS_MAX: usize = 128;
@@ -57,7 +57,44 @@ impl Clone for Memo {
     }
 }
 
+/// Remembers where a class has the field.
+pub struct FieldFinder<'a> {
+    tree: &'a Tree,
+    name: &'a str,
+    known: Option<(ClassId, usize)>,
+}
+
+impl FieldFinder<'_> {
+    /// The value, which may be null. None if the field was not [found](Lookup::Found).
+    #[inline]
+    pub fn of(&mut self, id: NodeId) -> Option<NodeId> {
+        let container = self.tree.container(id)?;
+        match self.known {
+            Some((class, index))
+                if container.layout == Layout::Instance && class == { container.class } =>
+            {
+                let node = *self.tree.slots(container).get(index)?;
+                (!matches!(self.tree.node(node), Node::Absent(_))).then_some(node)
+            }
+            _ => self.look_up(id, container),
+        }
+    }
+
+    fn look_up(&mut self, id: NodeId, container: Container) -> Option<NodeId> {
+        let Lookup::Found { node, slot } = self.tree.field(id, self.name) else { return None };
+        // Which copy of a shadowed field counts depends on their values.
+        if container.layout == Layout::Instance
+            && container.slots.len() <= SCANNED_SLOTS_MAX
+            && self.tree.places_named(container, self.name).count() == 1
+        {
+            self.known = Some((container.class, slot.index));
+        }
+        Some(node)
+    }
+}
+
 impl Tree {
+    #[inline]
     pub fn kind(&self, id: NodeId) -> Kind {
         match self.node(self.unboxed(id)) {
             Node::Null | Node::Absent(_) => Kind::Null,
@@ -125,13 +162,19 @@ impl Tree {
 
     /// The elements, entries or fields of a node, in the order sent. An omitted protobuf field is null.
     pub fn children(&self, id: NodeId) -> impl Iterator<Item = Child> {
-        (0..self.len(id)).filter_map(move |index| self.child(Slot { parent: id, index }))
+        let container = self.container(id);
+        let child = move |index| self.child_of(container?, Slot { parent: id, index });
+        (0..self.len(id)).filter_map(child)
     }
 
     /// What a slot holds.
     #[inline]
     pub fn child(&self, slot: Slot) -> Option<Child> {
-        let container = self.container(slot.parent)?;
+        self.child_of(self.container(slot.parent)?, slot)
+    }
+
+    #[inline]
+    fn child_of(&self, container: Container, slot: Slot) -> Option<Child> {
         let at = container.value_slot(slot.index)?;
         let key =
             matches!(container.layout, Layout::Map | Layout::Headers).then(|| self.slots[at - 1]);
@@ -160,6 +203,11 @@ impl Tree {
             }
             None => Lookup::Missing,
         }
+    }
+
+    /// Like [`field`](Self::field), for the same name in one object after another.
+    pub fn field_finder<'a>(&'a self, name: &'a str) -> FieldFinder<'a> {
+        FieldFinder { tree: self, name, known: None }
     }
 
     fn is_in_shape(&self, name: &str) -> bool {

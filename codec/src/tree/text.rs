@@ -91,6 +91,12 @@ impl Tree {
         }
     }
 
+    /// A string, if its bytes in the message are its [`text`](Self::text).
+    #[inline]
+    pub fn plain_str(&self, id: NodeId) -> Option<&str> {
+        self.string(id)?.borrowed()
+    }
+
     #[inline]
     pub(crate) fn string(&self, id: NodeId) -> Option<Str<'_>> {
         match *self.node(id) {
