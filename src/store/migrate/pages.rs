@@ -7,7 +7,8 @@ use crate::ledger::{Batch, BatchNumber, Footprint, Index, Prints};
 use crate::store::{Change, Entry, Part, STAMP_LEN, Store, StoreError, Writes};
 
 /// Every batch is in at least one of these, and in each at most once.
-const INDEXES: [Index; 4] = [Index::Sending, Index::Blocked, Index::Error, Index::History];
+const INDEXES: [Index; 5] =
+    [Index::Sending, Index::Blocked, Index::Error, Index::History, Index::Callback];
 /// A page ends once it has so many, since Redis serves nobody else while it writes them.
 const PAGE_WATCHES: usize = 20_000;
 
