@@ -8,7 +8,7 @@ pub(crate) fn is_invoke(method: &str) -> bool {
 }
 
 /// Whether the `generic` attachment says that beans travel as maps, which is also the default.
-pub(crate) fn is_plain(style: Option<&str>) -> bool {
+fn is_plain(style: Option<&str>) -> bool {
     style.is_none_or(|style| style.is_empty() || style.eq_ignore_ascii_case("true"))
 }
 

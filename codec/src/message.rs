@@ -28,7 +28,7 @@ pub struct Target<'a> {
     pub version: Cow<'a, str>,
     /// For `$invoke`, the real method.
     pub method: Cow<'a, str>,
-    /// The call came through `$invoke`. See [`Request::is_opaque_generic`].
+    /// The call came through `$invoke`.
     pub generic: bool,
 }
 
@@ -87,16 +87,6 @@ impl Request {
             Self::Dubbo(request) => request.attachment("group").map(Option::unwrap_or_default),
             Self::Http(request) => Ok(request.group().unwrap_or_default().to_owned()),
         }
-    }
-
-    /// Whether a generic call is in a style such as `gson` or `nativejava`, whose arguments cannot be
-    /// decoded. On dubbo:// this reads the whole call, so ask only if [`Target::generic`] is set.
-    pub fn is_opaque_generic(&self) -> bool {
-        let style = match self {
-            Self::Dubbo(request) => request.attachment("generic").ok().flatten(),
-            Self::Http(request) => request.header("generic").map(String::from),
-        };
-        !crate::generic::is_plain(style.as_deref())
     }
 
     /// `proto` is needed for calls in protobuf mode, and ignored for the others.

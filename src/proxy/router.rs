@@ -49,8 +49,6 @@ pub struct Destination {
 struct Entry {
     pattern: Pattern,
     destination: Arc<Destination>,
-    /// For generic calls in a style whose arguments only Java can read.
-    relayed: Arc<Destination>,
 }
 
 pub struct Router {
@@ -70,9 +68,7 @@ impl Router {
         let mut by_service = HashMap::<_, Vec<_>>::new();
         for (pattern, destination) in routes {
             let routes = by_service.entry(pattern.service.clone()).or_default();
-            let (upstream, metrics) = (destination.upstream.clone(), destination.metrics.clone());
-            let relayed = Arc::new(Destination { upstream, tracked: None, metrics });
-            routes.push(Entry { pattern, destination: Arc::new(destination), relayed });
+            routes.push(Entry { pattern, destination: Arc::new(destination) });
         }
         Self { by_service, otherwise: otherwise.map(Arc::new), unrouted }
     }
@@ -125,7 +121,7 @@ impl Router {
         let is =
             |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|it| it == found);
         let routes = self.by_service.get(&*target.service)?;
-        let found = routes.iter().find(|Entry { pattern, destination, .. }| {
+        let found = routes.iter().find(|Entry { pattern, destination }| {
             // A call in the proxy's own group is a call to B's.
             let is_group = |group: &String| {
                 is(&pattern.group, group)
@@ -136,8 +132,7 @@ impl Router {
                 // A call that cannot be read must not slip past its route unrecorded.
                 && (pattern.group.is_none() || group.as_ref().map_or(true, is_group))
         })?;
-        let is_opaque = target.generic && call.is_opaque_generic();
-        Some(if is_opaque { &found.relayed } else { &found.destination })
+        Some(&found.destination)
     }
 }
 

@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use serde_json::{Value, json};
 
 use crate::relay::WAYS;
-use crate::support::{Call, Outcome, Proxy, Scenario, Tap, Way, closed_port, eventually};
+use crate::support::mock::{EAGER, MockA, SERVICE, route};
+use crate::support::{Call, Outcome, PATIENCE, Proxy, Scenario, Tap, Way, closed_port, eventually};
 
 fn impatient(b: SocketAddr, scenario: &Scenario) -> String {
     let route = scenario.way.orders_route();
@@ -150,4 +151,17 @@ async fn a_blocked_item_outlives_the_proxy_and_the_log_has_no_payload() {
     let push = async || scenario.push(proxy.address, &["next"]).await;
     eventually("A to reconnect", push, |outcome| matches!(outcome, Outcome::Returned(_))).await;
     assert!(!proxy.log().contains("card-4111") && !proxy.log().contains(Proxy::TOKEN));
+}
+
+#[tokio::test]
+async fn a_generic_call_in_a_style_that_cannot_be_read_is_still_recorded() {
+    let (_port, nobody) = closed_port();
+    let proxy = Proxy::before(nobody, &route(EAGER, "")).await;
+    let types = "Ljava/lang/String;[Ljava/lang/String;[Ljava/lang/Object;";
+    let args = [json!("push"), json!(["java.util.List"]), json!([r#"[{"id": "A"}]"#])];
+    let style = json!({"generic": "gson"});
+    let call = backorder_codec::dubbo::Request::from_json(SERVICE, "$invoke", types, &args, &style);
+    let deadline = tokio::time::Instant::now() + PATIENCE;
+    MockA::new(proxy.address).0.send(&call.unwrap().into(), deadline).await.unwrap();
+    proxy.expect_ledger("ERROR unreadable").await;
 }

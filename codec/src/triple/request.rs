@@ -53,17 +53,8 @@ impl Request {
     }
 
     pub fn group(&self) -> Option<&str> {
-        Self::group_in(&self.headers)
-    }
-
-    /// The service group, before the body has come.
-    pub fn group_in(headers: &HeaderMap) -> Option<&str> {
-        headers::text(headers, "tri-service-group")
-            .or_else(|| headers::text(headers, "rest-service-group"))
-    }
-
-    pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        headers::text(&self.headers, name)
+        headers::text(&self.headers, "tri-service-group")
+            .or_else(|| headers::text(&self.headers, "rest-service-group"))
     }
 
     pub(crate) fn serialization(&self) -> &'static str {
