@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::condition::{Condition, Holds, Seen, Test};
-use super::doubt::Doubt;
+use super::doubt::{Doubt, Taken};
 use super::path::{Path, Root};
 use super::reader::{Place, Reader, Value};
 use super::rules::Rules;
@@ -17,7 +17,7 @@ const REASON_VALUES_MAX: usize = 50;
 pub struct Decider<'a> {
     pub reader: Reader<'a>,
     text: String,
-    /// Why a zero that the last condition met may be a wrong name.
+    /// Why an absent field that the last condition met may be a wrong name.
     doubt: Option<Doubt>,
 }
 
@@ -118,11 +118,14 @@ impl<'a> Decider<'a> {
             },
             _ => Seen::Text(&self.text),
         };
-        if let (Seen::Omitted, Value::In(view, reached)) = (seen, value)
-            && reached.end == End::Omitted
-            && test.is_on_primitive()
-        {
-            self.doubt = self.doubt.take().or_else(|| Doubt::of(view, path, reached.holder));
+        if let Value::In(view, reached) = value {
+            let taken = match (seen, reached.end) {
+                (Seen::Omitted, End::Omitted) if test.is_on_primitive() => Some(Taken::Zero),
+                (_, End::Omitted | End::Missing) if test.names_absence() => Some(Taken::Nothing),
+                _ => None,
+            };
+            let doubt = || Doubt::of(view, path, reached.holder, taken?);
+            self.doubt = self.doubt.take().or_else(doubt);
         }
         Ok(test.on(seen, self.reader.sent))
     }

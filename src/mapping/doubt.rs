@@ -1,63 +1,115 @@
-//! A test for zero on a field that may not exist.
+//! A test that holds only because its field is not on the wire, and so may have a wrong name.
 //!
 //! fastjson2 leaves out an `int` of 0 and a `boolean` of false, and sends no list of a class's fields.
-//! So `status: 0` holds for a bean that has no `status`. All that can give this away is the field that
-//! was meant, which is on the wire just when it reports a failure.
+//! So `status: 0` holds for a bean that has no `status`, as `{present: false}` does in any map. All
+//! that can give this away is the field that was meant, which is there just when it reports a failure.
 
-use backorder_codec::{Kind, NodeId};
+use backorder_codec::{Kind, NodeId, Tree};
 
-use super::path::Path;
+use super::path::{Path, Step};
 use super::unreadable::Unreadable;
 use super::view::{FIELDS_MAX, View};
 
-/// Names are compared without underscores, in any letter case.
-const CODES: &[&str] = &[
-    "code",
-    "errcode",
-    "errorcode",
-    "retcode",
-    "returncode",
-    "resultcode",
-    "respcode",
-    "responsecode",
-    "statuscode",
-    "bizcode",
+/// These go before `code`, `status` or `state` in the name of an outcome, and in no other name.
+const OUTCOMES: &[&str] = &[
+    "", "api", "biz", "err", "error", "fail", "http", "res", "resp", "response", "result", "ret",
+    "return", "rsp", "rtn", "status", "sub",
 ];
-/// As text these may say anything, so only a number counts.
-const NUMBERS: &[&str] = &["status", "errno", "ret", "rc"];
+const NUMBERS: &[&str] = &["errno", "errorno", "ret", "rc"];
 const FLAGS: &[&str] = &["error", "errors", "haserror", "haserrors", "iserror", "fail", "failed"];
+const FAILURES: &[&str] = &["err", "fail", "fault", "exception"];
+const COUNTS: &[&str] = &["count", "cnt", "num", "total", "size"];
+const NAME_LEN_MAX: usize = 48;
 
-/// A field that seems to report a failure, beside one that was taken for zero.
+/// What a test took an absent field for.
+#[derive(Clone, Copy)]
+pub enum Taken {
+    Zero,
+    Nothing,
+}
+
+/// A field that seems to report a failure, beside one that is absent.
 pub struct Doubt {
     path: String,
     rival: String,
 }
 
 impl Doubt {
-    pub fn of(view: View, path: &Path, holder: NodeId) -> Option<Self> {
-        let tree = view.tree;
+    pub fn of(view: View, path: &Path, holder: NodeId, taken: Taken) -> Option<Self> {
+        let (tree, Step::Name { name: tested, .. }) = (view.tree, path.steps.last()?) else {
+            return None;
+        };
+        let mut buffers = [[0; NAME_LEN_MAX]; 2];
+        let [own, other] = &mut buffers;
+        let tested = plain(tested, own);
         let rival = tree.children(holder).take(FIELDS_MAX).find_map(|child| {
             let name = tree.field_name(child.slot)?;
-            let letters =
-                || name.bytes().filter(|&it| it != b'_').map(|it| it.to_ascii_lowercase());
-            let is_among = |names: &[&str]| names.iter().any(|known| known.bytes().eq(letters()));
-            let is_status = match tree.kind(child.node) {
-                Kind::Bool => is_among(FLAGS),
-                Kind::Number => is_among(CODES) || is_among(NUMBERS),
-                _ => is_among(CODES),
+            let (other, kind) = (plain(&name, other), tree.kind(child.node));
+            let may_be_meant = match taken {
+                Taken::Zero => may_be_the_zero(tested, other, kind),
+                Taken::Nothing => may_be_the_failure(tested, other, kind),
             };
-            let fails = is_status
-                && !view.names.contains(&*name)
-                && tree.text(child.node).is_some_and(|text| !is_good(&text));
-            fails.then_some(name)
+            (may_be_meant && !view.names.contains(&*name) && is_bad(tree, child.node))
+                .then_some(name)
         })?;
         Some(Self { path: path.to_string(), rival: rival.into() })
     }
 }
 
+/// In lower case, without underscores. This runs for every row, so it allocates nothing.
+fn plain<'b>(name: &str, buffer: &'b mut [u8; NAME_LEN_MAX]) -> &'b str {
+    let letters = name.bytes().filter(u8::is_ascii_alphanumeric);
+    let len = buffer.iter_mut().zip(letters).map(|(to, it)| *to = it.to_ascii_lowercase()).count();
+    str::from_utf8(&buffer[..len]).unwrap_or_default()
+}
+
+fn may_be_the_zero(tested: &str, other: &str, kind: Kind) -> bool {
+    let is_outcome = |end| other.strip_suffix(end).is_some_and(|start| OUTCOMES.contains(&start));
+    match kind {
+        Kind::Bool => FLAGS.contains(&other) || is_slip(tested, other),
+        Kind::Number => {
+            ["code", "status", "state"].into_iter().any(is_outcome)
+                || NUMBERS.contains(&other)
+                || [tested, other].into_iter().all(|name| is_failure(name) && is_count(name))
+                || is_slip(tested, other)
+        }
+        // As text, a status may say anything.
+        _ => is_outcome("code"),
+    }
+}
+
+fn may_be_the_failure(tested: &str, other: &str, kind: Kind) -> bool {
+    // A count of failed items is no failure of the call.
+    let is_tally = kind == Kind::Number && !other.ends_with("code");
+    (is_failure(tested) && is_failure(other) && !is_tally) || is_slip(tested, other)
+}
+
+fn is_failure(name: &str) -> bool {
+    let name = ["has", "is"].iter().find_map(|verb| name.strip_prefix(verb)).unwrap_or(name);
+    FAILURES.iter().any(|stem| name.starts_with(stem))
+}
+
+fn is_count(name: &str) -> bool {
+    COUNTS.iter().any(|word| name.ends_with(word))
+}
+
+/// Up to two letters differ in a long name. One slip is caught wherever a field is absent.
+fn is_slip(one: &str, other: &str) -> bool {
+    one.len().min(other.len()) >= 6
+        && one.len().abs_diff(other.len()) <= 2
+        && one[..1] == other[..1]
+        && !one.ends_with(|last: char| last.is_ascii_digit())
+        && strsim::osa_distance(one, other) <= 2
+}
+
+fn is_bad(tree: &Tree, node: NodeId) -> bool {
+    tree.text(node).map_or(tree.len(node) > 0, |text| !is_good(&text))
+}
+
 fn is_good(text: &str) -> bool {
     let is = |word: &&str| word.eq_ignore_ascii_case(text);
-    text.bytes().all(|digit| digit == b'0') || ["200", "false", "ok", "success"].iter().any(is)
+    text.bytes().all(|digit| digit == b'0')
+        || ["200", "false", "ok", "success", "成功"].iter().any(is)
 }
 
 impl From<Doubt> for Unreadable {
@@ -65,7 +117,7 @@ impl From<Doubt> for Unreadable {
         Self::at(
             path,
             format_args!(
-                "it is not on the wire, so it is zero or no field at all; did you mean `{rival}`? \
+                "it is not on the wire, so it is empty or no field at all; did you mean `{rival}`? \
                  If both are real, name `{rival}` anywhere in the mapping, as `reason` for one"
             ),
         )

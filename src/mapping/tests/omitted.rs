@@ -116,3 +116,40 @@ fn a_zero_proves_nothing_beside_a_code_that_the_mapping_does_not_name() {
         check(&reply, [(json!([{"n": 1, "code": 5}]), expected)]);
     }
 }
+
+#[test]
+fn a_zero_proves_nothing_beside_a_number_with_a_name_like_its_own() {
+    let reply = |test| format!("{{read_if: {{{test}}}, else: BLOCKED, unmentioned: SUCCESS}}");
+    check(
+        &reply("reply.failCount: 0"),
+        [
+            (json!({"failedNum": 2}), "did you mean `failedNum`"),
+            (json!({"rspCode": 2}), "did you mean `rspCode`"),
+            (json!({"bizState": 2}), "did you mean `bizState`"),
+            (json!({"successCount": 3, "orderStatus": 4}), "SSS"),
+        ],
+    );
+    check(&reply("reply.rejected: 0"), [(json!({"rejects": 1}), "did you mean `rejects`")]);
+    check(&reply("reply.errCode: 0"), [(json!({"failCount": 1, "errMsg": "fine"}), "SSS")]);
+}
+
+#[test]
+fn an_absent_error_proves_nothing_beside_one_that_the_mapping_does_not_name() {
+    let verdict = "[{if: {row.error: {present: false}}, then: SUCCESS}, ERROR]";
+    let reply = format!(
+        "{{unmentioned: BLOCKED, rows: [{{from: reply.*, key: row.n, verdict: {verdict}}}]}}"
+    );
+    let cases = [
+        (json!([{"n": 1, "errorMsg": "no stock"}]), "did you mean `errorMsg`"),
+        (json!([{"n": 1, "failReasons": ["no stock"]}]), "did you mean `failReasons`"),
+        (json!([{"n": 1, "errorMsg": "", "failCount": 2, "note": "late"}]), "BSB"),
+        (json!([{"n": 1, "error": "no stock", "errorMsg": "none left"}]), "BEB"),
+    ];
+    check(&reply, cases.clone());
+    // Maps, as in JSON and generic calls, show a wrong name no better.
+    let (mapping, call) =
+        (mapping("{items: args.0.*, key: item}", &reply), call(json!([[0, 1, 2]])));
+    for (value, expected) in cases {
+        assert_outcome(&outcome(&mapping, &call, &returned(value)), expected);
+    }
+}
