@@ -1,7 +1,7 @@
 //! A stored call as people may see it. All of it that leaves for the API or an alert passes here.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use backorder_codec::{Reply, Request};
 use serde_json::Value;
@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::Route;
 use super::book::Loaded;
 use crate::item::{Patch, Position};
-use crate::ledger::{BatchNumber, SendResult};
-use crate::mapping::{Items, MASK, Secrets};
+use crate::ledger::{BatchNumber, Event, SendResult};
+use crate::mapping::{Items, MASK, Path, Secrets};
 use crate::store::StoreError;
 
 pub struct Shown<'a> {
@@ -19,15 +19,46 @@ pub struct Shown<'a> {
     /// None if today's settings do not find the items that were recorded.
     items: Option<Items<'a>>,
     masks_keys: bool,
-    secrets: OnceLock<Secrets>,
+    secrets: Secrets,
 }
 
 impl Route {
     pub(super) async fn shown(&self, loaded: &Loaded) -> Result<Shown<'_>, StoreError> {
         let call = self.book.call(loaded.number).await?;
         let items = call.as_ref().and_then(|call| self.items_of(&loaded.batch, call).ok());
-        let masks_keys = self.masks_keys();
-        Ok(Shown { route: self, call, items, masks_keys, secrets: OnceLock::new() })
+        let (masks_keys, secrets) = (self.masks_keys(), self.secrets(loaded, call.as_ref()).await?);
+        Ok(Shown { route: self, call, items, masks_keys, secrets })
+    }
+
+    /// All that B may have quoted in a reason that was stored before the route got its `mask`.
+    async fn secrets(
+        &self,
+        loaded: &Loaded,
+        call: Option<&Request>,
+    ) -> Result<Secrets, StoreError> {
+        let (mapping, masks) = (&self.settings.mapping, &self.settings.masks);
+        let Some(call) = call.filter(|_| !masks.is_empty()) else {
+            return Ok(Secrets::of(Vec::new()));
+        };
+        let mut secrets = mapping.secrets(call, None, masks);
+        let mends = loaded.batch.patches().iter().filter(|patch| self.masks_patch(patch));
+        secrets.add(Secrets::of(mends.map(|patch| patch.value.clone()).collect()));
+        if masks.iter().any(Path::is_of_reply) {
+            for at in 0..loaded.batch.journal_len() {
+                let event = self.book.journal_entry(loaded.number, at).await?.map(|it| it.event);
+                if let Some(Event::Sent { reply: Some(reply), .. }) = event
+                    && let Ok(reply) = Reply::from_stored(reply)
+                {
+                    secrets.add(mapping.secrets_in_reply(call, &reply, masks));
+                }
+            }
+        }
+        Ok(secrets)
+    }
+
+    fn masks_patch(&self, patch: &Patch) -> bool {
+        let is_masked = |path| self.settings.mapping.is_masked(&path, &self.settings.masks);
+        patch.path.parse().map_or(true, is_masked)
     }
 
     pub(super) fn masks_keys(&self) -> bool {
@@ -83,24 +114,14 @@ impl Shown<'_> {
         self.items.as_ref()?.key(position)
     }
 
-    /// Masks it again, since the route may have got its `mask` after the reason was stored.
     pub fn reason(&self, reason: Option<&str>) -> Option<String> {
-        let (settings, reason) = (&self.route.settings, reason?);
-        let call = match &self.call {
-            _ if settings.masks.is_empty() => return Some(reason.into()),
-            None => return Some(MASK.into()),
-            Some(call) => call,
-        };
-        let secrets = || settings.mapping.secrets(call, None, &settings.masks);
-        Some(self.secrets.get_or_init(secrets).hide_in(reason).into())
+        let is_blind = self.call.is_none() && !self.route.settings.masks.is_empty();
+        reason
+            .map(|reason| if is_blind { MASK.into() } else { self.secrets.hide_in(reason).into() })
     }
 
     pub fn patch_value(&self, patch: &Patch) -> String {
-        let settings = &self.route.settings;
-        match patch.path.parse() {
-            Ok(path) if !settings.mapping.is_masked(&path, &settings.masks) => patch.value.clone(),
-            _ => MASK.into(),
-        }
+        if self.route.masks_patch(patch) { MASK.into() } else { patch.value.clone() }
     }
 
     pub fn call(&self) -> Option<Value> {

@@ -65,18 +65,24 @@ impl Mapping {
             }
             let hidden = self.mask_call(&mut decoded.tree, args, attachments, masks)?;
             add_texts(&decoded.tree, hidden, &mut texts);
-            let of_reply =
-                |mask: &Path| matches!(mask.root, Root::Reply | Root::Thrown | Root::Row);
-            let reply = reply.filter(|_| masks.iter().any(of_reply));
-            // No reason comes from inside a reply that cannot be decoded.
-            if let Some(Ok(mut reply)) = reply.map(|it| it.decode(call, self.proto.as_ref())) {
-                let (_, hidden) = self.mask_reply(&mut reply, masks)?;
-                add_texts(&reply.tree, hidden, &mut texts);
-            }
-            texts.sort_unstable();
             Ok(texts)
         };
-        Secrets(gather().ok())
+        let mut secrets = gather().map_or(Secrets(None), Secrets::of);
+        reply.into_iter().for_each(|it| secrets.add(self.secrets_in_reply(call, it, masks)));
+        secrets
+    }
+
+    /// The values that are hidden in a reply to `call`, or to a part of it.
+    pub fn secrets_in_reply(&self, call: &Request, reply: &Reply, masks: &[Path]) -> Secrets {
+        let mut texts = Vec::new();
+        // No reason comes from inside a reply that cannot be decoded.
+        if masks.iter().any(Path::is_of_reply)
+            && let Ok(mut reply) = reply.decode(call, self.proto.as_ref())
+        {
+            let Ok((_, hidden)) = self.mask_reply(&mut reply, masks) else { return Secrets(None) };
+            add_texts(&reply.tree, hidden, &mut texts);
+        }
+        Secrets::of(texts)
     }
 }
 
@@ -118,6 +124,15 @@ impl Secrets {
     pub fn of(mut texts: Vec<String>) -> Self {
         texts.sort_unstable();
         Self(Some(texts))
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.0 = self.0.take().zip(more.0).map(|(mut texts, more)| {
+            texts.extend(more);
+            texts.sort();
+            texts.dedup();
+            texts
+        });
     }
 
     pub fn hide_in<'t>(&self, text: &'t str) -> Cow<'t, str> {

@@ -146,6 +146,10 @@ scalar_setting!(Path, "string", "args.0.*");
 pub(super) const GROUP: &Path = &Path { root: Root::Group, steps: Vec::new() };
 
 impl Path {
+    pub fn is_of_reply(&self) -> bool {
+        matches!(self.root, Root::Reply | Root::Thrown | Root::Row)
+    }
+
     pub(super) fn wildcards(&self) -> usize {
         self.steps.iter().filter(|step| **step == Step::Each).count()
     }

@@ -1,6 +1,6 @@
 //! The sends of a stored batch, as samples that another mapping can be tried on.
 
-use backorder_codec::{Reply, Request};
+use backorder_codec::Reply;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,8 +9,8 @@ use super::OperationError;
 use crate::delivery::Route;
 use crate::item::Position;
 use crate::learn::{Masker, Sample};
-use crate::ledger::{Batch, BatchNumber, Event};
-use crate::mapping::Root;
+use crate::ledger::{BatchNumber, Event};
+use crate::mapping::Path;
 
 /// The first sends show most, and the later ones are cut from the same call.
 const SENDS_MAX: usize = 10;
@@ -53,8 +53,10 @@ impl Route {
             let positions = is_cut.then_some(sent);
             let reply = Reply::from_stored(reply).map_err(|error| error.to_string());
             let sample = reply.and_then(|reply| {
-                let call =
-                    self.call_as_sent(batch, &call, positions.as_deref(), patches as usize)?;
+                let call = match &positions {
+                    Some(sent) => self.as_sent(batch, &call, sent, patches)?,
+                    None => call.clone(),
+                };
                 self.masked(Sample { call, reply }, &masker)
             });
             let sample = sample.map_err(OperationError::Invalid)?;
@@ -68,32 +70,17 @@ impl Route {
         Ok(Some(sends))
     }
 
-    /// `keep` is None for the call as A made it.
-    fn call_as_sent(
-        &self,
-        batch: &Batch,
-        call: &Request,
-        keep: Option<&[Position]>,
-        patches: usize,
-    ) -> Result<Request, String> {
-        let Some(keep) = keep else { return Ok(call.clone()) };
-        let patches = batch.patches().get(..patches).unwrap_or_default();
-        self.cut(self.items_of(batch, call)?, batch, keep, patches)
-    }
-
     /// Where the mapping does not fit a message, its masks may miss their fields too.
     fn masked(&self, sample: Sample, masker: &Masker) -> Result<Sample, String> {
         let (mapping, masks) = (&self.settings.mapping, &self.settings.masks);
-        let is_of_reply = |root| matches!(root, Root::Reply | Root::Thrown | Root::Row);
         let fits = masks.is_empty()
             || mapping.read(&sample.call).is_ok_and(|items| {
-                !masks.iter().any(|mask| is_of_reply(mask.root))
-                    || items.judge(&sample.reply).is_ok()
+                !masks.iter().any(Path::is_of_reply) || items.judge(&sample.reply).is_ok()
             });
         if !fits {
             return Err(
                 "the route has a `mask` and cannot read this batch, so a secret might show: \
-                        restart with the corrected file, and try `backorder rejudge --dry-run`"
+                        reload the corrected file, and try `backorder rejudge --dry-run`"
                     .into(),
             );
         }

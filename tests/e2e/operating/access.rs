@@ -111,3 +111,21 @@ async fn a_mask_holds_where_the_mapping_misses_and_on_the_reply() {
     proxy.restart_with("args.0.orders.*", "args.0.*").await;
     assert_eq!(proxy.cli("rejudge --yes").json().await["differences"][0]["reason"], "***");
 }
+
+#[tokio::test]
+async fn a_mask_that_comes_later_covers_stored_replies_and_mends() {
+    let (a, mut proxy, b) = start("mask: []").await;
+    b.each(|_, times| Fate::Failed(if times == 1 { "balance 8812.07" } else { NEW_CARD }));
+    push_secrets(&a).await;
+    proxy.expect_totals("orders", json!({"ERROR": 1})).await;
+    proxy.cli(&format!("retry --batch 1 --set item.card.number={NEW_CARD}")).ok().await;
+    let reason = async || proxy.items("orders", "").await[0]["reason"].take();
+    eventually("the second reason", reason, |reason| reason == NEW_CARD).await;
+
+    proxy.restart_with("mask: []", "mask: [item.card]").await;
+    let all = all_that_shows(&proxy).await;
+    assert!(all.contains("8812.07") && !all.contains(NEW_CARD), "{all}");
+    proxy.restart_with("mask: [item.card]", "mask: [reply.failed.*]").await;
+    let all = all_that_shows(&proxy).await;
+    assert!(!all.contains("8812.07"), "{all}");
+}
