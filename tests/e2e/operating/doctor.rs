@@ -48,3 +48,19 @@ async fn the_doctor_names_each_part_that_fails_and_no_secret() {
     assert_eq!(results, ["ok", "FAILED", "ok", "ok", "FAILED", "FAILED", "FAILED"], "{said}");
     assert!(said.contains("answers HTTP/2") && !said.contains("hunter2"), "{said}");
 }
+
+/// A `.env` that is only read leaves no sign, so this names the file, which the same code loads.
+#[tokio::test]
+async fn the_nacos_client_reads_no_env_file() {
+    let (folder, (_port, nobody)) = (tempfile::tempdir().unwrap(), closed_port());
+    let registry = format!("{{nacos: ['{nobody}'], service: com.acme.OrderService}}");
+    let settings =
+        format!("admin: {{listen: '{nobody}'}}\nupstreams: {{b: {{registry: {registry}}}}}");
+    std::fs::write(folder.path().join("backorder.yaml"), settings).unwrap();
+    // Whoever opens this pipe waits for ever, so the command ends only if nobody does.
+    let mode = rustix::fs::Mode::RUSR;
+    rustix::fs::mkfifoat(rustix::fs::CWD, folder.path().join("pipe.env"), mode).unwrap();
+    let mut doctor = Cli::new(folder.path(), "doctor backorder.yaml");
+    doctor.0.env("NACOS_CLIENT_PROPS_FILE_PATH", "pipe.env");
+    assert!(doctor.refused("1 check failed").await.contains("Nacos at"));
+}
