@@ -126,11 +126,11 @@ impl Transport for Alertmanager {
         sent.into_iter().reduce(Result::or).unwrap_or(Err(SendError::Unreadable))
     }
 
-    /// It has no rate limit, and every firing alert must get its turn before it lapses.
     async fn reach(&self) -> Result<(), SendError> {
         join_all(self.members.iter().map(Endpoint::reach)).await.into_iter().collect()
     }
 
+    /// It has no rate limit, and every firing alert must get its turn before it lapses.
     fn spacing(&self) -> Duration {
         Duration::from_millis(100)
     }

@@ -89,11 +89,11 @@ impl Transport for Dingtalk {
         }
     }
 
-    /// More than 20 requests a minute bans the robot for ten, and an alert can take two.
     async fn reach(&self) -> Result<(), SendError> {
         self.endpoint.reach().await
     }
 
+    /// More than 20 requests a minute bans the robot for ten, and an alert can take two.
     fn spacing(&self) -> Duration {
         Duration::from_secs(7)
     }

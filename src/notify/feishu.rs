@@ -75,11 +75,11 @@ impl Transport for Feishu {
         Answer::to(self.endpoint.post().json(&body)).await?.expect_code("code", "0", remedy_for)
     }
 
-    /// The limit is 100 a minute.
     async fn reach(&self) -> Result<(), SendError> {
         self.endpoint.reach().await
     }
 
+    /// The limit is 100 a minute.
     fn spacing(&self) -> Duration {
         Duration::from_secs(1)
     }

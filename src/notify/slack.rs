@@ -82,11 +82,11 @@ impl Transport for Slack {
         }
     }
 
-    /// The limit is one a second.
     async fn reach(&self) -> Result<(), SendError> {
         self.endpoint.reach().await
     }
 
+    /// The limit is one a second.
     fn spacing(&self) -> Duration {
         Duration::from_secs(2)
     }

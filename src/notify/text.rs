@@ -120,6 +120,7 @@ fn next_steps(alert: &Alert, markup: Markup) -> String {
     const STATUS: &str = "See where things stand: backorder status";
     const DOCTOR: &str = "Find the fault: backorder doctor FILE";
     const SHOW: &str = "Look into one: backorder show KEY";
+    const STILL_RESENT: &str = "They are resent unless the route is paused or has mode: never.";
     let route = inert(&alert.subject, markup, SUBJECT_BYTES_MAX);
     let list = |status| format!("List them: backorder ls --route {route} --status {status}");
     let retry = format!("Once mended: backorder retry --route {route} --status ERROR");
@@ -127,7 +128,7 @@ fn next_steps(alert: &Alert, markup: Markup) -> String {
         What::Test => "This channel works. There is nothing to do.".into(),
         what if !what.is_firing() => STATUS.into(),
         What::Items(Digest { errors: 0, .. }) => {
-            format!("They are still being resent.\n{}\n{SHOW}", list("BLOCKED"))
+            format!("{STILL_RESENT}\n{}\n{SHOW}", list("BLOCKED"))
         }
         What::Items(_) => format!("{}\n{SHOW}\n{retry}", list("ERROR")),
         What::Condition { kind: ConditionKind::BacklogHalfFull, .. } => {

@@ -69,11 +69,11 @@ impl Transport for Wecom {
         Answer::to(request).await?.expect_code("errcode", "0", remedy_for)
     }
 
-    /// The limit is 20 a minute.
     async fn reach(&self) -> Result<(), SendError> {
         self.endpoint.reach().await
     }
 
+    /// The limit is 20 a minute.
     fn spacing(&self) -> Duration {
         Duration::from_secs(4)
     }
