@@ -10,6 +10,14 @@ use serde::de::{self, Deserializer, Visitor};
 /// Milliseconds since the Unix epoch, or between two such times.
 pub type Millis = u64;
 
+/// The text of a file that someone has saved, without the byte order mark that editors add.
+pub fn utf8_text(bytes: &[u8]) -> Result<&str, &'static str> {
+    // UTF-16 with no byte order mark is valid UTF-8, but full of zeros.
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or("it is not UTF-8 text: save it as UTF-8")?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}
+
 /// Reads a YAML scalar of any type through `T`'s `FromStr`, so `3` and `"3"` agree.
 pub fn from_scalar<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where

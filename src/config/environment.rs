@@ -8,13 +8,14 @@ use regex::{Captures, Regex};
 
 use super::Problem;
 
-const VARIABLE: &str = r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}\n]*))?\}";
+/// It takes any name, so that one in another syntax is refused and does not pass for a value.
+const VARIABLE: &str = r"\$\{([^}\n]*?)(?::-([^}\n]*))?\}";
 
 /// A comment, a quoted value, or a bare word with a variable in it.
 static PIECES: LazyLock<Result<[Regex; 2], regex::Error>> = LazyLock::new(|| {
     let bare = r#"[^\s,\[\]{}"']*?"#;
     let pieces = format!(
-        r#"(?m)(?:^|\s)#.*|\B"(?:[^"\\\n]|\\.)*"|\B'(?:[^'\n]|'')*'|{bare}{VARIABLE}(?:{VARIABLE}|[^\s,\[\]{{}}])*"#
+        r#"(?mR)(?:^|\s)#.*|\B"(?:[^"\\\n]|\\.)*"|\B'(?:[^'\n]|'')*'|{bare}{VARIABLE}(?:{VARIABLE}|[^\s,\[\]{{}}])*"#
     );
     Ok([Regex::new(&pieces)?, Regex::new(VARIABLE)?])
 });
@@ -37,7 +38,8 @@ pub fn expand_what_is_set(
         let mut fill = |escape: fn(String) -> String| {
             let filled = variable.replace_all(piece, |found: &Captures| {
                 let default = found.get(2).map(|default| default.as_str().to_owned());
-                escape(lookup(&found[1]).or(default).unwrap_or_else(|| {
+                let value = is_name(&found[1]).then(|| lookup(&found[1]).or(default));
+                escape(value.flatten().unwrap_or_else(|| {
                     unset.get_or_insert((start, found[1].to_owned()));
                     String::new()
                 }))
@@ -55,12 +57,23 @@ pub fn expand_what_is_set(
         }
     });
     let unset = unset.map(|(start, name)| {
-        Problem(
-            Some(1 + text[..start].matches('\n').count() as u64),
-            format!("the environment variable {name} is not set: set it, or write the value here"),
-        )
+        let why = match is_name(&name) {
+            true => format!(
+                "the environment variable {name} is not set: set it, or write the value here"
+            ),
+            // What stands there may hold a password as its default.
+            false => "write a variable as ${NAME} or ${NAME:-default}, with letters, digits and _ \
+                      in its name"
+                .into(),
+        };
+        Problem(Some(1 + text[..start].matches('\n').count() as u64), why)
     });
     Ok((expanded.into_owned(), unset))
+}
+
+fn is_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
 fn is_plain(word: &str) -> bool {

@@ -31,6 +31,7 @@ pub use tapped::TappedRelay;
 
 use crate::delivery::Target;
 use crate::notify::Channel;
+use crate::units::utf8_text;
 
 /// What is wrong with a file, where, and the remedy. It never quotes the file, which holds secrets.
 #[derive(Debug, thiserror::Error)]
@@ -94,13 +95,9 @@ impl Config {
 }
 
 fn read_file(file: &Path) -> Result<String, ConfigError> {
-    std::fs::read_to_string(file).map_err(|error| {
-        let problem = match error.kind() {
-            std::io::ErrorKind::InvalidData => "the file is not UTF-8: save it as UTF-8".into(),
-            _ => error.to_string(),
-        };
-        Problem(None, problem).of(file)
-    })
+    let bytes = std::fs::read(file).map_err(|error| Problem(None, error.to_string()).of(file))?;
+    let text = utf8_text(&bytes).map_err(|why| Problem(None, why.into()).of(file))?;
+    Ok(text.to_owned())
 }
 
 fn deserialize<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Problem> {

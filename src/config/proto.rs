@@ -14,13 +14,16 @@ pub fn load(file: &Path, service: &str, method: &str) -> Result<ProtoSchema, Str
         return ProtoSchema::from_descriptor_set(&bytes, service, method)
             .map_err(|error| error.to_string());
     }
+    if bytes.contains(&0) {
+        return Err(format!("{} is not UTF-8 text: save it as UTF-8", file.display()));
+    }
     let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
     // Imports start at the root of the tree of .proto files, which is this folder or one above it.
     let read = move |import: &str| {
         let mut folders = file.ancestors().skip(1);
         let bytes = folders.find_map(|folder| fs::read(folder.join(import)).ok())?;
         // Comments in another encoding, such as GBK, do no harm.
-        Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     };
     ProtoSchema::from_source(&name, read, service, method).map_err(|error| error.to_string())
 }
@@ -45,5 +48,8 @@ mod tests {
         fs::write(root.path().join("acme/batch.proto"), batch).unwrap();
         load(&file, "acme.Orders", "push").unwrap();
         assert!(load(&file, "acme.Orders", "pull").unwrap_err().contains("push"));
+
+        fs::write(&file, b"\xff\xfes\0y\0").unwrap();
+        assert!(load(&file, "acme.Orders", "push").unwrap_err().contains("save it as UTF-8"));
     }
 }

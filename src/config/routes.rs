@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::answers::Answer;
+use super::settings::or_default;
 use super::{Problem, Settings};
 use crate::delivery::{self, CallbackSettings, Hold};
 use crate::ledger::{Backoff, Clear, Mode, OnNewer, Rules};
@@ -64,7 +65,7 @@ pub struct RouteSettings {
     /// Calls are refused while the open batches are this large. 8GiB unless set; 1GiB on Redis.
     pub max_backlog: Option<Size>,
     /// Paths whose values never show in the API, the console, exports or alerts.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     #[schemars(with = "Vec<mapping::Path>")]
     pub mask: Vec<Spanned<mapping::Path>>,
     /// The targets of its alerts. Left out: every target.
@@ -76,7 +77,7 @@ pub struct RouteSettings {
 #[serde(deny_unknown_fields)]
 pub struct ResendSettings {
     pub mode: Mode,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub backoff: Backoff,
     /// An item that is BLOCKED with this count becomes ERROR. 20 unless set.
     pub max_attempts: Option<Count>,
@@ -104,6 +105,7 @@ pub(super) fn plan(settings: &Settings, folder: &Path) -> Result<Vec<RoutePlan>,
         let (service, [method, group, version]) =
             (service.clone(), [method, group, version].map(Clone::clone));
         let pattern = Pattern { service, method, group, version };
+        pattern.check().map_err(|why| Problem::at(name, why))?;
         for earlier in &plans {
             if earlier.name == name.value {
                 return Err(Problem::at(name, "another route has this name: give each its own"));
@@ -150,7 +152,12 @@ impl RouteSettings {
     ) -> Result<Option<delivery::RouteSettings>, Problem> {
         let needs = |what: &str| Problem::at(&self.name, format!("this route needs {what}"));
         let Some(request) = &self.request else {
-            let meant_tracked = self.reply.is_some() || self.resend.is_some();
+            let meant_tracked = self.reply.is_some()
+                || self.on_throw.is_some()
+                || self.resend.is_some()
+                || self.answer.is_some()
+                || self.callback.is_some()
+                || self.dedupe.is_some();
             return if meant_tracked { Err(needs("`request` to be tracked")) } else { Ok(None) };
         };
         let method = self.method.as_ref().ok_or_else(|| needs("a `method`"))?;

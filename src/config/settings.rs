@@ -63,7 +63,7 @@ pub struct Settings {
 }
 
 /// A section whose lines are all commented out is null in YAML, and counts as left out.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     from: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
@@ -91,6 +91,7 @@ pub struct AdminSettings {
     /// Left out: one is made, and kept in `admin.token` in the store's folder.
     pub token: Option<Secret>,
     /// More tokens, by the name that the audit record gives their holder.
+    #[serde(deserialize_with = "or_default")]
     #[schemars(with = "BTreeMap<String, TokenSettings>")]
     pub tokens: BTreeMap<String, Spanned<TokenSettings>>,
     /// Where people reach the console, for the link in alerts.
@@ -124,6 +125,7 @@ pub struct StoreSettings {
     pub path: Option<PathBuf>,
     /// Keeps the ledger in Redis, where replicas can share it.
     pub redis: Option<RedisSettings>,
+    #[serde(deserialize_with = "or_default")]
     pub history: HistorySettings,
 }
 

@@ -13,6 +13,11 @@ const LOOKALIKES: [(char, &str); 4] =
 
 pub fn with_remedy(said: &str, text: &str, line: Option<u64>) -> String {
     let said = said.rsplit_once(" at line ").map_or(said, |(what, _)| what);
+    // All of `token:abc` is then one key, and its end may be a secret.
+    let key = said.strip_prefix("unknown field `").and_then(|rest| rest.split('`').next());
+    if let Some((key, _)) = key.and_then(|key| key.split_once([':', '：'])) {
+        return format!("write a colon and a space after `{key}`");
+    }
     let remedy = REMEDIES.iter().find(|(start, _)| said.starts_with(start));
     let said = remedy.map_or(said, |(_, remedy)| remedy);
     // The parser may notice only on the next line.

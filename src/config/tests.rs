@@ -34,6 +34,9 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         CLEAN.replace('\n', "\r\n"),
         format!("\u{feff}# 订单 ${{NOT_SET}}\n\n{CLEAN}\n\n"),
         format!("{CLEAN}admin:\nstore:\n  # path: elsewhere\nnotify:\n"),
+        format!("# 订单\n{CLEAN}").replace("1s", "${NOT_SET:-1s}").replace('\n', "\r"),
+        format!("{CLEAN}      backoff:\n    mask:\nadmin:\n  tokens:\nstore:\n  history:\n"),
+        CLEAN.replace("item.id", "item.id\n      rewrite: {args.1.at: {now: Seconds}}"),
         CLEAN.replace("subset", "Subset").replace("BLOCKED", "blocked"),
         CLEAN.replace("1s", "1000 ms").replace(": 7", ": \"7\""),
     ];
@@ -58,6 +61,14 @@ fn a_bad_file_names_its_line_and_the_remedy() {
         ("[127.0.0.1:20881]", "127.0.0.1:20881", 3, "brackets"),
         ("timeout: 1s", "timeout:\u{a0}1s", 4, "U+00A0"),
         ("mode: subset", "mode：subset", 18, "U+FF1A"),
+        ("1s", "${a.timeout}", 4, "${NAME:-default}"),
+        ("1s", "'${TIMEOUT:1s}'", 4, "${NAME:-default}"),
+        ("Service", "Service\u{a0}", 6, "`service` has '\\u{a0}' (U+00A0)"),
+        ("method: push", "method: push# 推送", 6, "`method` has '#'"),
+        ("method: push", "method: “push”", 6, "U+201C"),
+        ("method: push", "method: ｐush", 6, "U+FF50"),
+        ("version: 1.10", "version: '*'", 6, "`version` has '*'"),
+        ("routes:", "routes:\n  - {name: a, service: a.B, answer: merged}", 6, "`request`"),
         (":20881", "", 3, "HOST:PORT"),
         ("    method: push", "    method: push\n    method: pull", 9, "duplicate"),
         ("    method: push", "    method: push\n    upstream: order", 9, "\"orders\""),
@@ -85,6 +96,25 @@ fn a_bad_file_names_its_line_and_the_remedy() {
         assert!(error.starts_with(&format!("conf/b.yaml:{line}: ")), "{wrong}: {error}");
         assert!(error.contains(remedy), "{wrong}: {error}");
     }
+}
+
+#[test]
+fn a_missing_space_does_not_get_a_secret_quoted() {
+    let error = parse(&format!("{CLEAN}admin: {{token:hunter2}}")).err().unwrap();
+    assert_eq!(error, "conf/b.yaml:20: write a colon and a space after `token`");
+}
+
+#[test]
+fn a_file_in_another_encoding_is_named_and_a_byte_order_mark_is_no_part_of_a_token() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("admin.token");
+    let utf16: Vec<u8> = CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [&utf16[..], b"# \xb6\xa9\xb5\xa5"] {
+        std::fs::write(&file, bytes).unwrap();
+        assert!(Config::load(&file).err().unwrap().problem.contains("save it as UTF-8"));
+    }
+    std::fs::write(&file, "\u{feff}abc\r\n").unwrap();
+    assert_eq!(token::read_token_in(folder.path()).unwrap().expose(), "abc");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use anyhow::{Context, anyhow};
 use super::settings::AdminSettings;
 use super::{Problem, Settings};
 use crate::admin::{Role, Tokens};
-use crate::units::Secret;
+use crate::units::{Secret, utf8_text};
 
 /// The name of `admin.token`.
 const ADMIN: &str = "admin";
@@ -50,8 +50,9 @@ impl AdminSettings {
 pub(super) fn read_token_in(folder: &Path) -> anyhow::Result<Secret> {
     let file = folder.join(FILE);
     let context = || format!("cannot read the admin token from {}", file.display());
-    let text = std::fs::read_to_string(&file).with_context(context)?;
-    text.trim().parse().map_err(|why: &str| anyhow!(why)).with_context(context)
+    let bytes = std::fs::read(&file).with_context(context)?;
+    let token = utf8_text(&bytes).and_then(|text| text.trim().parse());
+    token.map_err(|why| anyhow!(why)).with_context(context)
 }
 
 impl Settings {

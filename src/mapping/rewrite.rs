@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::forms::{self, Forms, Word, setting_in_forms};
 use super::path::Path;
-use crate::units::{Count, Millis};
+use crate::units::{Count, Millis, word};
 
 #[derive(Clone, Debug)]
 pub enum Rewrite {
@@ -22,11 +22,8 @@ pub enum Rewrite {
     Set(String),
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum TimeUnit {
-    Millis,
-    Seconds,
+word! {
+    pub enum TimeUnit { Millis = "millis", Seconds = "seconds" }
 }
 
 impl TimeUnit {
@@ -38,21 +35,15 @@ impl TimeUnit {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Alphabet {
-    #[default]
-    Alnum,
-    Hex,
-    Digits,
+word! {
+    pub enum Alphabet { Alnum = "alnum", Hex = "hex", Digits = "digits" }
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewId {
-    /// The characters of the id. Choose `digits` for a field that is a number.
-    #[serde(default)]
-    pub alphabet: Alphabet,
+    /// The characters of the id: `alnum` unless set. Choose `digits` for a field that is a number.
+    pub alphabet: Option<Alphabet>,
     /// The longest id that B takes. Unless set 32, or 18 for `digits`, which fits a `long`.
     pub max_length: Option<Count>,
 }
@@ -64,14 +55,14 @@ impl NewId {
     fn length(self) -> u32 {
         match (self.max_length, self.alphabet) {
             (Some(Count(length)), _) => length.min(32),
-            (None, Alphabet::Digits) => 18,
+            (None, Some(Alphabet::Digits)) => 18,
             (None, _) => 32,
         }
     }
 
     /// `nth` tells apart the ids of one call.
     pub(super) fn make(self, seed: u128, nth: usize) -> String {
-        let letters: &[u8] = match self.alphabet {
+        let letters: &[u8] = match self.alphabet.unwrap_or(Alphabet::Alnum) {
             Alphabet::Alnum => b"0123456789abcdefghijklmnopqrstuvwxyz",
             Alphabet::Hex => b"0123456789abcdef",
             Alphabet::Digits => b"0123456789",

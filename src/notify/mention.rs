@@ -1,13 +1,22 @@
 //! Whom a chat message calls on. Only settings decide that.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use super::Alert;
 use super::values::{Id, List};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-pub(super) struct Mentions(List<Id>);
+pub(super) struct Mentions(#[serde(deserialize_with = "as_written")] List<Id>);
+
+/// YAML reads a lone `+85212345678` or `0742` as a number, and somebody else would be called on.
+fn as_written<'de, D: Deserializer<'de>>(from: D) -> Result<List<Id>, D::Error> {
+    let (ids, was_number) = List::<Id>::deserialize_noting_number(from)?;
+    if was_number && !ids.0.iter().all(|Id(id)| is_mobile(id)) {
+        return Err(de::Error::custom("YAML drops a number's `+` or leading 0: put it in quotes"));
+    }
+    Ok(ids)
+}
 
 pub(super) enum Who<'a> {
     All,

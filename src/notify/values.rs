@@ -70,6 +70,15 @@ impl<T> Default for List<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize_noting_number(deserializer).map(|(list, _)| list)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> List<T> {
+    /// Also tells whether it was one bare number, whose spelling is lost.
+    pub(super) fn deserialize_noting_number<D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<(Self, bool), D::Error> {
         deserializer.deserialize_any(OneOrMore(PhantomData))
     }
 }
@@ -77,28 +86,28 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
 struct OneOrMore<T>(PhantomData<T>);
 
 impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMore<T> {
-    type Value = List<T>;
+    type Value = (List<T>, bool);
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a value or a list of values")
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<List<T>, E> {
-        T::deserialize(text.into_deserializer()).map(|one| List(vec![one]))
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        T::deserialize(text.into_deserializer()).map(|one| (List(vec![one]), false))
     }
 
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<List<T>, E> {
-        self.visit_str(&number.to_string())
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Self::Value, E> {
+        self.visit_str(&number.to_string()).map(|(one, _)| (one, true))
     }
 
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<List<T>, E> {
-        self.visit_str(&number.to_string())
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Self::Value, E> {
+        self.visit_str(&number.to_string()).map(|(one, _)| (one, true))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, values: A) -> Result<List<T>, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, values: A) -> Result<Self::Value, A::Error> {
         let values = Vec::deserialize(de::value::SeqAccessDeserializer::new(values))?;
         match values.len() {
-            1..=LIST_MAX => Ok(List(values)),
+            1..=LIST_MAX => Ok((List(values), false)),
             n => Err(de::Error::custom(format!("this list has {n} values: write 1 to {LIST_MAX}"))),
         }
     }

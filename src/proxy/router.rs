@@ -29,6 +29,31 @@ impl Pattern {
         Some(Self { service: service.into(), method, group: call.group().ok(), version })
     }
 
+    /// A name that no call can have would let a route's calls pass untracked, with no sign.
+    pub fn check(&self) -> Result<(), String> {
+        let names = [
+            ("service", Some(&self.service), "._$-/"),
+            ("method", self.method.as_ref(), "_$-"),
+            ("group", self.group.as_ref(), "._$-/:@+"),
+            ("version", self.version.as_ref(), "._$-/:@+"),
+        ];
+        for (setting, name, signs) in names {
+            let is_full_width = |letter| ('\u{ff00}'..='\u{ffef}').contains(&letter);
+            let fits =
+                |it: char| (it.is_alphanumeric() && !is_full_width(it)) || signs.contains(it);
+            if let Some(odd) = name.and_then(|name| name.chars().find(|letter| !fits(*letter))) {
+                return Err(format!(
+                    "`{setting}` has {odd:?} (U+{:04X}), so no call would match: write only the name",
+                    u32::from(odd)
+                ));
+            }
+        }
+        if self.service.is_empty() || self.method.as_deref() == Some("") {
+            return Err("`service` or `method` is empty, so no call would match: fill it in".into());
+        }
+        Ok(())
+    }
+
     /// Whether every call that `other` matches, this matches too.
     pub fn covers(&self, other: &Self) -> bool {
         let covers = |own: &Option<String>, other: &Option<String>| own.is_none() || own == other;

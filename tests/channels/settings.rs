@@ -19,6 +19,7 @@ fn mistakes_are_named() {
         ("type: slack, url: hooks.example/x".into(), "not a web address"),
         ("type: slack, url: 'https://x.example', secrets: x".into(), "unknown field"),
         ("type: slack, url: 'https://x.example', mention: '<!here>'".into(), "not an id"),
+        ("type: wecom, url: 'https://x.example', mention: +85212345678".into(), "in quotes"),
         ("type: webhook, url: 'http://x.example', secret: 'whsec_!'".into(), "base64"),
         ("type: alertmanager, url: []".into(), "write 1 to 50"),
         ("type: alertmanager, url: 'http://x.example', labels: {a-b: c}".into(), "`a-b`"),

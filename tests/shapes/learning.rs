@@ -9,6 +9,7 @@ use backorder::learn::{
     Draft, DraftRoute, Masker, MethodName, Sample, Setup, Survey, draft, settings_file,
 };
 use backorder::mapping::Coverage;
+use backorder::proxy::Pattern;
 use backorder_codec::{Reply, Request, dubbo};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -175,16 +176,20 @@ proptest! {
         let items = ["A", "B"].map(|id| json!({"$class": "a.Item", &field: id}));
         let returns = json!({"$class": "a.Result", "code": code, "done": ["A"]});
         let only = [sample(json!([{"$class": "a.Batch", &list: items}]), returns)];
-        let method = MethodName { service, method };
-        let (name, draft) = (method.route_name(&mut HashSet::new()), drafted(&only));
-        let (listen, provider) = ("127.0.0.1:1".parse().unwrap(), "127.0.0.1:2".parse().unwrap());
-        let setup = Setup { listen: &listen, provider: &provider, masks: &[] };
-        let file = settings_file(&setup, &[DraftRoute { name, method: &method, proto: None, draft }]);
-        let is_inert = file.chars().all(|it| it == '\n' || !(it.is_control() || it == '\u{202e}'));
-        prop_assert!(is_inert);
-        let route = Config::parse(&file, "b.yaml".as_ref()).unwrap().routes.remove(0);
-        prop_assert_eq!((route.pattern.service, route.pattern.method), (method.service, Some(method.method)));
-        let mapping = route.tracked.unwrap().mapping;
+        let parse = |service: &str, method: &str| {
+            let method = MethodName { service: service.into(), method: method.into() };
+            let (name, draft) = (method.route_name(&mut HashSet::new()), drafted(&only));
+            let (listen, provider) = ("127.0.0.1:1".parse().unwrap(), "127.0.0.1:2".parse().unwrap());
+            let setup = Setup { listen: &listen, provider: &provider, masks: &[] };
+            let file = settings_file(&setup, &[DraftRoute { name, method: &method, proto: None, draft }]);
+            assert!(file.chars().all(|it| it == '\n' || !(it.is_control() || it == '\u{202e}')));
+            Config::parse(&file, "b.yaml".as_ref()).map(|mut config| config.routes.remove(0))
+        };
+        // `learn` drafts no route for a name that is refused, which must be the one that was sent.
+        let sent = Pattern { service: service.clone(), method: Some(method.clone()), group: None, version: None };
+        let read = parse(&service, &method).map(|it| (it.pattern.service, it.pattern.method));
+        prop_assert_eq!(read.map_err(|it| it.problem), sent.check().map(|()| (service, Some(method))));
+        let mapping = parse("a.Service", "push").unwrap().tracked.unwrap().mapping;
         prop_assert_eq!(mapping.read(&only[0].call).unwrap().judge(&only[0].reply).unwrap().items.len(), 2);
     }
 

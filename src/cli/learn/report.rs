@@ -5,6 +5,7 @@ use std::io;
 
 use crate::cli::terminal::{counted, say, say_table};
 use crate::learn::{DraftRoute, MethodName, Sample, Survey, draft};
+use crate::proxy::Pattern;
 
 pub struct Drafts<'a> {
     pub routes: Vec<DraftRoute<'a>>,
@@ -21,7 +22,12 @@ impl<'a> Drafts<'a> {
         let mut taken = HashSet::new();
         for (method, seen) in &survey.methods {
             let samples = seen.samples();
+            let (service, name) = (method.service.clone(), Some(method.method.clone()));
+            let pattern = Pattern { service, method: name, group: None, version: None };
             let outcome = match draft(&samples, seen.proto.as_ref()) {
+                Ok(Some(_)) if pattern.check().is_err() => {
+                    "none: no route can have this name".into()
+                }
                 Ok(Some(draft)) => {
                     let outcome = format!("from {}", counted(samples.len(), "sample"));
                     let proto = seen.proto.as_ref().and_then(|_| proto_file(method));

@@ -8,6 +8,7 @@ use csv::StringRecord;
 
 use crate::delivery::operations::{CSV_COLUMNS, CSV_TEXT_MARK};
 use crate::mapping::MASK;
+use crate::units::utf8_text;
 
 const FILE_BYTES_MAX: u64 = 256 << 20;
 /// With their quotes and commas, they must fit in a request.
@@ -30,10 +31,7 @@ pub fn read(file: &Path) -> anyhow::Result<Vec<String>> {
 }
 
 fn parse(bytes: &[u8]) -> anyhow::Result<Vec<String>> {
-    // UTF-16 with no byte order mark is valid UTF-8, but full of zeros.
-    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.context("it is not UTF-8 text: save it as UTF-8 (in Excel, \"CSV UTF-8\")")?;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = utf8_text(bytes).map_err(|why| anyhow!("{why} (in Excel, \"CSV UTF-8\")"))?;
     let first_line = text.trim_start().lines().next().unwrap_or_default();
     let is_json = first_line.starts_with("{\"") || matches!(first_line.trim_end(), "{" | "[");
     let mut keys = if is_json { from_json_lines(text) } else { from_table(text) }?;
