@@ -36,7 +36,7 @@ routes:
         - from: reply.data.rows.*
           key: row.detailNo
           reason: row.message
-          verdict:                 # an enum reads as its name
+          verdict:                 # for an enum under fastjson2, add each ordinal: [PAID, 0]
             - {if: {row.status: [PAID, ALREADY_PAID]}, then: SUCCESS}
             - {if: {row.status: ACCOUNT_BUSY}, then: BLOCKED}
             - {if: {row.status: NO_SUCH_ACCOUNT}, then: REJECTED}

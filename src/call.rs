@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use backorder_codec::{Reply, ReplyClass};
 
-/// The most that is kept of a text from B.
-const REASON_BYTES_MAX: usize = 500;
+use crate::item::REASON_LEN_MAX;
 
 /// Why a call has no reply from B.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -69,7 +68,7 @@ impl<'a> Outcome<'a> {
             Ok(reply) => match reply.class() {
                 ReplyClass::Returned | ReplyClass::Threw => Self::Replied(reply),
                 ReplyClass::Failed(text) => {
-                    Self::Unknown(text[..text.floor_char_boundary(REASON_BYTES_MAX)].into())
+                    Self::Unknown(text[..text.floor_char_boundary(REASON_LEN_MAX)].into())
                 }
             },
         }

@@ -11,6 +11,9 @@ pub type Position = u32;
 /// The most items that one call may hold.
 pub const ITEMS_MAX: usize = 1_000_000;
 
+/// The most bytes that are kept of a text from B.
+pub const REASON_LEN_MAX: usize = 500;
+
 /// What B's reply means for one item, from the least final to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {

@@ -73,6 +73,19 @@ impl Test {
         }
     }
 
+    /// Whether it is about words alone, so that no number could be what it looks for.
+    pub(super) fn is_on_words(&self) -> bool {
+        match self {
+            Self::Is(values) | Self::Not(values) => values.0.iter().all(Literal::is_word),
+            Self::Matches(pattern) => {
+                let text = pattern.as_str();
+                text.contains(char::is_alphabetic)
+                    && !text.contains(|it: char| it.is_ascii_digit() || it == '\\')
+            }
+            _ => false,
+        }
+    }
+
     pub(super) fn on(&self, seen: Seen, sent: usize) -> Holds {
         let is_any = |values: &Literals| {
             values.0.iter().any(|value| match seen {

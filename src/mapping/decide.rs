@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use backorder_codec::Kind;
+
 use super::condition::{Condition, Holds, Seen, Test};
 use super::doubt::{Doubt, Taken};
 use super::path::{Path, Root};
@@ -9,10 +11,11 @@ use super::reader::{Place, Reader, Value};
 use super::rules::Rules;
 use super::unreadable::Unreadable;
 use super::view::{End, Reached};
-use crate::item::Verdict;
+use crate::item::{REASON_LEN_MAX, Verdict};
 
-const REASON_LEN_MAX: usize = 500;
 const REASON_VALUES_MAX: usize = 50;
+const ORDINAL: &str = "it is a number, and the test has only words. fastjson2 sends an enum field as \
+                       its ordinal, from 0: list that beside the name, as in `[PAID, 2]`";
 
 pub struct Decider<'a> {
     pub reader: Reader<'a>,
@@ -119,6 +122,13 @@ impl<'a> Decider<'a> {
             _ => Seen::Text(&self.text),
         };
         if let Value::In(view, reached) = value {
+            if let End::Node(node) = reached.end
+                && view.tree.kind(node) == Kind::Number
+                && view.tree.kind(reached.holder) == Kind::Object
+                && test.is_on_words()
+            {
+                return Err(Unreadable::at(path, ORDINAL));
+            }
             let taken = match (seen, reached.end) {
                 (Seen::Omitted, End::Omitted) if test.is_on_primitive() => Some(Taken::Zero),
                 (_, End::Omitted | End::Missing) if test.names_absence() => Some(Taken::Nothing),

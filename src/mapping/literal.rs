@@ -64,6 +64,10 @@ impl Literal {
         self.is_number() || matches!(self, Self::Bool(_))
     }
 
+    pub(super) fn is_word(&self) -> bool {
+        matches!(self, Self::Text(text) if text.starts_with(char::is_alphabetic))
+    }
+
     pub(super) fn is_number(&self) -> bool {
         self.order_of("0", 0).is_some()
     }

@@ -8,13 +8,14 @@ use backorder_codec::{Kind, NodeId, Reply, Request, Tree};
 use super::path::{Path, Root, Step};
 use super::show::{is_secret_name, secret_attachments};
 use super::{Items, Mapping, Unreadable};
+use crate::item::REASON_LEN_MAX;
 
 pub const MASK: &str = "***";
 
 /// A shorter value counts only as a word of its own, or a masked `1` would riddle every text.
 const EMBEDDED_LEN_MIN: usize = 6;
-/// Reasons are cut at 500 bytes, so one this long may end in the middle of a value.
-const CUT_LEN_MIN: usize = 490;
+/// A reason this long may have been cut in the middle of a value.
+const CUT_LEN_MIN: usize = REASON_LEN_MAX - 10;
 
 impl Path {
     pub fn check_as_mask(&self) -> Result<(), String> {

@@ -153,3 +153,22 @@ fn an_absent_error_proves_nothing_beside_one_that_the_mapping_does_not_name() {
         assert_outcome(&outcome(&mapping, &call, &returned(value)), expected);
     }
 }
+
+#[test]
+fn an_ordinal_is_not_taken_for_another_name() {
+    let reply = |verdict| {
+        format!(
+            "{{unmentioned: BLOCKED, rows: [{{from: reply.*, key: row.n, verdict: {verdict}}}]}}"
+        )
+    };
+    let rows = || json!([{"n": 1, "state": 0}, {"n": 2, "state": 1}]);
+    for (verdict, expected) in [
+        ("[{if: {row.state: FAILED}, then: ERROR}, SUCCESS]", "its ordinal"),
+        ("[{if: {row.state: {not: FAILED}}, then: SUCCESS}, ERROR]", "its ordinal"),
+        ("[{if: {row.state: {matches: FAIL}}, then: ERROR}, SUCCESS]", "its ordinal"),
+        ("[{if: {row.state: PAID}, then: SUCCESS}, ERROR]", "its ordinal"),
+        ("[{if: {row.state: [FAILED, 1]}, then: ERROR}, SUCCESS]", "BSE"),
+    ] {
+        check(&reply(verdict), [(rows(), expected)]);
+    }
+}
