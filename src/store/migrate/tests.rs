@@ -28,9 +28,12 @@ fn random_batch(random: &mut fastrand::Rng, prints: &Prints) -> Batch {
         clear: Clear::default(),
         on_newer: OnNewer::Supersede,
         ordered: false,
-        calls_back: false,
+        calls_back: random.bool(),
     };
-    let mut batch = Batch::new(Origin { read_by: Some(1), keyed: true, ..Origin::default() }, 3, 9);
+    // A has given up, so it is owed every outcome.
+    let origin =
+        Origin { read_by: Some(1), keyed: true, awaited_until: Some(0), ..Origin::default() };
+    let mut batch = Batch::new(origin, 3, 9);
     batch.begin_first_send(Lease { token: 1, since: 0, until: 1000, probe: false }, &rules);
     if random.u8(..8) == 0 {
         return batch;
