@@ -12,7 +12,7 @@ use crate::delivery::operations::{
     ActionReport, ActionRequest, AuditPage, Cursor, Filter, Format, ItemDetail, ItemPage, ItemView,
     Reasons, RouteStatus, SampledSend,
 };
-use crate::net::ClientTlsSettings;
+use crate::net::{ClientTlsSettings, http_client_builder};
 use crate::units::Secret;
 
 /// An action on a large ledger answers only at its end.
@@ -28,7 +28,7 @@ pub struct Client {
 impl Client {
     /// `tls` is for an `https` URL.
     pub fn new(mut base: Url, token: Secret, tls: &ClientTlsSettings) -> anyhow::Result<Self> {
-        let mut http = crate::notify::http_client_builder(&base, PATIENCE);
+        let mut http = http_client_builder(&base, PATIENCE);
         if base.scheme() == "https" {
             http = http.tls_backend_preconfigured((*tls.load(Path::new(""))?.config).clone());
             if let Some(name) = &tls.server_name {

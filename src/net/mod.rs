@@ -1,9 +1,13 @@
 //! Connections, plain or with TLS, and who may open one.
 
 mod door;
+mod http_client;
 mod socket;
 mod tls;
 
 pub use door::{Door, Networks};
+pub use http_client::{http_client, http_client_builder};
 pub use socket::{ReadHalf, Socket, WriteHalf};
-pub use tls::{ClientTls, ClientTlsSettings, InvalidTls, ServerTlsSettings};
+pub use tls::{
+    ClientTls, ClientTlsSettings, InvalidTls, ServerTlsSettings, install_crypto, read_pem,
+};

@@ -122,10 +122,7 @@ impl ClientTls {
     ) -> io::Result<Socket> {
         let name = match &self.server_name {
             Some(name) => name.clone(),
-            None => {
-                let host = address.as_str().rsplit_once(':').unwrap_or_default().0;
-                host.trim_matches(['[', ']']).to_owned().try_into().map_err(io::Error::other)?
-            }
+            None => address.host().to_owned().try_into().map_err(io::Error::other)?,
         };
         let connector = TlsConnector::from(self.config.clone());
         let handshake = connector.with_alpn(alpn(protocols)).connect(name, stream);
@@ -150,14 +147,20 @@ fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// For the libraries that take no provider but the process's.
+pub fn install_crypto() {
+    // This fails only when one is installed already.
+    _ = Arc::unwrap_or_clone(provider()).install_default();
+}
+
 /// Without the byte order mark that some editors write.
-fn read(file: &Path) -> Result<Vec<u8>, InvalidTls> {
+pub fn read_pem(file: &Path) -> Result<Vec<u8>, InvalidTls> {
     let bytes = std::fs::read(file).map_err(|why| invalid(file, why))?;
     Ok(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes).to_vec())
 }
 
 fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, InvalidTls> {
-    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(file)?).collect();
+    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read_pem(file)?).collect();
     let remedy = "it holds no certificate in PEM form, which begins `-----BEGIN CERTIFICATE-----`";
     found.ok().filter(|found| !found.is_empty()).ok_or_else(|| invalid(file, remedy))
 }
@@ -178,7 +181,8 @@ fn with_identity<T>(
 ) -> Result<T, InvalidTls> {
     let (cert, key) = (folder.join(cert), folder.join(key));
     let remedy = "it holds no private key in PEM form: `openssl pkey` converts or decrypts one";
-    let private = PrivateKeyDer::from_pem_slice(&read(&key)?).map_err(|_| invalid(&key, remedy))?;
+    let private =
+        PrivateKeyDer::from_pem_slice(&read_pem(&key)?).map_err(|_| invalid(&key, remedy))?;
     build(certificates(&cert)?, private).map_err(|why| match why {
         rustls::Error::InconsistentKeys(_) => invalid(
             &key,

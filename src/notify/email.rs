@@ -18,6 +18,7 @@ use super::error::root_cause;
 use super::inert::Markup;
 use super::values::List;
 use super::{Alert, InvalidChannel, SendError, Transport, What, sign, text};
+use crate::net::read_pem;
 use crate::units::{Period, Secret, scalar_setting, word};
 
 const TEXT_BYTES_MAX: usize = 64 * 1024;
@@ -99,13 +100,10 @@ impl EmailSettings {
     fn tls_parameters(&self) -> Result<TlsParameters, InvalidChannel> {
         let mut tls = TlsParameters::builder(self.host.clone());
         if let Some(file) = &self.ca_file {
-            let unusable = |why: String| {
-                let file = file.display();
-                InvalidChannel(format!("`ca_file` must name a PEM file, but {file} gives: {why}"))
-            };
-            let pem = std::fs::read(file).map_err(|error| unusable(error.to_string()))?;
-            let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
-            let roots = Certificate::from_pem(pem).map_err(|error| unusable(root_cause(&error)))?;
+            let unusable = |why| InvalidChannel(format!("`ca_file` must name a PEM file: {why}"));
+            let pem = read_pem(file).map_err(|error| unusable(error.to_string()))?;
+            let roots = Certificate::from_pem(&pem)
+                .map_err(|error| unusable(format!("{}: {}", file.display(), root_cause(&error))))?;
             tls = tls.certificate_store(CertificateStore::None).add_root_certificate(roots);
         }
         tls.build().map_err(|error| {

@@ -1,45 +1,13 @@
 //! One bounded HTTP exchange.
 
-use std::net::IpAddr;
-use std::time::Duration;
-
-use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, Url, redirect};
+use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
 
 use super::error::{SLOW_DOWN, root_cause};
 use super::{InvalidChannel, SEND_TIME_MAX, SendError};
+use crate::net::http_client;
 
 const REPLY_BYTES_MAX: usize = 64 * 1024;
-
-/// A client for the server at `url`. It follows no redirect, which would carry credentials
-/// elsewhere, and gives up once the server has been silent for `patience`.
-pub fn http_client(url: &Url, patience: Duration) -> reqwest::Result<Client> {
-    http_client_builder(url, patience).build()
-}
-
-pub fn http_client_builder(url: &Url, patience: Duration) -> ClientBuilder {
-    // This fails only when a provider is installed already.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder = Client::builder()
-        .user_agent(concat!("backorder/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirect::Policy::none())
-        .connect_timeout(patience)
-        .read_timeout(patience);
-    if url.scheme() == "http" {
-        // Plain HTTP must work on a machine that has no root certificates.
-        builder = builder.tls_certs_only([]);
-    }
-    if is_loopback(url) {
-        builder = builder.no_proxy();
-    }
-    builder
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
-}
 
 /// Where a channel posts.
 pub(super) struct Endpoint {

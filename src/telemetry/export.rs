@@ -20,7 +20,8 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::spans::text;
-use crate::notify::{SecretUrl, http_client};
+use crate::net::http_client;
+use crate::notify::SecretUrl;
 use crate::units::Secret;
 
 const PATH: &str = "/v1/traces";

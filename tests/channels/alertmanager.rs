@@ -1,7 +1,8 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use backorder::notify::{ConditionKind, Digest, What, http_client};
+use backorder::net::http_client;
+use backorder::notify::{ConditionKind, Digest, What};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -14,6 +14,7 @@ use redis::{
 };
 
 use super::settings::{RedisSettings, Topology};
+use crate::net;
 use crate::store::StoreError;
 use crate::units::Secret;
 
@@ -88,12 +89,10 @@ fn log_in(
 }
 
 fn certificates(settings: &RedisSettings) -> Result<TlsCertificates, StoreError> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    net::install_crypto();
     let read = |path: &PathBuf| {
-        std::fs::read(path).map_err(|error| {
-            StoreError::Unusable(format!("cannot read {}, for Redis: {error}", path.display()))
-        })
+        net::read_pem(path)
+            .map_err(|error| StoreError::Unusable(format!("cannot read a file for Redis: {error}")))
     };
     let client_tls = match &settings.cert_and_key_files {
         Some([cert, key]) => {
