@@ -55,13 +55,11 @@ pub use self::mask::{MASK, Secrets};
 pub use self::merge::Exchange;
 use self::packed::Packed;
 pub use self::path::{Packing, Path, Root, Step};
-use self::rewrite::Rewrite;
 pub use self::rules::verdict_name;
 pub use self::settings::{ReplySettings, RequestSettings};
-pub use self::show::{Explained, Masked, hide_secret_attachments, is_secret_name};
+pub use self::show::{Explained, Masked, is_secret_name};
 pub use self::unreadable::Unreadable;
 pub use self::validate::InvalidMapping;
-pub use crate::item::Patch;
 
 /// The checked `request`, `reply` and `on_throw` of one route.
 pub struct Mapping {
@@ -144,10 +142,6 @@ impl Mapping {
 
     pub fn is_keyed(&self) -> bool {
         !self.request.key.is_empty()
-    }
-
-    pub fn makes_new_id(&self) -> bool {
-        self.request.rewrite.0.iter().any(|(_, rewrite)| matches!(rewrite, Rewrite::NewId(_)))
     }
 
     /// A hash of what the `request` settings mean, however they are written. It is stored.

@@ -186,7 +186,7 @@ pub(super) fn secret_attachments(tree: &Tree, attachments: NodeId) -> Vec<Child>
 }
 
 /// Replaces the value of each attachment whose name suggests a secret.
-pub fn hide_secret_attachments(tree: &mut Tree, attachments: NodeId) -> Result<(), Unreadable> {
+fn hide_secret_attachments(tree: &mut Tree, attachments: NodeId) -> Result<(), Unreadable> {
     let (secrets, mask) = (secret_attachments(tree, attachments), tree.push_text(MASK)?);
     Ok(secrets.into_iter().try_for_each(|secret| tree.set(secret.slot, mask))?)
 }

@@ -22,15 +22,7 @@ pub const FASTJSON2: u8 = Serialization::Fastjson2 as u8;
 pub mod status {
     /// A value, null or an exception from the method.
     pub const OK: u8 = 20;
-    pub const SERIALIZATION_ERROR: u8 = 25;
-    pub const CLIENT_TIMEOUT: u8 = 30;
     pub const SERVER_TIMEOUT: u8 = 31;
-    pub const CHANNEL_INACTIVE: u8 = 35;
     pub const BAD_REQUEST: u8 = 40;
-    pub const BAD_RESPONSE: u8 = 50;
-    pub const SERVICE_NOT_FOUND: u8 = 60;
-    pub const SERVICE_ERROR: u8 = 70;
     pub const SERVER_ERROR: u8 = 80;
-    pub const CLIENT_ERROR: u8 = 90;
-    pub const SERVER_THREADPOOL_EXHAUSTED: u8 = 100;
 }

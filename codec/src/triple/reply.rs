@@ -46,8 +46,6 @@ pub struct Reply {
 pub enum Code {
     InvalidArgument = 3,
     DeadlineExceeded = 4,
-    ResourceExhausted = 8,
-    Unimplemented = 12,
     Internal = 13,
     Unavailable = 14,
 }
@@ -57,8 +55,6 @@ impl Code {
         match self {
             Self::InvalidArgument => StatusCode::BAD_REQUEST,
             Self::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
-            Self::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
-            Self::Unimplemented => StatusCode::NOT_FOUND,
             Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
             Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         }

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::item::{Position, Verdict};
+use crate::item::{Patch, Position, Verdict};
 
 #[derive(Deserialize)]
 struct Route {
