@@ -49,14 +49,14 @@ impl Route {
         answer
     }
 
-    /// Takes the lease for `chosen`, and returns the call that resends them.
+    /// Takes the lease for `chosen`, and returns the part of the `stored` call that resends them.
     pub(super) async fn lease_resend(
         &self,
         loaded: &mut Loaded,
+        stored: Option<Request>,
         chosen: &[Position],
         probe: bool,
     ) -> Result<Result<Request, String>, StoreError> {
-        let stored = self.book.call(loaded.number).await?;
         loaded.batch.begin_resend(chosen, self.new_lease(probe), self.rules());
         let batch = &loaded.batch;
         let call = match stored {

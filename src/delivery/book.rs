@@ -268,8 +268,15 @@ impl Book {
 
     /// The call as A sent it; none if the batch has left the history.
     pub async fn call(&self, number: BatchNumber) -> Result<Option<Request>, StoreError> {
-        let call = self.part(number, Part::Call).await?.map(Request::from_stored);
-        call.transpose().map_err(|error| self.damaged(number, error))
+        self.call_from(number, self.part(number, Part::Call).await?)
+    }
+
+    pub fn call_from(
+        &self,
+        number: BatchNumber,
+        stored: Option<Bytes>,
+    ) -> Result<Option<Request>, StoreError> {
+        stored.map(Request::from_stored).transpose().map_err(|error| self.damaged(number, error))
     }
 
     pub async fn journal_entry(

@@ -14,6 +14,7 @@ mod failed_at;
 mod holding;
 mod intake;
 pub mod operations;
+mod read_ahead;
 mod recovery;
 mod reload;
 mod replicas;

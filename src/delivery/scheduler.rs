@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use backorder_codec::Request;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio::time::Instant;
 
 use super::book::{Loaded, With, batches_of};
 use super::chore::Chore;
+use super::read_ahead::ReadAhead;
 use super::route::RESEND_SLOTS;
 use super::{Delivery, Route, turns};
 use crate::item::Position;
@@ -53,10 +55,13 @@ impl Chore for Scheduler {
         numbers.retain(|number| !self.leasing.lock().contains(number));
         numbers.sort_unstable();
 
-        let (started, mut numbers) = (Instant::now(), &numbers[..]);
+        let (started, mut calls, mut numbers) =
+            (Instant::now(), ReadAhead::new(&route.book, &numbers), &numbers[..]);
         while !numbers.is_empty() {
             for loaded in route.book.load_some(&mut numbers).await? {
-                if started.elapsed() > STEP_TIME || !self.dispatch(loaded, delivery).await? {
+                if started.elapsed() > STEP_TIME
+                    || !self.dispatch(loaded, &mut calls, delivery).await?
+                {
                     return Ok(Duration::ZERO);
                 }
             }
@@ -114,7 +119,12 @@ impl Scheduler {
     }
 
     /// Waits for the rates and starts the resend. Returns false if resending must stop.
-    async fn dispatch(&self, mut loaded: Loaded, delivery: &Delivery) -> Result<bool, StoreError> {
+    async fn dispatch(
+        &self,
+        mut loaded: Loaded,
+        calls: &mut ReadAhead<'_>,
+        delivery: &Delivery,
+    ) -> Result<bool, StoreError> {
         let route = &self.route;
         let chosen = self.choose(&mut loaded, route.now()).await?;
         if chosen.is_empty() {
@@ -131,11 +141,12 @@ impl Scheduler {
             throttle.admit_resend(items).await;
         }
         let slots = route.resend_slots.clone().acquire_many_owned(slots_for(&loaded)).await;
+        let call = calls.take(loaded.number).await;
         let stop = route.paused.load(Relaxed)
             || route.upstream.breaker.is_open()
             || !delivery.replicas.is_leader();
         if let (Ok(slots), false) = (slots, stop) {
-            self.spawn(loaded, chosen, false, slots);
+            self.spawn(loaded, call, chosen, false, slots);
         }
         Ok(!stop)
     }
@@ -157,7 +168,8 @@ impl Scheduler {
         }
         self.probe_at = Some(now + PROBE_INTERVAL);
         if let Ok(slots) = route.resend_slots.clone().try_acquire_many_owned(slots_for(&loaded)) {
-            self.spawn(loaded, chosen, true, slots);
+            let call = route.book.call(loaded.number).await;
+            self.spawn(loaded, call, chosen, true, slots);
         }
         Ok(false)
     }
@@ -165,6 +177,7 @@ impl Scheduler {
     fn spawn(
         &self,
         mut loaded: Loaded,
+        stored: Result<Option<Request>, StoreError>,
         chosen: Vec<Position>,
         probe: bool,
         slots: OwnedSemaphorePermit,
@@ -172,7 +185,8 @@ impl Scheduler {
         let (route, leasing) = (self.route.clone(), self.leasing.clone());
         leasing.lock().insert(loaded.number);
         tokio::spawn(async move {
-            let call = route.lease_resend(&mut loaded, &chosen, probe).await;
+            let call =
+                async { route.lease_resend(&mut loaded, stored?, &chosen, probe).await }.await;
             leasing.lock().remove(&loaded.number);
             match call {
                 Ok(call) => route.resend(loaded, call).await,

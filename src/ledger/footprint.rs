@@ -4,6 +4,7 @@ use std::ops::{AddAssign, Index as Get, IndexMut, Sub};
 
 use super::item::{Alerting, Standing, Watching};
 use super::{Batch, Cause, Item, Prints, Status};
+use crate::item::{Position, Print};
 use crate::units::word;
 
 word! {
@@ -111,31 +112,41 @@ pub struct Footprint {
     pub counters: Counters,
 }
 
+impl Item {
+    /// All of an item that shows in a footprint. Most neighbours have the same.
+    #[inline]
+    fn mark(&self) -> impl Eq {
+        (self.standing, self.sending, self.alerting, self.watching, self.uncompared, self.owed)
+    }
+}
+
 impl Batch {
     pub fn footprint(&self, prints: &Prints) -> Footprint {
         let mut counters = Counters::default();
         let mut watches = Vec::new();
         let (mut blocked, mut error, mut wanted, mut queued) = (false, false, false, false);
-        for (position, item) in (0..).zip(&self.items) {
-            counters.0[item.status() as usize] += 1;
+        let (mut uncompared, mut has_news, mut end) = (false, false, 0);
+        for run in self.items.chunk_by(|one, next| one.mark() == next.mark()) {
+            let (item, len) = (&run[0], run.len() as i64);
+            let positions = end..end + run.len() as Position;
+            end = positions.end;
+            counters.0[item.status() as usize] += len;
             counters[Counter::Unreadable] +=
-                i64::from(item.standing == Standing::Error(Cause::Unreadable));
-            counters[Counter::Alerted] += i64::from(item.alerting != Alerting::Quiet);
+                len * i64::from(item.standing == Standing::Error(Cause::Unreadable));
+            counters[Counter::Alerted] += len * i64::from(item.alerting != Alerting::Quiet);
             blocked |= item.standing == Standing::Blocked;
             error |= item.status() == Status::Error;
             wanted |= item.alerting == Alerting::Wanted;
             queued |= item.alerting == Alerting::Queued;
-            let (counter, hash) = match item.watching {
+            uncompared |= item.uncompared;
+            has_news |= item.has_news_for_a();
+            let (counter, hash): (_, fn(Print) -> u128) = match item.watching {
                 Watching::Nothing => continue,
-                Watching::SameKey => {
-                    (Counter::KeyWatches, prints.get(position).map(|p| p.identity))
-                }
-                Watching::SameContent => {
-                    (Counter::ContentWatches, prints.get(position).map(|p| p.content))
-                }
+                Watching::SameKey => (Counter::KeyWatches, |print| print.identity),
+                Watching::SameContent => (Counter::ContentWatches, |print| print.content),
             };
-            counters[counter] += 1;
-            watches.extend(hash.map(Watch));
+            counters[counter] += len;
+            watches.extend(positions.filter_map(|at| prints.get(at)).map(hash).map(Watch));
         }
         watches.sort_unstable();
         watches.dedup();
@@ -146,7 +157,6 @@ impl Batch {
 
         // Only a first send has a lease and was never due.
         let first_send = self.lease.is_some() && self.due.is_none();
-        let uncompared = self.is_uncompared();
         let entries = [
             self.lease.map(|_| (Index::Sending, u64::from(!first_send))),
             (blocked && !first_send).then_some((Index::Blocked, 0)),
@@ -157,7 +167,7 @@ impl Batch {
             (wanted && !uncompared).then_some((Index::Alert, 0)),
             queued.then_some((Index::Alert, self.alert_queued_at)),
             closed.then_some((Index::History, 0)),
-            self.items.iter().any(Item::has_news_for_a).then_some((Index::Callback, 0)),
+            has_news.then_some((Index::Callback, 0)),
             self.answers_for().map(|hash| (Index::Succeeded, hash as u64)),
         ];
         let lanes = self.open_lanes(prints).into_iter().map(|lane| (Index::Lane, lane));

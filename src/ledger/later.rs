@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use foldhash::fast::RandomState;
+
 use super::item::{Newer, Watching};
 use super::{Batch, BatchNumber, Mode, Prints, Rules};
 use crate::item::{Position, Print};
@@ -14,8 +16,8 @@ type Place = (BatchNumber, Position);
 #[derive(Default)]
 pub struct LaterItems {
     /// The latest item under each key that was asked about, and its content.
-    by_identity: HashMap<u128, (Place, u128)>,
-    by_content: HashMap<u128, Place>,
+    by_identity: HashMap<u128, (Place, u128), RandomState>,
+    by_content: HashMap<u128, Place, RandomState>,
     /// The latest batch that was needed but has left the history.
     gap: BatchNumber,
 }

@@ -2,9 +2,9 @@
 
 use super::engine::Writing;
 use super::fault::Fault;
-use super::index::Values;
 use super::keys::{self, RouteKey};
 use super::log::Kind;
+use super::view::View;
 use super::watched::Watched;
 use crate::ledger::{BatchNumber, Counter, Counters, Index, Watch};
 use crate::store::{Commit, Entry, Expect, Part, Record, StoreError, Writes};
@@ -15,28 +15,27 @@ const INLINE_BYTES_MAX: usize = 256;
 /// The outer error spoils the group. The inner one is a refusal that wrote nothing.
 pub type Applied = Result<Result<BatchNumber, StoreError>, Fault>;
 
-pub struct Group<'g, 'a, 't> {
-    pub writing: &'g mut Writing<'a, 't>,
+pub struct Group<'g, 'a> {
+    pub writing: &'g mut Writing<'a>,
     watched: &'g mut Watched,
     /// Each route's totals, and whether they must be written when the group ends.
     totals: Vec<(String, Counters, bool)>,
 }
 
-impl<'g, 'a, 't> Group<'g, 'a, 't> {
-    pub fn new(writing: &'g mut Writing<'a, 't>, watched: &'g mut Watched) -> Self {
+impl<'g, 'a> Group<'g, 'a> {
+    pub fn new(writing: &'g mut Writing<'a>, watched: &'g mut Watched) -> Self {
         Self { writing, watched, totals: Vec::new() }
     }
 
-    pub fn finish(self) -> Result<(), Fault> {
+    pub fn finish(self) {
         for (route, totals, _) in self.totals.iter().filter(|(.., changed)| *changed) {
             let packed = keys::pack(totals.0.map(|total| total as u64));
-            self.writing.write(Kind::Inline, &keys::counters(route), &packed)?;
+            self.writing.write(Kind::Inline, keys::counters(route), &packed);
         }
-        Ok(())
     }
 
-    fn values(&self) -> &impl Values {
-        &self.writing.tables.values
+    fn values(&self) -> &View {
+        &self.writing.view
     }
 
     /// Adds `deltas`, if any, and returns the totals.
@@ -71,8 +70,9 @@ impl<'g, 'a, 't> Group<'g, 'a, 't> {
         Ok(Ok(batch))
     }
 
-    fn watchers(&self, hash: u128) -> Result<Vec<BatchNumber>, Fault> {
-        if !self.watched.may_have(hash) {
+    #[inline]
+    fn watchers(&mut self, hash: u128) -> Result<Vec<BatchNumber>, Fault> {
+        if !self.watched.may_have(hash, &self.writing.view)? {
             return Ok(Vec::new());
         }
         Ok(self.values().inline(&keys::watch(hash), keys::unpack)?.unwrap_or_default())
@@ -89,11 +89,7 @@ impl<'g, 'a, 't> Group<'g, 'a, 't> {
             watchers.extend(self.watchers(key.watch_hash(hash))?);
         }
         for watcher in watchers {
-            self.writing.write(
-                Kind::Inline,
-                &key.entry(Index::Hit, Entry::at(watcher, batch)),
-                &[],
-            )?;
+            self.writing.write(Kind::Inline, key.entry(Index::Hit, Entry::at(watcher, batch)), &[]);
         }
         Ok(())
     }
@@ -107,14 +103,14 @@ impl<'g, 'a, 't> Group<'g, 'a, 't> {
         for change in &commit.changes {
             for &later in &change.hits_seen {
                 let hit = key.entry(Index::Hit, Entry::at(change.batch, later));
-                self.writing.write(Kind::Delete, &hit, &[])?;
+                self.writing.write(Kind::Delete, hit, &[]);
             }
             self.write(key, change.batch, &change.writes)?;
             deltas += change.writes.deltas;
         }
         for note in &commit.notes {
             let kind = if note.value.is_some() { Kind::Inline } else { Kind::Delete };
-            self.writing.write(kind, &key.note(&note.key), note.value.as_deref().unwrap_or(&[]))?;
+            self.writing.write(kind, key.note(&note.key), note.value.as_deref().unwrap_or(&[]));
         }
         self.add(route, Some(deltas))?;
         Ok(Ok(0))
@@ -144,28 +140,29 @@ impl<'g, 'a, 't> Group<'g, 'a, 't> {
 
     fn write(&mut self, key: RouteKey, batch: BatchNumber, writes: &Writes) -> Result<(), Fault> {
         for &part in &writes.delete {
-            self.writing.write(Kind::Delete, &key.part(batch, part), &[])?;
+            self.writing.write(Kind::Delete, key.part(batch, part), &[]);
         }
         for (part, value) in &writes.put {
             let inline = *part == Part::State || value.len() <= INLINE_BYTES_MAX;
             let kind = if inline { Kind::Inline } else { Kind::Blob };
-            self.writing.write(kind, &key.part(batch, *part), value)?;
+            self.writing.write(kind, key.part(batch, *part), value);
         }
         for (kind, entries) in [(Kind::Delete, &writes.leave), (Kind::Inline, &writes.enter)] {
             for &(index, rank) in entries {
-                self.writing.write(kind, &key.entry(index, Entry::at(rank, batch)), &[])?;
+                self.writing.write(kind, key.entry(index, Entry::at(rank, batch)), &[]);
             }
         }
         for (watches, added) in [(&writes.unwatch, None), (&writes.watch, Some(batch))] {
             for &Watch(hash) in watches {
                 let hash = key.watch_hash(hash);
                 let mut watchers = self.watchers(hash)?;
-                let was_empty = watchers.is_empty();
+                if watchers.is_empty() {
+                    self.watched.add(hash);
+                }
                 watchers.retain(|watcher| *watcher != batch);
                 watchers.extend(added);
-                self.watched.count(hash, i8::from(was_empty) - i8::from(watchers.is_empty()));
                 let kind = if watchers.is_empty() { Kind::Delete } else { Kind::Inline };
-                self.writing.write(kind, &keys::watch(hash), &keys::pack(watchers))?;
+                self.writing.write(kind, keys::watch(hash), &keys::pack(watchers));
             }
         }
         Ok(())

@@ -1,8 +1,7 @@
 //! Makes writes durable with one fsync of the log. The index follows, and is synced at checkpoints.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io;
+use std::fs;
 use std::sync::Arc;
 
 use redb::{Database, Durability};
@@ -10,8 +9,12 @@ use redb::{Database, Durability};
 use super::fault::Fault;
 use super::folder::Folder;
 use super::index::Tables;
+use super::keys::Key;
 use super::log::{Frame, Kind, Place, parse_frame};
+use super::recent::{RECENT_KEYS_MAX, Value};
 use super::replay::replay;
+use super::tail::Tail;
+use super::view::View;
 
 const SEGMENT_BYTES: u32 = 32 << 20;
 /// The log may be twice its live bytes, and this much more, before blobs are moved to free it.
@@ -21,9 +24,13 @@ const SPARES_KEPT: usize = 4;
 
 pub struct Engine {
     folder: Arc<Folder>,
-    pub index: Arc<Database>,
-    segment: File,
+    /// All that is durable. Declared before `index`, which cannot close while it is read.
+    pub view: View,
+    index: Database,
+    tail: Tail,
     end: Place,
+    /// The ends of the segments that were sealed since the index was last updated.
+    sealed: Vec<Place>,
     frame: Frame,
     /// Logged since the last checkpoint: what a start after a crash must read again.
     pub unsynced_bytes: usize,
@@ -34,14 +41,15 @@ pub struct Engine {
 }
 
 /// The writes of one frame.
-pub struct Writing<'a, 't> {
-    pub tables: &'a mut Tables<'t>,
+pub struct Writing<'a> {
+    pub view: View,
     frame: &'a mut Frame,
 }
 
-impl Writing<'_, '_> {
-    pub fn write(&mut self, kind: Kind, key: &[u8], value: &[u8]) -> Result<(), Fault> {
-        self.tables.apply(&self.frame.add(kind, key, value))
+impl Writing<'_> {
+    pub fn write(&mut self, kind: Kind, key: Key, value: &[u8]) {
+        let value = Value::after(&self.frame.add(kind, &key, value));
+        self.view.recent.insert(key, value);
     }
 
     pub fn bytes(&self) -> usize {
@@ -57,25 +65,16 @@ impl Engine {
         transaction.set_quick_repair(true);
         let mut tables = Tables::open(&transaction)?;
         let end = Place { segment: replay(&folder, &mut tables)? + 1, offset: 0 };
-        tables.applied_through(end)?;
+        tables.absorb(&Default::default(), end)?;
         drop(tables);
         transaction.commit()?;
-        let segment = folder.create_segment(end.segment)?;
+        let tail = Tail::new(folder.create_segment(end.segment)?);
         folder.disk.refill_reserve();
-        let (index, frame, stuck) = (Arc::new(index), Frame::default(), HashSet::new());
-        Ok(Self {
-            folder,
-            index,
-            segment,
-            end,
-            frame,
-            unsynced_bytes: 0,
-            stuck,
-            spares: Vec::new(),
-        })
+        let (view, (sealed, frame, stuck, spares)) = (View::of(&index)?, Default::default());
+        Ok(Self { folder, view, index, tail, end, sealed, frame, unsynced_bytes: 0, stuck, spares })
     }
 
-    /// Readers see the writes only once they are durable. After an error, open the engine anew.
+    /// The view has the writes only once they are durable. After an error, open the engine anew.
     pub fn transact<T>(
         &mut self,
         write: impl FnOnce(&mut Writing) -> Result<T, Fault>,
@@ -83,31 +82,56 @@ impl Engine {
         if self.end.offset >= SEGMENT_BYTES {
             self.begin_segment()?;
         }
-        let mut transaction = self.index.begin_write()?;
-        transaction.set_durability(Durability::None)?;
-        let mut tables = Tables::open(&transaction)?;
         self.frame.begin(self.end);
-        let made = write(&mut Writing { tables: &mut tables, frame: &mut self.frame })?;
-        if self.frame.writes_len() == 0 {
+        let mut writing = Writing { view: self.view.clone(), frame: &mut self.frame };
+        let made = write(&mut writing)?;
+        if writing.bytes() == 0 {
             return Ok(made);
         }
-        let (frame, offset) = (self.frame.seal(), self.end.offset.into());
+        let (view, frame) = (writing.view, self.frame.seal());
+        // Calls that succeed are never read again. When some do not, the page cache earns its cost.
+        self.tail.write_directly(!self.folder.was_read_lately());
         let Folder { disk, confirmed, .. } = &*self.folder;
-        let logged =
-            disk.write(&self.segment, frame, offset).and_then(|()| self.segment.sync_data());
-        logged.inspect_err(|_| _ = self.segment.set_len(offset))?;
+        self.tail.append(disk, frame, self.end.offset.into())?;
         self.end = self.end.plus(frame.len());
         disk.making_room(|| confirmed.note(self.end))?;
         self.unsynced_bytes += frame.len();
-        tables.applied_through(self.end)?;
-        drop(tables);
-        transaction.commit()?;
+        self.view = view;
         Ok(made)
     }
 
-    fn begin_segment(&mut self) -> io::Result<()> {
-        self.segment.set_len(self.end.offset.into())?;
-        self.segment.sync_data()?;
+    /// Keeps the recent writes within their limit.
+    pub fn spill(&mut self) -> Result<(), Fault> {
+        if self.view.recent.len() < RECENT_KEYS_MAX {
+            return Ok(());
+        }
+        self.update_index(Durability::None, |_| Ok(()))
+    }
+
+    /// Moves the recent writes into the index, and then calls `more`.
+    fn update_index<T>(
+        &mut self,
+        durability: Durability,
+        more: impl FnOnce(&mut Tables) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let mut transaction = self.index.begin_write()?;
+        transaction.set_quick_repair(matches!(durability, Durability::Immediate));
+        transaction.set_durability(durability)?;
+        let mut tables = Tables::open(&transaction)?;
+        for sealed in self.sealed.drain(..) {
+            tables.absorb(&Default::default(), sealed)?;
+        }
+        tables.absorb(&self.view.recent, self.end)?;
+        let made = more(&mut tables)?;
+        drop(tables);
+        transaction.commit()?;
+        self.view = View::of(&self.index)?;
+        Ok(made)
+    }
+
+    fn begin_segment(&mut self) -> Result<(), Fault> {
+        self.tail.seal(self.end.offset.into())?;
+        self.sealed.push(self.end);
         self.end = Place { segment: self.end.segment + 1, offset: 0 };
         if let Some(spare) = self.spares.pop() {
             fs::rename(
@@ -115,7 +139,7 @@ impl Engine {
                 self.folder.segment_file(self.end.segment),
             )?;
         }
-        self.segment = self.folder.create_segment(self.end.segment)?;
+        self.tail = Tail::new(self.folder.create_segment(self.end.segment)?);
         Ok(())
     }
 
@@ -142,15 +166,13 @@ impl Engine {
                 self.empty(segment)?;
             }
         }
-        let mut transaction = self.index.begin_write()?;
-        transaction.set_quick_repair(true);
-        let mut tables = Tables::open(&transaction)?;
-        tables.applied_through(self.end)?;
-        let mut dead = tables.segments()?;
-        dead.retain(|&(segment, _, live)| live == 0 && segment < self.end.segment);
-        dead.iter().try_for_each(|(segment, ..)| tables.forget_segment(*segment))?;
-        drop(tables);
-        transaction.commit()?;
+        let tail = self.end.segment;
+        let dead = self.update_index(Durability::Immediate, |tables| {
+            let mut dead = tables.segments()?;
+            dead.retain(|&(segment, _, live)| live == 0 && segment < tail);
+            dead.iter().try_for_each(|(segment, ..)| tables.forget_segment(*segment))?;
+            Ok(dead)
+        })?;
         self.unsynced_bytes = 0;
         for (segment, ..) in dead {
             self.stuck.remove(&segment);
@@ -162,7 +184,7 @@ impl Engine {
 
     /// Most segments die by themselves as the history moves on. These are held by a few open batches.
     fn sparse_segments(&mut self, slack: u64) -> Result<Vec<(u32, u32)>, Fault> {
-        let mut sealed = self.transact(|writing| writing.tables.segments())?;
+        let mut sealed = self.update_index(Durability::None, |tables| tables.segments())?;
         sealed.retain(|&(it, _, live)| {
             live > 0 && it < self.end.segment && !self.stuck.contains(&it)
         });
@@ -184,9 +206,10 @@ impl Engine {
             let mut at = Place { segment, offset: 0 };
             while let Some((writes, len)) = parse_frame(&bytes[at.offset as usize..], at) {
                 for write in writes.iter().filter(|write| write.kind == Kind::Blob) {
-                    if writing.tables.pointer(write.key)?.is_some_and(|it| it.place == write.place)
-                    {
-                        writing.write(Kind::Blob, write.key, write.value)?;
+                    let key = Key::of(&[write.key]);
+                    let pointer = writing.view.get(&key, |value| value.pointer())?.flatten();
+                    if pointer.is_some_and(|it| it.place == write.place) {
+                        writing.write(Kind::Blob, key, write.value);
                     }
                 }
                 at = at.plus(len);

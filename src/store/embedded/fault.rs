@@ -26,6 +26,7 @@ from_redb!(
     TableError,
     TransactionError,
     CommitError,
+    CursorError,
     DatabaseError,
     SetDurabilityError
 );

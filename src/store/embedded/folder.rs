@@ -5,8 +5,10 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use redb::{Database, ReadableDatabase, ReadableTable};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -19,12 +21,14 @@ use crate::store::{FORMAT_VERSION, StoreError};
 
 const LOCK_FILE: &str = "lock";
 const CACHE_BYTES: usize = 32 << 20;
+const LATELY: Duration = Duration::from_secs(10);
 const CUT_SHORT: &str = "is missing or has been cut short";
 
 pub struct Folder {
     pub path: PathBuf,
     pub disk: Arc<Disk>,
     pub confirmed: Confirmed,
+    read_at: Mutex<Option<Instant>>,
     _lock: File,
 }
 
@@ -47,7 +51,8 @@ impl Folder {
         })?;
         let open = |name| private_file(&path.join(name)).map_err(|error| unusable(&error));
         let (disk, confirmed) = (Disk::new(open("reserve")?), Confirmed(open("confirmed")?));
-        let folder = Self { path: path.to_owned(), disk, confirmed, _lock: lock };
+        let read_at = Mutex::default();
+        let folder = Self { path: path.to_owned(), disk, confirmed, read_at, _lock: lock };
         if !folder.index_file().try_exists().map_err(|error| unusable(&error))? {
             folder.create().map_err(|error| unusable(&error))?;
         }
@@ -98,7 +103,10 @@ impl Folder {
         };
         let (_, file) = match open.take().filter(|(last, _)| *last == segment) {
             Some(same) => open.insert(same),
-            None => open.insert((segment, File::open(self.segment_file(segment)).map_err(named)?)),
+            None => {
+                *self.read_at.lock() = Some(Instant::now());
+                open.insert((segment, File::open(self.segment_file(segment)).map_err(named)?))
+            }
         };
         let mut value = vec![0; pointer.len as usize];
         file.read_exact_at(&mut value, pointer.place.offset.into()).map_err(named)?;
@@ -106,6 +114,10 @@ impl Folder {
             return Err(self.damaged(segment, "has a value that fails its checksum"));
         }
         Ok(value.into())
+    }
+
+    pub fn was_read_lately(&self) -> bool {
+        self.read_at.lock().is_some_and(|at| at.elapsed() < LATELY)
     }
 
     pub fn damaged(&self, segment: u32, how: &str) -> Fault {

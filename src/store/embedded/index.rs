@@ -1,111 +1,80 @@
 //! The redb side: every key with its value or a pointer into the log, and each segment's use.
 
 use std::collections::BTreeMap;
+use std::iter::Peekable;
+use std::ops::Bound;
 
-use redb::{ReadableTable, Table, TableDefinition, WriteTransaction};
+use redb::{CursorMut, ReadableTable, Table, TableDefinition, WriteTransaction};
 
 use super::fault::Fault;
-use super::log::{Kind, Place, Pointer, Write};
+use super::keys::Key;
+use super::log::Place;
+use super::recent::{Recent, Value, ValueRef};
 
 pub const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
-/// A value is its [`Kind`], then its bytes or a [`Pointer`].
+/// See [`Value::put`].
 pub const VALUES: TableDefinition<&[u8], &[u8]> = TableDefinition::new("values");
 /// How much of each segment has been applied, and how much of that is still pointed to.
 pub const SEGMENTS: TableDefinition<u32, (u32, u32)> = TableDefinition::new("segments");
 
-pub enum Value<'a> {
-    Inline(&'a [u8]),
-    Blob(Pointer),
-}
-
-impl<'a> Value<'a> {
-    pub fn parse(stored: &'a [u8]) -> Result<Self, Fault> {
-        let value = match stored.split_first() {
-            Some((&kind, rest)) if kind == Kind::Inline as u8 => Some(Self::Inline(rest)),
-            Some((&kind, rest)) if kind == Kind::Blob as u8 => Pointer::parse(rest).map(Self::Blob),
-            _ => None,
-        };
-        value.ok_or_else(|| Fault::Damaged("ledger.redb has a value of no known kind".into()))
-    }
-
-    /// For keys whose values are never blobs.
-    pub fn inline(stored: &'a [u8]) -> &'a [u8] {
-        stored.get(1..).unwrap_or_default()
-    }
-}
-
-pub trait Values: ReadableTable<&'static [u8], &'static [u8]> {
-    /// Maps up to `limit` inline values with `from <= key < until`.
-    fn between<T>(
-        &self,
-        from: &[u8],
-        until: &[u8],
-        limit: usize,
-        mut each: impl FnMut(&[u8], &[u8]) -> T,
-    ) -> Result<Vec<T>, Fault> {
-        let rows = self.range(from..until)?.take(limit);
-        rows.map(|row| Ok(row.map(|(key, it)| each(key.value(), Value::inline(it.value())))?))
-            .collect()
-    }
-
-    fn inline<T>(&self, key: &[u8], read: impl FnOnce(&[u8]) -> T) -> Result<Option<T>, Fault> {
-        Ok(self.get(key)?.map(|row| read(Value::inline(row.value()))))
-    }
-}
-
-impl<T: ReadableTable<&'static [u8], &'static [u8]>> Values for T {}
+type Change<'a> = (&'a Key, &'a Option<Value>);
 
 pub struct Tables<'t> {
-    pub values: Table<'t, &'static [u8], &'static [u8]>,
+    values: Table<'t, &'static [u8], &'static [u8]>,
     segments: Table<'t, u32, (u32, u32)>,
+}
+
+/// How the bytes that are pointed to change in each segment.
+#[derive(Default)]
+struct Tally {
     live_deltas: BTreeMap<u32, i64>,
     scratch: Vec<u8>,
+}
+
+impl Tally {
+    fn add(&mut self, value: &Value) -> &[u8] {
+        self.count(value.into(), 1);
+        self.scratch.clear();
+        value.put(&mut self.scratch);
+        &self.scratch
+    }
+
+    fn remove(&mut self, stored: &[u8]) -> Result<(), Fault> {
+        ValueRef::parse(stored).map(|value| self.count(value, -1))
+    }
+
+    fn count(&mut self, value: ValueRef, sign: i64) {
+        if let Some(blob) = value.pointer() {
+            *self.live_deltas.entry(blob.place.segment).or_default() += sign * i64::from(blob.len);
+        }
+    }
 }
 
 impl<'t> Tables<'t> {
     pub fn open(transaction: &'t WriteTransaction) -> Result<Self, Fault> {
         let (values, segments) =
             (transaction.open_table(VALUES)?, transaction.open_table(SEGMENTS)?);
-        Ok(Self { values, segments, live_deltas: BTreeMap::new(), scratch: Vec::new() })
+        Ok(Self { values, segments })
     }
 
-    /// The one way in which a value changes, whether new or read back from the log.
-    pub fn apply(&mut self, write: &Write) -> Result<(), Fault> {
-        self.scratch.clear();
-        self.scratch.push(write.kind as u8);
-        let old = match write.kind {
-            Kind::Delete => self.values.remove(write.key)?,
-            Kind::Inline => {
-                self.scratch.extend_from_slice(write.value);
-                self.values.insert(write.key, &self.scratch[..])?
+    /// Takes in `recent`, which are the writes of the log up to `end` that it lacks.
+    pub fn absorb(&mut self, recent: &Recent, end: Place) -> Result<(), Fault> {
+        let (mut changes, mut tally) = (recent.iter().peekable(), Tally::default());
+        while let Some((key, value)) = changes.next() {
+            let old = match value {
+                Some(value) => self.values.insert(&**key, tally.add(value))?,
+                None => self.values.remove(&**key)?,
+            };
+            let replaced = old.is_some() && value.is_some();
+            old.map_or(Ok(()), |old| tally.remove(old.value()))?;
+            if !replaced && !key.is_scattered() {
+                let mut cursor = self.values.lower_bound_mut(Bound::Excluded(&**key))?;
+                absorb_run(&mut cursor, &mut changes, &mut tally)?;
+                cursor.close()?;
             }
-            Kind::Blob => {
-                *self.live_deltas.entry(write.place.segment).or_default() +=
-                    write.value.len() as i64;
-                Pointer::to(write).put(&mut self.scratch);
-                self.values.insert(write.key, &self.scratch[..])?
-            }
-        };
-        if let Some(old) = old
-            && let Value::Blob(dead) = Value::parse(old.value())?
-        {
-            *self.live_deltas.entry(dead.place.segment).or_default() -= i64::from(dead.len);
         }
-        Ok(())
-    }
-
-    pub fn pointer(&self, key: &[u8]) -> Result<Option<Pointer>, Fault> {
-        let Some(row) = self.values.get(key)? else { return Ok(None) };
-        Ok(match Value::parse(row.value())? {
-            Value::Blob(pointer) => Some(pointer),
-            Value::Inline(_) => None,
-        })
-    }
-
-    /// Notes that the log has been applied up to `end`.
-    pub fn applied_through(&mut self, end: Place) -> Result<(), Fault> {
-        self.live_deltas.entry(end.segment).or_default();
-        for (segment, delta) in std::mem::take(&mut self.live_deltas) {
+        tally.live_deltas.entry(end.segment).or_default();
+        for (segment, delta) in tally.live_deltas {
             let (len, live) =
                 self.segments.get(segment)?.map(|row| row.value()).unwrap_or_default();
             let len = if segment == end.segment { end.offset } else { len };
@@ -124,4 +93,26 @@ impl<'t> Tables<'t> {
     pub fn forget_segment(&mut self, segment: u32) -> Result<(), Fault> {
         Ok(self.segments.remove(segment).map(drop)?)
     }
+}
+
+/// Takes the changes that add a key at the cursor or remove the one after it, which need no search.
+fn absorb_run<'a>(
+    cursor: &mut CursorMut<&'static [u8], &'static [u8]>,
+    changes: &mut Peekable<impl Iterator<Item = Change<'a>>>,
+    tally: &mut Tally,
+) -> Result<(), Fault> {
+    use std::cmp::Ordering::{Equal, Less};
+    while let Some(&(key, value)) = changes.peek() {
+        let order = cursor.peek_next()?.map_or(Less, |(next, _)| (**key).cmp(next.value()));
+        match (order, value) {
+            (Less, Some(value)) => cursor.insert_before(&**key, tally.add(value))?,
+            (Less, None) => {}
+            (Equal, None) => {
+                cursor.remove_next()?.map_or(Ok(()), |it| tally.remove(it.1.value()))?
+            }
+            _ => break,
+        }
+        changes.next();
+    }
+    Ok(())
 }

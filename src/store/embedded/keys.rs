@@ -1,38 +1,80 @@
 //! The keys of the index. Numbers are big-endian, so that keys sort as they do.
 
+use std::cmp::Ordering;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::fault::Fault;
-use super::index::Values;
+use super::view::View;
 use crate::ledger::{BatchNumber, Counters, Index};
 use crate::store::{Entry, Part};
 
-pub const COUNTERS: u8 = b'c';
+const COUNTERS: u8 = b'c';
 const ENTRY: u8 = b'e';
 const NOTE: u8 = b'n';
 const PART: u8 = b'p';
-pub const WATCH: u8 = b'w';
+const WATCH: u8 = b'w';
 
-/// A key short enough to need no allocation.
-pub struct Key([u8; 26], usize);
+const SHORT_LEN: usize = 32;
+
+/// Only a note's or a route's name is long enough to need an allocation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Key {
+    /// Filled up with zeros.
+    Short([u8; SHORT_LEN], u8),
+    Long(Arc<[u8]>),
+}
 
 impl Key {
-    fn of(pieces: &[&[u8]]) -> Self {
-        let mut key = Self([0; 26], 0);
+    #[inline]
+    pub fn of(pieces: &[&[u8]]) -> Self {
+        let (mut bytes, mut len) = ([0; SHORT_LEN], 0);
         for piece in pieces {
-            key.0[key.1..][..piece.len()].copy_from_slice(piece);
-            key.1 += piece.len();
+            let Some(place) = bytes.get_mut(len..len + piece.len()) else {
+                return Self::Long(pieces.concat().into());
+            };
+            place.copy_from_slice(piece);
+            len += piece.len();
         }
-        key
+        Self::Short(bytes, len as u8)
+    }
+
+    /// Whether it is a hash, and so has no neighbour that is written with it.
+    pub fn is_scattered(&self) -> bool {
+        self.first() == Some(&WATCH)
     }
 }
 
 impl Deref for Key {
     type Target = [u8];
     fn deref(&self) -> &[u8] {
-        &self.0[..self.1]
+        match self {
+            Self::Short(bytes, len) => &bytes[..usize::from(*len)],
+            Self::Long(bytes) => bytes,
+        }
+    }
+}
+
+/// The order of the bytes, found a word at a time.
+impl Ord for Key {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let (Self::Short(own, own_len), Self::Short(other, other_len)) = (self, other) else {
+            return (**self).cmp(other);
+        };
+        let words = own.as_chunks::<8>().0.iter().zip(other.as_chunks().0);
+        match words.into_iter().find(|(own, other)| own != other) {
+            Some((own, other)) => u64::from_be_bytes(*own).cmp(&u64::from_be_bytes(*other)),
+            None => own_len.cmp(other_len),
+        }
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -65,8 +107,8 @@ impl RouteKey {
         hash ^ u128::from(self.0)
     }
 
-    pub fn note(self, key: &str) -> Vec<u8> {
-        [&[NOTE][..], &self.0.to_be_bytes(), key.as_bytes()].concat()
+    pub fn note(self, key: &str) -> Key {
+        Key::of(&[&[NOTE], &self.0.to_be_bytes(), key.as_bytes()])
     }
 
     pub fn note_name(key: &[u8]) -> String {
@@ -75,7 +117,7 @@ impl RouteKey {
 
     pub fn first(
         self,
-        values: &impl Values,
+        values: &View,
         index: Index,
         rank: u64,
     ) -> Result<Option<BatchNumber>, Fault> {
@@ -84,7 +126,7 @@ impl RouteKey {
 
     pub fn scan(
         self,
-        values: &impl Values,
+        values: &View,
         index: Index,
         from: Entry,
         limit: usize,
@@ -102,12 +144,22 @@ pub fn watch(hash: u128) -> Key {
     Key::of(&[&[WATCH], &hash.to_be_bytes()])
 }
 
+/// The range of the watches whose hash begins with `byte`.
+pub fn watches_beginning(byte: u8) -> (Key, Key) {
+    (Key::of(&[&[WATCH, byte]]), Key::of(&[&[WATCH, byte], &[u8::MAX; 16]]))
+}
+
 pub fn last_16_bytes(key: &[u8]) -> u128 {
     key.last_chunk().copied().map_or(0, u128::from_be_bytes)
 }
 
-pub fn counters(route: &str) -> Vec<u8> {
-    [&[COUNTERS], route.as_bytes()].concat()
+pub fn counters(route: &str) -> Key {
+    Key::of(&[&[COUNTERS], route.as_bytes()])
+}
+
+pub fn read_routes(values: &View) -> Result<Vec<String>, Fault> {
+    let name = |key: &[u8], _: &[u8]| String::from_utf8_lossy(&key[1..]).into_owned();
+    values.between(&counters(""), &Key::of(&[&[COUNTERS + 1]]), usize::MAX, name)
 }
 
 pub fn pack(numbers: impl IntoIterator<Item = u64>) -> Vec<u8> {
@@ -118,7 +170,7 @@ pub fn unpack(packed: &[u8]) -> Vec<u64> {
     packed.as_chunks().0.iter().copied().map(u64::from_be_bytes).collect()
 }
 
-pub fn read_counters(values: &impl Values, route: &str) -> Result<Counters, Fault> {
+pub fn read_counters(values: &View, route: &str) -> Result<Counters, Fault> {
     let (mut totals, stored) = (Counters::default(), values.inline(&counters(route), unpack)?);
     totals.0.iter_mut().zip(stored.unwrap_or_default()).for_each(|(it, value)| *it = value as i64);
     Ok(totals)

@@ -78,18 +78,24 @@ impl Pointer {
 pub struct Frame {
     place: Place,
     bytes: Vec<u8>,
+    /// Where in `bytes` it begins. A direct write must come from the start of a block of memory.
+    start: usize,
 }
 
 impl Frame {
     pub fn begin(&mut self, place: Place) {
-        self.place = place;
         self.bytes.clear();
         self.bytes.shrink_to(4 << 20);
-        self.bytes.resize(HEADER_LEN, 0);
+        (self.place, self.start) = (place, self.first_block());
+        self.bytes.resize(self.start + HEADER_LEN, 0);
+    }
+
+    fn first_block(&self) -> usize {
+        self.bytes.as_ptr().addr().wrapping_neg() % BLOCK_LEN
     }
 
     pub fn writes_len(&self) -> usize {
-        self.bytes.len() - HEADER_LEN
+        self.bytes.len() - self.start - HEADER_LEN
     }
 
     pub fn add<'a>(&mut self, kind: Kind, key: &'a [u8], value: &'a [u8]) -> Write<'a> {
@@ -97,18 +103,24 @@ impl Frame {
         self.bytes.put_u32(key.len() as u32);
         self.bytes.put_u32(value.len() as u32);
         self.bytes.extend_from_slice(key);
-        let place = self.place.plus(self.bytes.len());
+        let place = self.place.plus(self.bytes.len() - self.start);
         self.bytes.extend_from_slice(value);
         Write { kind, key, value, place }
     }
 
     pub fn seal(&mut self) -> &[u8] {
-        let (mut header, writes) = self.bytes.split_at_mut(HEADER_LEN);
+        let (mut header, writes) = self.bytes[self.start..].split_at_mut(HEADER_LEN);
         header.put_u64(self.place.seed());
         header.put_u32(writes.len() as u32);
         header.put_u64(xxh3_64_with_seed(writes, self.place.seed()));
-        self.bytes.resize(self.bytes.len().next_multiple_of(BLOCK_LEN), 0);
-        &self.bytes
+        let len = (HEADER_LEN + writes.len()).next_multiple_of(BLOCK_LEN);
+        self.bytes.resize(BLOCK_LEN + len, 0);
+        // The buffer moves as it grows.
+        let start = self.first_block();
+        if start != self.start {
+            self.bytes.copy_within(self.start..self.start + len, start);
+        }
+        &self.bytes[start..start + len]
     }
 }
 

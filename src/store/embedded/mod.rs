@@ -13,9 +13,12 @@ mod gather;
 mod index;
 mod keys;
 mod log;
+mod recent;
 mod replay;
+mod tail;
 #[cfg(test)]
 mod tests;
+mod view;
 mod watched;
 mod writer;
 
@@ -26,14 +29,14 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable};
 use tokio::sync::oneshot;
 
 use self::fault::Fault;
 use self::folder::Folder;
 use self::gather::Gather;
-use self::index::{VALUES, Value, Values};
-use self::keys::{COUNTERS, RouteKey};
+use self::keys::RouteKey;
+use self::recent::ValueRef;
+use self::view::View;
 use self::writer::{Job, SharedIndex, Write, Writer};
 use super::{Commit, Entry, Part, READ_BYTES_MAX, Record, Store, StoreError};
 use crate::ledger::{BatchNumber, Counters, Index};
@@ -84,14 +87,13 @@ impl Embedded {
 
     async fn view<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&ReadOnlyTable<&[u8], &[u8]>) -> Result<T, Fault> + Send + 'static,
+        read: impl FnOnce(&View) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, StoreError> {
         let shared = self.index.clone();
         let task = tokio::task::spawn_blocking(move || {
             let index = shared.read();
-            let view =
-                index.as_ref().map_err(StoreError::clone)?.begin_read().map_err(Fault::from)?;
-            Ok(read(&view.open_table(VALUES).map_err(Fault::from)?)?)
+            let view = index.as_ref().map_err(StoreError::clone)?.load_full();
+            Ok(read(&view)?)
         });
         task.await.map_err(unavailable)?
     }
@@ -129,12 +131,11 @@ impl Store for Embedded {
         self.view(move |values| {
             let (mut found, mut bytes, mut file) = (Vec::with_capacity(batches.len()), 0, None);
             for batch in batches {
-                let row = values.get(&*key.part(batch, part))?;
-                let value = match row.as_ref().map(|row| Value::parse(row.value())).transpose()? {
-                    Some(Value::Inline(value)) => Some(Bytes::copy_from_slice(value)),
-                    Some(Value::Blob(pointer)) => Some(folder.read_blob(pointer, &mut file)?),
-                    None => None,
-                };
+                let value = values.get(&key.part(batch, part), |value| match value {
+                    ValueRef::Inline(value) => Ok(Bytes::copy_from_slice(value)),
+                    ValueRef::Blob(pointer) => folder.read_blob(pointer, &mut file),
+                });
+                let value = value?.transpose()?;
                 bytes += value.as_ref().map_or(0, Bytes::len);
                 found.push(value);
                 if bytes >= READ_BYTES_MAX {
@@ -186,8 +187,6 @@ impl Store for Embedded {
     }
 
     async fn routes(&self) -> Result<Vec<String>, StoreError> {
-        let name = |key: &[u8], _: &[u8]| String::from_utf8_lossy(&key[1..]).into_owned();
-        self.view(move |values| values.between(&[COUNTERS], &[COUNTERS + 1], usize::MAX, name))
-            .await
+        self.view(keys::read_routes).await
     }
 }

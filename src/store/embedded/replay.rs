@@ -5,7 +5,9 @@ use std::fs::{self, File};
 use super::fault::Fault;
 use super::folder::Folder;
 use super::index::Tables;
+use super::keys::Key;
 use super::log::{BLOCK_LEN, Place, parse_frame};
+use super::recent::{RECENT_KEYS_MAX, Recent, Value};
 
 /// Applies the frames that the index lacks. Returns the last segment.
 pub fn replay(folder: &Folder, tables: &mut Tables) -> Result<u32, Fault> {
@@ -30,11 +32,15 @@ pub fn replay(folder: &Folder, tables: &mut Tables) -> Result<u32, Fault> {
         // The last frame may have been written by a process that died before its fsync.
         File::open(path)?.sync_data()?;
         let mut at = Place { segment, offset: if segment == first { applied } else { 0 } };
+        let mut recent = Recent::new();
         while let Some((writes, len)) = parse_frame(&bytes[at.offset as usize..], at) {
-            writes.iter().try_for_each(|write| tables.apply(write))?;
+            recent.extend(writes.iter().map(|write| (Key::of(&[write.key]), Value::after(write))));
             at = at.plus(len);
+            if recent.len() >= RECENT_KEYS_MAX {
+                tables.absorb(&std::mem::take(&mut recent), at)?;
+            }
         }
-        tables.applied_through(at)?;
+        tables.absorb(&recent, at)?;
         // Only the very last frame can be torn. It was never acknowledged, and is dropped.
         let rest = &bytes[at.offset as usize..];
         let mut blocks = (0..rest.len()).step_by(BLOCK_LEN);

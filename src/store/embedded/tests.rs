@@ -1,7 +1,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::engine::Engine;
+use super::engine::{Engine, Writing};
+use super::keys::Key;
 use super::log::Kind;
 use super::*;
 use crate::store::{FORMAT_VERSION, contract};
@@ -57,11 +58,15 @@ fn engine(path: &Path) -> Result<(Arc<Folder>, Engine), StoreError> {
 }
 
 fn put(engine: &mut Engine, key: u8, len: usize) {
-    engine.transact(|writing| writing.write(Kind::Blob, &[key], &vec![key; len])).unwrap();
+    let write = |writing: &mut Writing| {
+        writing.write(Kind::Blob, Key::of(&[&[key]]), &vec![key; len]);
+        Ok(())
+    };
+    engine.transact(write).unwrap();
 }
 
 fn get(folder: &Folder, engine: &mut Engine, key: u8) -> Result<Option<Bytes>, Fault> {
-    let pointer = engine.transact(|writing| writing.tables.pointer(&[key]))?;
+    let pointer = engine.view.get(&Key::of(&[&[key]]), |value| value.pointer())?.flatten();
     pointer.map(|pointer| folder.read_blob(pointer, &mut None)).transpose()
 }
 
@@ -153,4 +158,73 @@ fn what_a_reused_segment_held_before_is_not_read_as_new() {
     }
     let (folder, mut restarted) = engine(copy.path()).unwrap();
     assert_eq!(get(&folder, &mut restarted, 1).unwrap(), Some(vec![1; 6000].into()));
+}
+
+/// Keys are few and of mixed lengths, so that they are rewritten, removed and met in every layer.
+#[test]
+fn reads_agree_with_a_plain_map_whatever_the_index_has_taken_in() {
+    let (files, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(7));
+    let (mut folder, mut live) = engine(files.path()).unwrap();
+    let mut model = std::collections::BTreeMap::<Vec<u8>, Vec<u8>>::new();
+    let key = |rng: &mut fastrand::Rng| {
+        let filling = vec![0; rng.choice([0, 1, 29, 30, 31]).unwrap()];
+        [&[*rng.choice(b"ew").unwrap(), rng.u8(..60)], &filling[..]].concat()
+    };
+    for round in 0..200 {
+        let removes = rng.u8(..=4);
+        let write = |writing: &mut Writing| {
+            for _ in 0..rng.usize(..200) {
+                let (key, value) = (key(&mut rng), vec![round; rng.usize(..300)]);
+                if rng.u8(..4) < removes {
+                    writing.write(Kind::Delete, Key::of(&[&key]), &[]);
+                    model.remove(&key);
+                } else {
+                    writing.write(Kind::Inline, Key::of(&[&key]), &value);
+                    model.insert(key, value);
+                }
+            }
+            Ok(())
+        };
+        live.transact(write).unwrap();
+        match rng.u8(..12) {
+            0..3 => live.checkpoint().unwrap(),
+            3 => {
+                drop((live, folder));
+                (folder, live) = engine(files.path()).unwrap();
+            }
+            _ => {}
+        }
+        let (from, until, limit) = (key(&mut rng), key(&mut rng), rng.usize(1..400));
+        let pair = |key: &[u8], value: &[u8]| (key.to_vec(), value.to_vec());
+        let found = live.view.between(&Key::of(&[&from]), &Key::of(&[&until]), limit, pair);
+        let expected = model.clone().into_iter().filter(|(key, _)| (&from..&until).contains(&key));
+        assert_eq!(found.unwrap(), expected.take(limit).collect::<Vec<_>>(), "round {round}");
+        let found = live.view.inline(&Key::of(&[&from]), <[u8]>::to_vec).unwrap();
+        assert_eq!(found.as_ref(), model.get(&from), "round {round}");
+    }
+}
+
+#[test]
+fn the_filter_never_misses_a_watch() {
+    let (files, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(7));
+    let (_folder, mut live) = engine(files.path()).unwrap();
+    // Two shards, so that each fills and is made again several times.
+    let mut hash = || rng.u128(..) >> 8 | u128::from(rng.choice([0u8, 255]).unwrap()) << 120;
+    let (mut filter, mut hashes) = (watched::Watched::new(), Vec::new());
+    for _ in 0..5 {
+        let write = |writing: &mut Writing| {
+            for new in std::iter::repeat_with(&mut hash).take(1000) {
+                filter.may_have(new, &writing.view)?;
+                filter.add(new);
+                writing.write(Kind::Inline, keys::watch(new), &[]);
+                hashes.push(new);
+            }
+            Ok(())
+        };
+        live.transact(write).unwrap();
+        assert!(hashes.iter().all(|it| filter.may_have(*it, &live.view).unwrap()));
+        live.checkpoint().unwrap();
+    }
+    let in_vain = (0..1000).filter(|_| filter.may_have(hash(), &live.view).unwrap()).count();
+    assert!(in_vain < 30, "{in_vain}");
 }

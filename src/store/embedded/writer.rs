@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use arc_swap::ArcSwap;
 use parking_lot::RwLock;
-use redb::Database;
 use tokio::sync::oneshot;
 
 use super::apply::Group;
 use super::engine::Engine;
 use super::fault::Fault;
 use super::folder::Folder;
+use super::view::View;
 use super::watched::Watched;
 use crate::ledger::BatchNumber;
 use crate::store::{Commit, Record, StoreError};
@@ -24,7 +25,7 @@ const REOPEN_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What readers use, or why the store is closed. A reader holds the lock while it follows
 /// pointers, so that no segment goes from under it.
-pub type SharedIndex = Arc<RwLock<Result<Arc<Database>, StoreError>>>;
+pub type SharedIndex = Arc<RwLock<Result<ArcSwap<View>, StoreError>>>;
 
 type Answer = Result<BatchNumber, StoreError>;
 
@@ -50,14 +51,19 @@ pub struct Writer {
 
 fn open(folder: &Arc<Folder>) -> Result<(Engine, Watched), StoreError> {
     let engine = Engine::open(folder.clone(), folder.open_index()?)?;
-    let watched = Watched::load(&engine.index)?;
-    Ok((engine, watched))
+    Ok((engine, Watched::new()))
+}
+
+fn publish(shared: &SharedIndex, engine: &Engine) {
+    if let Ok(view) = &*shared.read() {
+        view.store(Arc::new(engine.view.clone()));
+    }
 }
 
 impl Writer {
     pub fn open(folder: Arc<Folder>) -> Result<Self, StoreError> {
         let (engine, watched) = open(&folder)?;
-        let shared = Arc::new(RwLock::new(Ok(engine.index.clone())));
+        let shared = Arc::new(RwLock::new(Ok(ArcSwap::from_pointee(engine.view.clone()))));
         Ok(Self { folder, shared, open: Ok((engine, watched)), tended_at: Instant::now() })
     }
 
@@ -103,8 +109,10 @@ impl Writer {
                     next = jobs.pop_front();
                 }
             }
-            group.finish().map(|()| answers)
+            group.finish();
+            Ok(answers)
         });
+        publish(&self.shared, engine);
         callers.extend(next.map(|job| job.done));
         let answers = answers.unwrap_or_else(|fault| {
             let error = StoreError::from(fault);
@@ -123,10 +131,12 @@ impl Writer {
                     || (since >= CHECKPOINT_INTERVAL && engine.needs_checkpoint()) =>
             {
                 engine.checkpoint()?;
+                publish(&self.shared, engine);
                 drop(self.shared.write());
                 self.tended_at = Instant::now();
             }
-            _ => {}
+            Ok((engine, _)) => engine.spill()?,
+            Err(_) => {}
         }
         Ok(())
     }
@@ -137,8 +147,8 @@ impl Writer {
     }
 
     fn set(&mut self, open: Result<(Engine, Watched), StoreError>) {
-        *self.shared.write() =
-            open.as_ref().map(|(engine, _)| engine.index.clone()).map_err(StoreError::clone);
+        let view = open.as_ref().map(|(engine, _)| ArcSwap::from_pointee(engine.view.clone()));
+        *self.shared.write() = view.map_err(StoreError::clone);
         (self.open, self.tended_at) = (open, Instant::now());
     }
 }
