@@ -1,13 +1,11 @@
-//! The tracked route, as the admin API shows it.
+//! The tracked routes, as the admin API shows them.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::{Client, RequestBuilder, Url};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use backorder::delivery::operations::RouteStatus;
+use reqwest::{Client, Response};
 
 use crate::process::poll;
 
@@ -15,68 +13,75 @@ pub const TOKEN: &str = "only-for-the-benchmark-on-loopback";
 
 pub struct Admin {
     http: Client,
-    route: Url,
+    pub address: SocketAddr,
     pub history_bytes_max: u64,
 }
 
-#[derive(Debug, Deserialize)]
+/// Of all routes together.
+#[derive(Debug, Default)]
 pub struct Status {
-    totals: Totals,
+    pub totals: Totals,
     pub history_bytes: u64,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-struct Totals {
-    #[serde(rename = "received")]
-    received: u64,
-    sending: u64,
-    blocked: u64,
-    error: u64,
-    success: u64,
-    superseded: u64,
-    discarded: u64,
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub sending: u64,
+    pub blocked: u64,
+    pub error: u64,
+    pub success: u64,
+    pub superseded: u64,
+    pub discarded: u64,
 }
 
 impl Admin {
     pub fn new(address: SocketAddr, history_bytes_max: u64) -> Result<Self> {
-        let route = format!("http://{address}/api/v1/routes/push-orders").parse()?;
-        let http = backorder::notify::http_client(&route, Duration::from_secs(120))?;
-        Ok(Self { http, route, history_bytes_max })
+        let url = format!("http://{address}").parse()?;
+        let http = backorder::net::http_client(&url, Duration::from_secs(120))?;
+        Ok(Self { http, address, history_bytes_max })
     }
 
-    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+    async fn get(&self, path: &str) -> Result<Response> {
+        let request = self.http.get(format!("http://{}{path}", self.address));
         let response = request.bearer_auth(TOKEN).send().await?;
         let status = response.status();
         ensure!(status.is_success(), "the API said {status}: {}", response.text().await?);
-        Ok(response.json().await?)
+        Ok(response)
+    }
+
+    pub async fn check_ready(&self) -> Result<()> {
+        self.get("/readyz").await.map(drop)
     }
 
     pub async fn status(&self) -> Result<Status> {
-        self.call(self.http.get(self.route.clone())).await
+        let routes: Vec<RouteStatus> = self.get("/api/v1/routes").await?.json().await?;
+        for RouteStatus { totals, .. } in &routes {
+            let sum = backorder::ledger::Status::ALL.iter().map(|it| totals.of(*it)).sum::<i64>();
+            ensure!(sum == totals.received, "the totals do not add up: {totals:?}");
+        }
+        let sum = |of: fn(&RouteStatus) -> i64| routes.iter().map(of).sum::<i64>() as u64;
+        let totals = Totals {
+            sending: sum(|it| it.totals.sending),
+            blocked: sum(|it| it.totals.blocked),
+            error: sum(|it| it.totals.error),
+            success: sum(|it| it.totals.success),
+            superseded: sum(|it| it.totals.superseded),
+            discarded: sum(|it| it.totals.discarded),
+        };
+        Ok(Status { totals, history_bytes: sum(|it| it.history_bytes) })
     }
 
-    pub async fn items(&self, query: &[(&str, &str)]) -> Result<Value> {
-        self.call(self.http.get(format!("{}/items", self.route)).query(query)).await
-    }
-
-    pub async fn act(&self, action: &Value) -> Result<Value> {
-        self.call(self.http.post(format!("{}/actions", self.route)).json(action)).await
-    }
-
-    /// Waits for resends and trimming to end. Of the `received` items, `errors` must then be ERROR
-    /// and all the others SUCCESS.
-    pub async fn settle(&self, received: u64, errors: u64) -> Result<()> {
-        let mut last = None;
+    /// Waits for sends and trimming to end. The totals must then be the `right` ones.
+    pub async fn settle(&self, right: Totals) -> Result<()> {
+        let mut last = Status::default();
         let settled = poll("the ledger to settle", async || {
-            let Status { totals, history_bytes } = last.insert(self.status().await?);
-            let is_busy = totals.sending + totals.blocked > 0;
-            Ok((!is_busy && *history_bytes <= self.history_bytes_max).then_some(()))
+            last = self.status().await?;
+            let is_busy = last.totals.sending + last.totals.blocked > right.blocked;
+            let is_over = last.history_bytes > self.history_bytes_max;
+            Ok((!is_busy && last.totals.sending == 0 && !is_over).then_some(()))
         });
         settled.await.with_context(|| format!("{last:?}"))?;
-        let totals = last.map(|status| status.totals).unwrap_or_default();
-        let right =
-            Totals { received, error: errors, success: received - errors, ..Totals::default() };
+        let totals = last.totals;
         ensure!(totals == right, "the ledger has {totals:?}, and should have {right:?}");
         Ok(())
     }

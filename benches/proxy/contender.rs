@@ -1,50 +1,47 @@
 //! A proxy between a load and a provider of its own.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::admin::Admin;
-use crate::load::{Expect, Load, Shape};
+use crate::admin::{Admin, Totals};
+use crate::load::{Expect, Load, Run, Shape};
 use crate::options::Options;
 use crate::process::Process;
+use crate::product::Setup;
 use crate::provider::{Provider, Script};
 use crate::rows::{Peer, Row};
 use crate::{peers, product};
 
-/// Deep, so that a ledger is filled in large commits.
-pub const FILLING: Shape = Shape(4, 64);
+/// What is in flight on each connection while a ledger is filled: much, so that commits are large.
+const FILLING_CALLS_MAX: usize = 64;
+const FILLING_ITEMS_MAX: usize = 6400;
+const FILLING_BYTES_MAX: usize = 2 << 20;
 
 pub struct Contender {
     pub name: &'static str,
     pub process: Process,
     pub script: Script,
-    address: SocketAddr,
-    provider: Provider,
-    expect: Expect,
+    pub address: SocketAddr,
+    pub provider: Provider,
+    pub expect: Expect,
     admin: Option<Admin>,
     /// All that it has been sent.
     pub calls: Cell<u64>,
-    items: Cell<u64>,
-}
-
-pub struct Run {
-    pub elapsed: Duration,
-    /// One for each call.
-    pub latencies_us: Vec<u32>,
+    /// What the ledger must come to.
+    pub totals: RefCell<Totals>,
+    /// The SUCCESS items that have an operator's word and not the provider's.
+    pub resolved: Cell<u64>,
 }
 
 impl Contender {
-    pub async fn backorder(
-        options: &Options,
-        row: &Row,
-        redis: Option<SocketAddr>,
-    ) -> Result<Self> {
+    pub async fn backorder(options: &Options, row: &Row, setup: Setup) -> Result<Self> {
         let provider = Provider::start(row.script()).await?;
-        let (process, address, admin) =
-            product::start(options, row, provider.address(), redis).await?;
+        let (mut process, history_bytes) = product::start(options, row, setup, provider.address())?;
+        let (address, admin) = product::until_listening(&mut process).await?;
+        let admin = (!row.relayed).then(|| Admin::new(admin, history_bytes)).transpose()?;
         let relay = Self::new("Backorder", (process, address), provider);
         Ok(Self { admin, expect: row.expect, ..relay })
     }
@@ -52,7 +49,8 @@ impl Contender {
     pub async fn peer(options: &Options, row: &Row, peer: Peer) -> Result<Self> {
         if peer == Peer::Hessian2 {
             let row = Row { format: row.format.with_hessian2(), ..row.clone() };
-            return Ok(Self { name: "Hessian2", ..Self::backorder(options, &row, None).await? });
+            let backorder = Self::backorder(options, &row, Setup::Usual).await?;
+            return Ok(Self { name: "Hessian2", ..backorder });
         }
         let provider = Provider::start(row.script()).await?;
         let to = provider.address();
@@ -64,12 +62,24 @@ impl Contender {
 
     fn new(name: &'static str, server: (Process, SocketAddr), provider: Provider) -> Self {
         let ((process, address), script) = (server, provider.state.script.get());
-        let (expect, calls, items) = Default::default();
-        Self { name, process, script, address, provider, expect, admin: None, calls, items }
+        let (expect, admin, calls, totals, resolved) = Default::default();
+        Self { name, process, script, address, provider, expect, admin, calls, totals, resolved }
     }
 
     pub fn admin(&self) -> Result<&Admin> {
         self.admin.as_ref().context("the row is not tracked")
+    }
+
+    /// Sends SIGKILL, and returns the time from the next start until it is ready.
+    pub async fn crash(&mut self) -> Result<Duration> {
+        self.process.kill();
+        let started = Instant::now();
+        self.process.start_again()?;
+        let (address, admin) = product::until_listening(&mut self.process).await?;
+        let admin = Admin::new(admin, self.admin()?.history_bytes_max)?;
+        admin.check_ready().await?;
+        (self.address, self.admin) = (address, Some(admin));
+        Ok(started.elapsed())
     }
 
     /// Makes `calls` calls, or fewer if `stop` comes first.
@@ -83,29 +93,30 @@ impl Contender {
         self.provider.state.script.set(script);
         let first = self.calls.get();
         let load = Load::new(script, self.expect, first..first.saturating_add(calls));
-        let (started, mut running) =
-            (Instant::now(), std::pin::pin!(load.run(self.address, shape)));
-        let latencies_us = tokio::select! {
-            ended = &mut running => ended,
-            () = stop => {
-                load.stop();
-                running.await
-            }
-        };
-        let elapsed = started.elapsed();
+        let run = load.run(self.address, shape, stop).await;
         if let Some(fault) = self.provider.state.fault.take() {
             return Err(fault.context(format!("{} broke the protocol", self.name)));
         }
         let context = || format!("{} failed; {}", self.name, self.process.last_words());
-        let latencies_us = latencies_us.with_context(context)?;
-        let calls = latencies_us.len() as u64;
+        let run = run.with_context(context)?;
+        let calls = run.latencies_us.len() as u64;
         self.calls.update(|before| before + calls);
-        self.items.update(|before| before + calls * script.items as u64);
-        Ok(Run { elapsed, latencies_us })
+        let mut totals = self.totals.borrow_mut();
+        let status = if script.fails { &mut totals.error } else { &mut totals.success };
+        *status += calls * script.calls.items as u64;
+        Ok(run)
     }
 
     pub async fn send(&self, script: Script, shape: Shape, calls: u64) -> Result<Run> {
         self.load(script, shape, calls, std::future::pending()).await
+    }
+
+    /// Sends so many calls as quickly as it can.
+    pub async fn fill(&self, script: Script, calls: u64) -> Result<Run> {
+        let by_bytes = FILLING_BYTES_MAX / script.calls.request(0).len();
+        let depth =
+            by_bytes.min(FILLING_ITEMS_MAX / script.calls.items).clamp(1, FILLING_CALLS_MAX);
+        self.send(script, Shape::Closed { connections: 4, depth }, calls).await
     }
 
     pub async fn run_until(&self, shape: Shape, stop: impl Future<Output = ()>) -> Result<Run> {
@@ -114,30 +125,37 @@ impl Contender {
 
     /// One run, and all the work that it leaves behind.
     pub async fn run_for(&self, shape: Shape, time: Duration) -> Result<Run> {
-        let run = self.run_until(shape, tokio::time::sleep(time)).await?;
-        self.settle(0).await?;
+        let run = self.run_until(shape, async { tokio::time::sleep(time).await }).await?;
+        self.settle().await?;
         Ok(run)
     }
 
-    /// Fails unless every tracked item but `errors` ends as SUCCESS, with the provider's word for it.
-    pub async fn settle(&self, errors: u64) -> Result<()> {
+    /// Fails unless every tracked item ends as it should, each SUCCESS with the provider's word.
+    pub async fn settle(&self) -> Result<()> {
         let Some(admin) = &self.admin else { return Ok(()) };
-        admin.settle(self.items.get(), errors).await?;
-        let (done, success) = (self.provider.state.done.get(), self.items.get() - errors);
+        let totals = *self.totals.borrow();
+        admin.settle(totals).await?;
+        let (done, success) =
+            (self.provider.state.done.get(), totals.success - self.resolved.get());
         ensure!(done >= success, "{success} items are SUCCESS, but the provider took only {done}");
         Ok(())
+    }
+
+    pub async fn warm_up(&self, options: &Options, row: &Row) -> Result<()> {
+        self.fill_history().await?;
+        self.run_for(row.load, options.warm_up(row)).await.map(drop)
     }
 
     /// Sends a tenth more than the history can hold, so that trimming is at work from then on.
     pub async fn fill_history(&self) -> Result<()> {
         let Some(admin) = &self.admin else { return Ok(()) };
-        let script = Script { format: self.script.format, items: 100, ..Script::default() };
-        let (trial, limit) = (20, admin.history_bytes_max);
-        self.send(script, FILLING, trial).await?;
-        self.settle(0).await?;
-        let call_bytes = (admin.status().await?.history_bytes / trial).max(1);
-        self.send(script, FILLING, (limit + limit / 10) / call_bytes).await?;
-        self.settle(0).await?;
+        let script = Script { calls: self.script.calls, ..Script::default() };
+        let limit = admin.history_bytes_max;
+        self.fill(script, 1).await?;
+        self.settle().await?;
+        let call_bytes = admin.status().await?.history_bytes.max(1);
+        self.fill(script, (limit + limit / 10) / call_bytes).await?;
+        self.settle().await?;
         let held = admin.status().await?.history_bytes;
         ensure!(held > limit / 10 * 8, "the history holds only {held} of {limit} bytes");
         Ok(())

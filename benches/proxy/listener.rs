@@ -10,16 +10,20 @@ pub const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::
 
 pub struct Listener {
     pub address: SocketAddr,
-    _accepting: JoinSet<()>,
+    accepting: JoinSet<()>,
 }
 
 impl Listener {
-    pub async fn start<F>(serve: impl Fn(TcpStream) -> F + 'static) -> Result<Self>
+    pub async fn start<F>(
+        address: SocketAddr,
+        serve: impl Fn(TcpStream) -> F + 'static,
+    ) -> Result<Self>
     where
         F: Future<Output = ()> + 'static,
     {
         let socket = TcpSocket::new_v4()?;
-        socket.bind(ANY_PORT)?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
         // nginx opens a connection for each call in flight, all at once.
         let listener = socket.listen(1024)?;
         let (address, mut accepting) = (listener.local_addr()?, JoinSet::new());
@@ -30,7 +34,12 @@ impl Listener {
                 while connections.try_join_next().is_some() {}
             }
         });
-        Ok(Self { address, _accepting: accepting })
+        Ok(Self { address, accepting })
+    }
+
+    /// Closes the port and the connections.
+    pub async fn close(&mut self) {
+        self.accepting.shutdown().await;
     }
 }
 

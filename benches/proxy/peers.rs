@@ -77,7 +77,7 @@ async fn start(
     address: SocketAddr,
 ) -> Result<(Process, SocketAddr)> {
     let files = [("settings", settings)];
-    let mut process = Process::start(&options.dir, options.proxy_core, command, &files)?;
+    let mut process = Process::start(&options.dir, &[options.proxy_core], command, &files)?;
     process.until_listening(address).await?;
     Ok((process, address))
 }

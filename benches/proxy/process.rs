@@ -1,4 +1,4 @@
-//! A program under measurement: pinned to one core, in a folder of its own, ended when dropped.
+//! A program under measurement: pinned, in a folder of its own, ended when dropped.
 
 use std::fs::{self, File};
 use std::net::SocketAddr;
@@ -6,33 +6,30 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tempfile::TempDir;
 use tokio::net::TcpStream;
+use tokio::time::sleep;
+
+use crate::usage::Usage;
 
 const LOG: &str = "output.log";
-/// The unit of the times in /proc.
-const TICK_SECONDS: f64 = 0.01;
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(300);
+const QUIET_FOR: Duration = Duration::from_millis(500);
+const QUIET_CPU_SHARE: f64 = 0.05;
 
 pub struct Process {
     child: Child,
+    taskset: Command,
     folder: TempDir,
-}
-
-/// Seconds of utime + stime, over all threads.
-#[derive(Clone, Copy, Default)]
-pub struct Cpu {
-    pub own: f64,
-    /// Of the children that have ended.
-    pub children: f64,
 }
 
 impl Process {
     /// Runs `command` in a new folder under `parent`, which holds `files`.
     pub fn start(
         parent: &Path,
-        core: usize,
+        cores: &[usize],
         command: &[&str],
         files: &[(&str, &str)],
     ) -> Result<Self> {
@@ -40,15 +37,34 @@ impl Process {
         for (name, text) in files {
             fs::write(folder.path().join(name), text)?;
         }
-        let log = File::create(folder.path().join(LOG))?;
+        let cores: Vec<_> = cores.iter().map(usize::to_string).collect();
         let mut taskset = Command::new("taskset");
-        taskset.args(["-c", &core.to_string()]).args(command).current_dir(&folder);
-        let child = taskset.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn();
-        Ok(Self { child: child.context("cannot run taskset")?, folder })
+        taskset.args(["-c", &cores.join(",")]).args(command).current_dir(&folder);
+        Ok(Self { child: spawn(&mut taskset, folder.path())?, taskset, folder })
+    }
+
+    /// With SIGKILL. Its folder stays.
+    pub fn kill(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+
+    /// In the same folder, after a [`kill`](Self::kill).
+    pub fn start_again(&mut self) -> Result<()> {
+        self.child = spawn(&mut self.taskset, self.folder.path())?;
+        Ok(())
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn usage(&self) -> Usage {
+        Usage::of(self.child.id())
     }
 
     pub fn log(&self) -> String {
-        fs::read_to_string(self.folder.path().join(LOG)).unwrap_or_default()
+        fs::read_to_string(self.folder().join(LOG)).unwrap_or_default()
     }
 
     /// The last lines of its output, for an error's text.
@@ -71,42 +87,44 @@ impl Process {
         self.until(async |_| TcpStream::connect(address).await.ok().map(drop)).await
     }
 
-    pub fn cpu(&self) -> Result<Cpu> {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
-        let after_name = stat.rsplit(')').next().unwrap_or_default();
-        let ticks = after_name.split_whitespace().skip(11).take(4).map(str::parse::<f64>);
-        let [user, system, children_user, children_system] =
-            ticks.collect::<Result<Vec<_>, _>>()?[..]
-        else {
-            bail!("cannot read a process's times");
-        };
-        let children = (children_user + children_system) * TICK_SECONDS;
-        Ok(Cpu { own: (user + system) * TICK_SECONDS, children })
+    pub async fn until_ended(&mut self) -> Result<()> {
+        let status = poll("a program to end", async || Ok(self.child.try_wait()?)).await?;
+        ensure!(status.success(), "a program ended with {status}; {}", self.last_words());
+        Ok(())
     }
 
-    pub fn cpu_since(&self, before: Cpu) -> Result<Cpu> {
-        let now = self.cpu()?;
-        ensure!(now.own > before.own, "the run was too short to measure: raise --seconds");
-        Ok(Cpu { own: now.own - before.own, children: now.children - before.children })
+    /// Waits for the background work that no total shows.
+    pub async fn until_quiet(&self) -> Result<()> {
+        poll("a program to come to rest", async || {
+            Ok((self.cpu_share_over(QUIET_FOR).await? < QUIET_CPU_SHARE).then_some(()))
+        })
+        .await
     }
 
-    pub fn peak_rss_bytes(&self) -> Result<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-        let kibibytes = line.context("the process has ended")?.trim_end_matches("kB").trim();
-        Ok(kibibytes.parse::<u64>()? << 10)
+    /// The share of a core that it uses from now on.
+    pub async fn cpu_share_over(&self, time: Duration) -> Result<f64> {
+        let before = self.usage().cpu()?.own;
+        sleep(time).await;
+        Ok((self.usage().cpu()?.own - before) / time.as_secs_f64())
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
+        self.kill();
     }
 }
 
-/// Pins the benchmark itself, which is the load and the provider.
-pub fn pin_self(core: usize) -> Result<()> {
+fn spawn(taskset: &mut Command, folder: &Path) -> Result<Child> {
+    let log = File::create(folder.join(LOG))?;
+    let child = taskset.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn();
+    child.context("cannot run taskset")
+}
+
+/// Pins the benchmark itself, which is the load and the provider, and lets it open many connections.
+pub fn prepare_self(core: usize) -> Result<()> {
+    let most_files = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files })?;
     let mut taskset = Command::new("taskset");
     taskset.args(["-acp", &core.to_string(), &std::process::id().to_string()]);
     let pinned = taskset.stdout(Stdio::null()).status().context("cannot run taskset")?.success();
@@ -114,13 +132,17 @@ pub fn pin_self(core: usize) -> Result<()> {
     Ok(())
 }
 
+/// Its pauses grow with the wait, so that a wait is timed to a twentieth and a long one costs little.
 pub async fn poll<T>(what: &str, mut check: impl AsyncFnMut() -> Result<Option<T>>) -> Result<T> {
-    let deadline = Instant::now() + PATIENCE;
+    let started = Instant::now();
     loop {
         if let Some(value) = check().await? {
             return Ok(value);
         }
-        ensure!(Instant::now() < deadline, "waited {PATIENCE:?} for {what}");
-        tokio::time::sleep(Duration::from_millis(50)).await;
+        ensure!(started.elapsed() < PATIENCE, "waited {PATIENCE:?} for {what}");
+        sleep(
+            (started.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_millis(100)),
+        )
+        .await;
     }
 }

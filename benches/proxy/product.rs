@@ -1,62 +1,101 @@
 //! The product: its binary, with default settings but for what a row names.
 
 use std::net::SocketAddr;
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::admin::{Admin, TOKEN};
+use crate::admin::TOKEN;
 use crate::listener::ANY_PORT;
 use crate::options::Options;
-use crate::payload::Format;
+use crate::payload::{self, Format};
 use crate::process::Process;
 use crate::rows::Row;
 
+pub const SETTINGS_FILE: &str = "backorder.yaml";
 const DEFAULT_HISTORY_BYTES: u64 = 1 << 30;
 const DEFAULT_HISTORY_BYTES_ON_REDIS: u64 = 256 << 20;
 
-/// Also returns the API of the tracked route, if the row has one.
-pub async fn start(
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setup {
+    /// On one core and the embedded store.
+    Usual,
+    OnRedis(SocketAddr),
+    /// It may also use the load's core.
+    OnBothCores,
+}
+
+/// Also returns the size of its history.
+pub fn start(
     options: &Options,
     row: &Row,
+    setup: Setup,
     provider: SocketAddr,
-    redis: Option<SocketAddr>,
-) -> Result<(Process, SocketAddr, Option<Admin>)> {
+) -> Result<(Process, u64)> {
     let mut settings = json!({
         "listen": ANY_PORT,
         "admin": {"listen": ANY_PORT, "token": TOKEN},
         "upstreams": {"orders": {"addresses": [provider]}},
     });
-    if row.is_tracked() {
-        settings["routes"] = json!([route(row)?]);
+    if !row.relayed {
+        settings["routes"] = (0..row.routes).map(|nth| route(row, nth)).collect::<Result<_>>()?;
     }
-    let mut history_bytes = DEFAULT_HISTORY_BYTES;
-    if let Some(redis) = redis {
-        settings["store"]["redis"] = json!(format!("redis://{redis}"));
-        history_bytes = DEFAULT_HISTORY_BYTES_ON_REDIS;
+    let (mut history_bytes, mut cores) = (DEFAULT_HISTORY_BYTES, vec![options.proxy_core]);
+    match setup {
+        Setup::Usual => {}
+        Setup::OnBothCores => cores.push(options.load_core),
+        Setup::OnRedis(redis) => {
+            settings["store"]["redis"] = json!(format!("redis://{redis}"));
+            history_bytes = DEFAULT_HISTORY_BYTES_ON_REDIS;
+        }
     }
-    if let Some(size) = options.history {
-        settings["store"]["history"]["max_size"] = json!(format!("{}B", size.as_u64()));
-        history_bytes = size.as_u64();
+    if let Some(size) = row.history.map(|size| size.0).or(options.history.map(|it| it.as_u64())) {
+        settings["store"]["history"]["max_size"] = json!(format!("{size}B"));
+        history_bytes = size;
     }
+    merge(&mut settings, &Value::Object(row.settings.clone()));
     let settings = serde_json::to_string_pretty(&settings)?;
-    let files = [("backorder.yaml", &*settings), ("orders.proto", include_str!("orders.proto"))];
+    let files = [(SETTINGS_FILE, &*settings), ("orders.proto", include_str!("orders.proto"))];
+    let command = [&binary(options)?, "run", SETTINGS_FILE];
+    Ok((Process::start(&options.dir, &cores, &command, &files)?, history_bytes))
+}
+
+fn binary(options: &Options) -> Result<String> {
     let binary = options.binary.canonicalize().context("cannot find the binary")?;
-    let command = [&binary.to_string_lossy(), "run", "backorder.yaml"];
-    let mut process = Process::start(&options.dir, options.proxy_core, &command, &files)?;
-    let (address, admin) = process.until(async |process| addresses(&process.log())).await?;
-    let admin = row.is_tracked().then(|| Admin::new(admin, history_bytes)).transpose()?;
-    Ok((process, address, admin))
+    Ok(binary.to_string_lossy().into_owned())
 }
 
-fn addresses(log: &str) -> Option<(SocketAddr, SocketAddr)> {
-    let line = log.lines().find_map(|line| line.strip_prefix("listening on "))?;
-    let (address, admin) = line.split_once(", admin on ")?;
-    address.parse().ok().zip(admin.parse().ok())
+/// Returns the addresses for calls and for the API.
+pub async fn until_listening(process: &mut Process) -> Result<(SocketAddr, SocketAddr)> {
+    let addresses = process.until(async |process| {
+        let log = process.log();
+        let line = log.lines().find_map(|line| line.strip_prefix("listening on "))?;
+        let (address, admin) = line.split_once(", admin on ")?;
+        address.parse().ok().zip(admin.parse().ok())
+    });
+    addresses.await
 }
 
-fn route(row: &Row) -> Result<Value> {
+/// Runs one of its commands in `folder`, on the load's core, and returns the output.
+pub async fn command(
+    options: &Options,
+    folder: &Path,
+    admin: SocketAddr,
+    line: &str,
+) -> Result<String> {
+    let mut command = tokio::process::Command::new(binary(options)?);
+    command.env("BACKORDER_ADMIN", admin.to_string()).env("BACKORDER_TOKEN", TOKEN);
+    let ended =
+        command.args(line.split(' ')).current_dir(folder).kill_on_drop(true).output().await?;
+    ensure!(ended.status.success(), "`{line}` said: {}", String::from_utf8_lossy(&ended.stderr));
+    Ok(String::from_utf8(ended.stdout)?)
+}
+
+pub fn route(row: &Row, nth: usize) -> Result<Value> {
     let mut route: Value = serde_saphyr::from_str(include_str!("route.yaml"))?;
+    route["name"] = json!(format!("push-{nth}"));
+    route["service"] = json!(payload::service(nth));
     if row.format == Format::TripleProtobuf {
         route["proto"] = json!("orders.proto");
         route["request"]["items"] = json!("args.0.orders.*");

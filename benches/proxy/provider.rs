@@ -7,45 +7,41 @@ use std::rc::Rc;
 use anyhow::Result;
 use tokio::net::TcpStream;
 
-use crate::listener::Listener;
-use crate::payload::Format;
+use crate::listener::{ANY_PORT, Listener};
+use crate::payload::Calls;
 use crate::payload::keys::{self, Key};
 use crate::wire::{Link, Side};
 
-/// How B treats a call of all its `items`. A shorter call is a resend, and wholly succeeds.
+/// How B treats a call of all its items. A shorter call is a resend, and wholly succeeds.
 #[derive(Clone, Copy, Default)]
 pub struct Script {
-    pub format: Format,
-    pub items: usize,
+    pub calls: Calls,
     pub blocked_percent: u32,
-    pub failed_percent: u32,
+    /// Every item fails.
+    pub fails: bool,
 }
 
 /// B's reply, in buffers that are used again.
 #[derive(Default)]
 pub struct Reply {
     done: Vec<Key>,
-    failed: Vec<Key>,
     pub body: Vec<u8>,
 }
 
 impl Reply {
     pub fn write(&mut self, script: Script, keys: &[Key]) {
-        let Script { format, items, blocked_percent, failed_percent } = script;
+        let Script { calls: Calls { format, items, .. }, blocked_percent, fails } = script;
+        let is_resend = keys.len() < items;
         self.done.clear();
-        self.failed.clear();
-        if keys.len() < items || blocked_percent + failed_percent == 0 {
+        if fails && !is_resend {
+            return format.reply(&mut self.body, &[], keys);
+        }
+        if is_resend || blocked_percent == 0 {
             self.done.extend_from_slice(keys);
         } else {
-            for key in keys {
-                match keys::percentile(key) {
-                    share if share < blocked_percent => {}
-                    share if share < blocked_percent + failed_percent => self.failed.push(*key),
-                    _ => self.done.push(*key),
-                }
-            }
+            self.done.extend(keys.iter().filter(|key| keys::percentile(key) >= blocked_percent));
         }
-        format.reply(&mut self.body, &self.done, &self.failed);
+        format.reply(&mut self.body, &self.done, &[]);
     }
 }
 
@@ -65,25 +61,37 @@ pub struct Provider {
 impl Provider {
     pub async fn start(script: Script) -> Result<Self> {
         let state = Rc::new(State { script: script.into(), ..State::default() });
-        let shared = state.clone();
-        let listener = Listener::start(move |socket| {
-            let state = shared.clone();
-            async move {
-                if let Err(fault) = serve(socket, &state).await {
-                    state.fault.replace(Some(fault));
-                }
-            }
-        });
-        Ok(Self { listener: listener.await?, state })
+        Ok(Self { listener: listen(ANY_PORT, state.clone()).await?, state })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.listener.address
     }
+
+    pub async fn go_away(&mut self) {
+        self.listener.close().await;
+    }
+
+    pub async fn come_back(&mut self) -> Result<()> {
+        self.listener = listen(self.address(), self.state.clone()).await?;
+        Ok(())
+    }
+}
+
+async fn listen(address: SocketAddr, state: Rc<State>) -> Result<Listener> {
+    let listener = Listener::start(address, move |socket| {
+        let state = state.clone();
+        async move {
+            if let Err(fault) = serve(socket, &state).await {
+                state.fault.replace(Some(fault));
+            }
+        }
+    });
+    listener.await
 }
 
 async fn serve(socket: TcpStream, state: &State) -> Result<()> {
-    let mut link = Link::new(socket, state.script.get().format, Side::Provider)?;
+    let mut link = Link::new(socket, state.script.get().calls.format, Side::Provider)?;
     let (mut keys, mut reply) = (Vec::new(), Reply::default());
     while link.exchange().await {
         while let Some(call) = link.receive()? {

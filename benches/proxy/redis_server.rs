@@ -28,7 +28,7 @@ impl RedisServer {
         let settings =
             format!("bind {host}\nport {port}\nsave \"\"\nappendonly yes\nappendfsync always\n");
         let (command, files) = (["redis-server", "redis.conf"], [("redis.conf", &*settings)]);
-        let mut process = Process::start(&options.dir, options.load_core, &command, &files)?;
+        let mut process = Process::start(&options.dir, &[options.load_core], &command, &files)?;
         process.until_listening(address).await?;
         Ok(Self { process, address })
     }

@@ -1,6 +1,4 @@
-# The route of every tracked row. A row's `route` is merged over it.
-name: push-orders
-service: com.acme.OrderService
+# The route of every tracked row, but for its name and service. A row's `route` is merged over it.
 method: push
 upstream: orders
 request:

@@ -1,30 +1,76 @@
-# The rows of scripts/bench. docs/performance.md explains the keys.
+# The tables of scripts/bench, and their targets. rows.rs and target.rs explain the keys.
 
-- {name: relay/dubbo/1/64x1, measure: relay, items: 1, load: 64x1, beside: [haproxy]}
-- {name: relay/dubbo/1/4x64, measure: relay, items: 1, load: 4x64, beside: [haproxy]}
-- {name: relay/dubbo/100/64x1, measure: relay, load: 64x1, beside: [haproxy]}
-- {name: relay/dubbo/100/4x64, measure: relay, load: 4x64, beside: [haproxy]}
+- title: Relaying
+  rows:
+    - {name: relay/dubbo/1/64x1, relayed: true, items: 1, load: 64x1, beside: [haproxy], targets: [ratio_min: 1.5]}
+    - {name: relay/dubbo/1/4x64, relayed: true, items: 1, load: 4x64, beside: [haproxy], targets: [ratio_min: 0.5]}
+    - {name: relay/dubbo/100/64x1, relayed: true, load: 64x1, beside: [haproxy], targets: [ratio_min: 1.1]}
+    - {name: relay/dubbo/100/4x64, relayed: true, load: 4x64, beside: [haproxy], targets: [ratio_min: 1.35]}
+    - {name: relay/triple/300B/64x1, relayed: true, format: triple_protobuf, items: 1, load: 64x1, beside: [haproxy, nginx], targets: [ratio_min: 1.25]}
+    - {name: relay/triple/300B/4x64, relayed: true, format: triple_protobuf, items: 1, load: 4x64, beside: [haproxy, nginx], targets: [ratio_min: 1]}
+    - {name: relay/triple/20KB/64x1, relayed: true, format: triple_protobuf, load: 64x1, beside: [haproxy, nginx], targets: [ratio_min: 1.25]}
+    - {name: relay/triple/20KB/4x64, relayed: true, format: triple_protobuf, load: 4x64, beside: [haproxy, nginx], targets: [ratio_min: 1]}
 
-- {name: relay/triple/300B/64x1, measure: relay, format: triple_protobuf, items: 1, load: 64x1, beside: [haproxy, nginx]}
-- {name: relay/triple/300B/4x64, measure: relay, format: triple_protobuf, items: 1, load: 4x64, beside: [haproxy, nginx]}
-- {name: relay/triple/20KB/64x1, measure: relay, format: triple_protobuf, load: 64x1, beside: [haproxy, nginx]}
-- {name: relay/triple/20KB/4x64, measure: relay, format: triple_protobuf, load: 4x64, beside: [haproxy, nginx]}
+- title: Tracking
+  rows:
+    - {name: tracked/dubbo/hessian2, beside: [haproxy], targets: [ratio_min: 0.3]}
+    - {name: tracked/dubbo/1%-blocked, blocked_percent: 1, route: {resend: {rate: 1000000/s}}, beside: [haproxy], targets: [ratio_min: 0.15]}
+    - {name: tracked/dubbo/fastjson2, format: dubbo_fastjson2, beside: [hessian2]}
+    - {name: tracked/triple/hessian2, format: triple_hessian2, beside: [haproxy]}
+    - {name: tracked/triple/fastjson2, format: triple_fastjson2, beside: [hessian2]}
+    - {name: tracked/triple/protobuf, format: triple_protobuf, beside: [hessian2]}
+    - {name: tracked/triple/json, format: triple_json, beside: [hessian2]}
+    - {name: answer/merged, route: {answer: merged}, beside: [haproxy]}
+    - {name: answer/merged/1%-blocked, blocked_percent: 1, expect: every_key, route: {answer: merged, resend: {rate: 1000000/s}}, beside: [haproxy]}
+    - {name: answer/accepted, expect: any_value, route: {answer: accepted}, beside: [haproxy]}
+    - {name: answer/dedupe, route: {dedupe: 10m}, beside: [haproxy]}
+    - {name: redis/cpu, measure: redis_cpu, targets: [{part: Redis, ratio_min: 5}]}
+    - {name: redis/round-trips, measure: round_trips}
+    - {name: reading, measure: reading, targets: [ratio_min: 5]}
 
-- {name: tracked/dubbo/hessian2, measure: tracked, beside: [haproxy]}
-- {name: tracked/dubbo/1%-blocked, measure: tracked, blocked_percent: 1, route: {resend: {rate: 1000000/s}}, beside: [haproxy]}
-- {name: tracked/dubbo/fastjson2, measure: tracked, format: dubbo_fastjson2, beside: [hessian2]}
+- title: Latency
+  rows:
+    - name: latency
+      measure: latency
+      targets:
+        - {part: p50 of one caller, time_max: 0ms}
+        - {part: p99 at half load, time_max: 5ms}
 
-- {name: tracked/triple/hessian2, measure: tracked, format: triple_hessian2, beside: [haproxy]}
-- {name: tracked/triple/fastjson2, measure: tracked, format: triple_fastjson2, beside: [hessian2]}
-- {name: tracked/triple/protobuf, measure: tracked, format: triple_protobuf, beside: [hessian2]}
-- {name: tracked/triple/json, measure: tracked, format: triple_json, beside: [hessian2]}
+- title: 10 million open items
+  rows:
+    - name: ledger
+      measure: ledger
+      open_items: 10000000
+      route: {resend: {rate: 1000000/s}}
+      targets:
+        - {part: memory, memory_max: 128MiB}
+        - {part: live calls, ratio_min: 0.8}
+        - {part: ready after SIGKILL, time_max: 2s}
 
-- {name: answer/merged, measure: tracked, route: {answer: merged}, beside: [haproxy]}
-- {name: answer/merged/1%-blocked, measure: tracked, blocked_percent: 1, expect: every_key, route: {answer: merged, resend: {rate: 1000000/s}}, beside: [haproxy]}
-- {name: answer/accepted, measure: tracked, expect: any_value, route: {answer: accepted}, beside: [haproxy]}
-- {name: answer/dedupe, measure: tracked, route: {dedupe: 10m}, beside: [haproxy]}
+- title: 10,000 idle connections
+  rows:
+    - {name: idle/dubbo, measure: idle, relayed: true, load: 10000x1, targets: [memory_max: 100MiB]}
+    - {name: idle/triple, measure: idle, relayed: true, format: triple_protobuf, load: 10000x1, targets: [memory_max: 100MiB]}
 
-- {name: redis/cpu, measure: redis_cpu}
-- {name: redis/round-trips, measure: redis_round_trips}
+- title: Sizes and shapes
+  rows:
+    - {name: wide/1-item, items: 1, history: 64MiB}
+    - {name: wide/10-items, items: 10, history: 64MiB}
+    - {name: wide/100-items, history: 64MiB}
+    - {name: wide/1000-items, items: 1000, history: 64MiB}
+    - {name: wide/50000-items, items: 50000, load: 4x1, history: 256MiB, settings: {max_message: 16MiB}}
+    - {name: wide/tiny-items, item: tiny, history: 64MiB}
+    - {name: wide/100KB-items, item: large, items: 10, load: 16x1, history: 256MiB}
+    - {name: wide/chinese, item: chinese, history: 64MiB}
+    - {name: wide/deep, item: deep, history: 64MiB}
+    - {name: wide/200-routes, routes: 200, history: 64MiB}
 
-- {name: operator, measure: operator, load: 8x1, route: {resend: {rate: 10000/s}}}
+- title: An outage
+  rows:
+    - {name: drain, measure: drain, open_items: 1000000, route: {resend: {rate: 100000000/s}}}
+
+- title: A second core
+  rows:
+    - {name: cores/relay/dubbo, measure: cores, relayed: true}
+    - {name: cores/relay/triple, measure: cores, relayed: true, format: triple_protobuf}
+    - {name: cores/tracked, measure: cores, history: 256MiB}

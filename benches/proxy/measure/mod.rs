@@ -1,21 +1,35 @@
 //! A way to measure for each kind of row.
 
-mod operator;
+mod commands;
+mod cores;
+mod drain;
+mod idle;
+mod latency;
+mod ledger;
 mod proxy_cpu;
+mod reading;
 mod redis_cpu;
 mod round_trips;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use crate::figure::Line;
 use crate::options::Options;
 use crate::rows::{Measure, Row};
-use crate::table::Line;
 
 pub async fn measure(options: &Options, row: &Row) -> Result<Vec<Line>> {
-    match row.measure {
-        Measure::Relay | Measure::Tracked => Ok(vec![proxy_cpu::measure(options, row).await?]),
+    let lines = match row.measure {
+        Measure::ProxyCpu => proxy_cpu::measure(options, row).await,
         Measure::RedisCpu => redis_cpu::measure(options, row).await,
-        Measure::RedisRoundTrips => round_trips::measure(options, row).await,
-        Measure::Operator => operator::measure(options, row).await,
-    }
+        Measure::RoundTrips => round_trips::measure(options, row).await,
+        Measure::Reading => reading::measure(options, row).await,
+        Measure::Latency => latency::measure(options, row).await,
+        Measure::Ledger => ledger::measure(options, row).await,
+        Measure::Idle => idle::measure(options, row).await,
+        Measure::Drain => drain::measure(options, row).await,
+        Measure::Cores => cores::measure(options, row).await,
+    }?;
+    let judged = lines.iter().filter_map(|line| row.standing(line)).count();
+    ensure!(judged == row.targets.len(), "one of its targets fits none of its lines");
+    Ok(lines)
 }

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::contender::{Contender, Run};
+use crate::contender::Contender;
+use crate::figure::{CallSize, Figure, Line, Traffic, median};
+use crate::load::Run;
 use crate::options::Options;
+use crate::product::Setup;
 use crate::rows::Row;
-use crate::table::{Line, median, rate};
 
 /// The embedded store syncs its index up to a second after a write. The run pays for that too.
 const AFTERMATH: Duration = Duration::from_millis(1250);
@@ -19,47 +21,51 @@ struct Score {
 }
 
 impl Score {
-    async fn warmed_up(contender: Contender, options: &Options, row: &Row) -> Result<Self> {
-        contender.fill_history().await?;
-        contender.run_for(row.load, options.warm_up()).await?;
+    async fn new(contender: Contender, options: &Options, row: &Row) -> Result<Self> {
+        contender.warm_up(options, row).await?;
         Ok(Self { contender, runs: Vec::new(), calls_per_cpu_second: Vec::new() })
     }
 
     async fn add_run(&mut self, options: &Options, row: &Row) -> Result<()> {
-        let before = self.contender.process.cpu()?;
-        let run = self.contender.run_for(row.load, options.time).await?;
+        let usage = self.contender.process.usage();
+        let before = usage.cpu()?;
+        let run = self.contender.run_for(row.load, options.time(row)).await?;
         if self.contender.admin().is_ok() {
             tokio::time::sleep(AFTERMATH).await;
         }
-        let cpu = self.contender.process.cpu_since(before)?;
-        self.calls_per_cpu_second.push(run.latencies_us.len() as f64 / cpu.own);
+        self.calls_per_cpu_second
+            .push(run.latencies_us.len() as f64 / usage.cpu_since(before)?.own);
         self.runs.push(run);
         Ok(())
     }
 
-    fn median(&self) -> f64 {
-        median(self.calls_per_cpu_second.iter().copied())
+    fn figure(&self) -> Figure {
+        Figure::CallsPerCpuSecond(median(self.calls_per_cpu_second.iter().copied()))
     }
 }
 
-pub async fn measure(options: &Options, row: &Row) -> Result<Line> {
-    let backorder = Contender::backorder(options, row, None).await?;
-    let (mut own, mut peers) = (Score::warmed_up(backorder, options, row).await?, Vec::new());
+pub async fn measure(options: &Options, row: &Row) -> Result<Vec<Line>> {
+    let backorder = Contender::backorder(options, row, Setup::Usual).await?;
+    let (mut own, mut peers) = (Score::new(backorder, options, row).await?, Vec::new());
     for peer in &row.beside {
-        let peer = Contender::peer(options, row, *peer).await?;
-        peers.push(Score::warmed_up(peer, options, row).await?);
+        peers.push(Score::new(Contender::peer(options, row, *peer).await?, options, row).await?);
     }
-    for _ in 0..options.runs {
+    for _ in 0..options.runs(row) {
         for score in std::iter::once(&mut own).chain(&mut peers) {
             score.add_run(options, row).await?;
         }
     }
-    let named = peers.iter().map(|peer| format!("{} {}", peer.contender.name, rate(peer.median())));
-    Ok(Line {
-        figure: rate(own.median()),
-        peers: named.collect::<Vec<_>>().join(", "),
-        ratio: peers.iter().map(Score::median).reduce(f64::max).map(|best| own.median() / best),
-        rss_bytes: Some(own.contender.process.peak_rss_bytes()?),
-        ..Line::of_runs(row.name.clone(), &mut own.runs)
-    })
+    let size = CallSize { items: row.items, bytes: row.script().calls.request(0).len() };
+    let line = Line {
+        size: peers.is_empty().then_some(size),
+        traffic: Some(Traffic::of(&mut own.runs)),
+        rss_bytes: Some(own.contender.process.usage().peak_rss_bytes()?),
+        ..Line::new("", own.figure())
+    };
+    let mut lines = vec![line.against(peers.iter().map(|it| (it.contender.name, it.figure())))];
+    if row.routes > 1 {
+        let share = own.contender.process.cpu_share_over(options.time(row) * 3).await?;
+        lines.push(Line::new("share of a core when idle", Figure::Share(share)));
+    }
+    Ok(lines)
 }

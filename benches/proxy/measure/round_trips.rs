@@ -14,30 +14,30 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::contender::Contender;
-use crate::listener::Listener;
+use crate::figure::{Figure, Line, median};
+use crate::listener::{ANY_PORT, Listener};
 use crate::load::Shape;
 use crate::options::Options;
+use crate::product::Setup;
 use crate::redis_server::RedisServer;
 use crate::rows::Row;
-use crate::table::{Line, median};
 
 const DELAY: Duration = Duration::from_millis(100);
 const CALLS_A_RUN: u64 = 7;
-const ONE_CALLER: Shape = Shape(1, 1);
 
 pub async fn measure(options: &Options, row: &Row) -> Result<Vec<Line>> {
     let redis = RedisServer::start(options).await?;
     let delay = Rc::new(Cell::new(Duration::ZERO));
     let (to, shared) = (redis.address, delay.clone());
-    let relay = Listener::start(move |socket| {
+    let relay = Listener::start(ANY_PORT, move |socket| {
         let delay = shared.clone();
         async move { _ = relay_late(socket, to, &delay).await }
     });
     let relay = relay.await?;
-    let backorder = Contender::backorder(options, row, Some(relay.address)).await?;
-    backorder.run_for(ONE_CALLER, options.warm_up()).await?;
+    let backorder = Contender::backorder(options, row, Setup::OnRedis(relay.address)).await?;
+    backorder.run_for(Shape::ONE_CALLER, options.warm_up(row)).await?;
 
-    let (calls, mut lines) = (CALLS_A_RUN * u64::from(options.runs), Vec::new());
+    let (calls, mut lines) = (CALLS_A_RUN * u64::from(options.runs(row)), Vec::new());
     for (part, in_a_row) in [("a call alone", 1), ("one call after another", calls)] {
         let p50_with = async |added| {
             delay.set(added);
@@ -45,16 +45,15 @@ pub async fn measure(options: &Options, row: &Row) -> Result<Vec<Line>> {
             for _ in 0..calls / in_a_row {
                 // Long enough for the last call's second write, and out of step with any timer.
                 sleep(added.mul_f64(2.0 + fastrand::f64())).await;
-                let run = backorder.send(backorder.script, ONE_CALLER, in_a_row).await?;
+                let run = backorder.send(backorder.script, Shape::ONE_CALLER, in_a_row).await?;
                 latencies_us.extend(run.latencies_us.into_iter().map(f64::from));
             }
             anyhow::Ok(median(latencies_us))
         };
         let added_us = p50_with(DELAY).await? - p50_with(Duration::ZERO).await?;
-        let figure = format!("{:.1} round trips", added_us / DELAY.as_micros() as f64);
-        lines.push(Line { name: format!("{}: {part}", row.name), figure, ..Line::default() });
+        lines.push(Line::new(part, Figure::RoundTrips(added_us / DELAY.as_micros() as f64)));
     }
-    backorder.settle(0).await?;
+    backorder.settle().await?;
     Ok(lines)
 }
 

@@ -9,6 +9,9 @@ use super::{JavaWriter, REASON};
 const ORDER_FIELDS: [&str; 9] =
     ["shipTo", "createdAt", "priority", "amount", "note", "quantity", "sku", "customerId", "id"];
 
+/// Java cuts a longer string into chunks. No text here has a letter that it would count as two.
+const CHUNK_LETTERS: usize = 0x8000;
+
 pub struct Hessian;
 
 impl JavaWriter for Hessian {
@@ -16,7 +19,14 @@ impl JavaWriter for Hessian {
     const TRIPLE_NAME: &str = "hessian4";
 
     fn text(out: &mut Vec<u8>, text: &str) {
-        string(out, text.as_bytes());
+        let mut rest = text;
+        while let Some((end, _)) = rest.char_indices().nth(CHUNK_LETTERS) {
+            out.push(b'R');
+            out.put_u16(CHUNK_LETTERS as u16);
+            out.extend_from_slice(&rest.as_bytes()[..end]);
+            rest = &rest[end..];
+        }
+        last_chunk(out, rest.chars().count(), rest.as_bytes());
     }
 
     fn byte(out: &mut Vec<u8>, byte: u8) {
@@ -31,12 +41,12 @@ impl JavaWriter for Hessian {
 
     fn orders(out: &mut Vec<u8>, orders: &[Order]) {
         list(out, orders.len());
-        let mut objects = Objects { classes: Vec::new(), slots: 1 };
+        let mut objects = Objects::in_list();
         let mut priority_slots = [None; PRIORITIES.len()];
         for order in orders {
             let to = &order.ship_to;
-            objects.open(out, "com.acme.Order", &ORDER_FIELDS);
-            objects.open(out, "com.acme.Address", &["street", "city", "phone", "name"]);
+            objects.open(out, "com.shop.Order", &ORDER_FIELDS);
+            objects.open(out, "com.shop.Address", &["street", "city", "phone", "name"]);
             [&to.street, &to.city, &to.phone, &to.name].iter().for_each(|it| Self::text(out, it));
             out.push(0x4a);
             out.put_i64(order.created_at_ms);
@@ -46,7 +56,7 @@ impl JavaWriter for Hessian {
                 int(out, slot);
             } else {
                 priority_slots[priority] = Some(objects.slots);
-                objects.open(out, "com.acme.Priority", &["name"]);
+                objects.open(out, "com.shop.Priority", &["name"]);
                 Self::text(out, PRIORITIES[priority]);
             }
             objects.open(out, "java.math.BigDecimal", &["value"]);
@@ -61,25 +71,29 @@ impl JavaWriter for Hessian {
     }
 
     fn result(out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
-        out.extend_from_slice(b"C\x13com.acme.PushResult\x92\x06failed\x04done\x60H");
+        out.extend_from_slice(b"C\x13com.shop.PushResult\x92\x06failed\x04done\x60H");
         for key in failed {
-            string(out, key);
+            last_chunk(out, key.len(), key);
             Self::text(out, REASON);
         }
         out.push(b'Z');
         list(out, done.len());
-        done.iter().for_each(|key| string(out, key));
+        done.iter().for_each(|key| last_chunk(out, key.len(), key));
     }
 }
 
 /// The classes defined so far, and the number of values that a reference can name.
-struct Objects {
+pub struct Objects {
     classes: Vec<&'static str>,
     slots: usize,
 }
 
 impl Objects {
-    fn open(&mut self, out: &mut Vec<u8>, class: &'static str, fields: &[&str]) {
+    pub fn in_list() -> Self {
+        Self { classes: Vec::new(), slots: 1 }
+    }
+
+    pub fn open(&mut self, out: &mut Vec<u8>, class: &'static str, fields: &[&str]) {
         let index = self.classes.iter().position(|known| *known == class).unwrap_or_else(|| {
             out.push(b'C');
             Hessian::text(out, class);
@@ -93,11 +107,11 @@ impl Objects {
     }
 }
 
-/// ASCII of under 1,024 letters.
-fn string(out: &mut Vec<u8>, text: &[u8]) {
-    match text.len() {
-        len @ ..32 => out.push(len as u8),
-        len => out.put_u16(0x3000 + len as u16),
+fn last_chunk(out: &mut Vec<u8>, letters: usize, text: &[u8]) {
+    match letters as u64 {
+        len @ ..32 => out.put_uint(len, 1),
+        len @ ..1024 => out.put_uint(0x3000 + len, 2),
+        len => out.put_uint(0x53_0000 + len, 3),
     }
     out.extend_from_slice(text);
 }
@@ -111,7 +125,7 @@ fn int(out: &mut Vec<u8>, value: usize) {
     }
 }
 
-fn list(out: &mut Vec<u8>, len: usize) {
+pub fn list(out: &mut Vec<u8>, len: usize) {
     if len < 8 {
         out.push(0x78 + len as u8);
     } else {

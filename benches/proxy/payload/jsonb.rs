@@ -45,7 +45,7 @@ impl JavaWriter for Jsonb {
     fn result(out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
         length_first(out, |out| {
             let mut symbols = Symbols::default();
-            symbols.write(out, TYPED, "com.acme.PushResult").push(OPEN);
+            symbols.write(out, TYPED, "com.shop.PushResult").push(OPEN);
             list(symbols.field(out, "done"), done.len());
             done.iter().for_each(|key| string(out, key));
             symbols.field(out, "failed").push(OPEN);
@@ -59,7 +59,7 @@ impl JavaWriter for Jsonb {
 }
 
 fn order(out: &mut Vec<u8>, symbols: &mut Symbols, order: &Order) {
-    symbols.write(out, TYPED, "com.acme.Order").push(OPEN);
+    symbols.write(out, TYPED, "com.shop.Order").push(OPEN);
     symbols.field(out, "amount").extend([0xb9, 2]);
     int(out, order.cents as usize);
     symbols.field(out, "createdAt").push(0xab);

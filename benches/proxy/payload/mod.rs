@@ -6,6 +6,7 @@ mod jsonb;
 pub mod keys;
 mod order;
 mod protobuf;
+mod unusual;
 
 use bytes::BufMut;
 use hessian::Hessian;
@@ -13,6 +14,7 @@ use jsonb::Jsonb;
 use keys::Key;
 use order::{Order, orders};
 use serde::Deserialize;
+pub use unusual::Item;
 
 pub const SERVICE: &str = "com.acme.OrderService";
 pub const METHOD: &str = "push";
@@ -30,6 +32,47 @@ pub enum Format {
     TripleFastjson2,
     TripleProtobuf,
     TripleJson,
+}
+
+/// The calls of a load. All but plain orders to one service need [`Format::DubboHessian2`].
+#[derive(Clone, Copy)]
+pub struct Calls {
+    pub format: Format,
+    pub item: Item,
+    pub items: usize,
+    /// The calls go to so many services in turn.
+    pub services: usize,
+}
+
+impl Default for Calls {
+    fn default() -> Self {
+        Self { format: Format::default(), item: Item::Order, items: 100, services: 1 }
+    }
+}
+
+impl Calls {
+    /// The body of a call to the `nth` service.
+    pub fn request(self, nth: usize) -> Vec<u8> {
+        let (orders, service, mut body) = (&orders(self.items), &service(nth), Vec::new());
+        let out = &mut body;
+        match self.format {
+            Format::DubboHessian2 => {
+                dubbo_request::<Hessian>(out, service, |out| self.item.list(out, orders));
+            }
+            Format::DubboFastjson2 => {
+                dubbo_request::<Jsonb>(out, service, |out| Jsonb::orders(out, orders));
+            }
+            Format::TripleHessian2 => wrapped_request::<Hessian>(out, orders),
+            Format::TripleFastjson2 => wrapped_request::<Jsonb>(out, orders),
+            Format::TripleProtobuf => grpc(out, |out| protobuf::request(out, orders)),
+            Format::TripleJson => json::request(out, orders),
+        }
+        body
+    }
+}
+
+pub fn service(nth: usize) -> String {
+    if nth == 0 { SERVICE.to_owned() } else { format!("{SERVICE}{nth}") }
 }
 
 /// What Dubbo asks of a serialization.
@@ -57,20 +100,6 @@ impl Format {
         if self.dubbo_id().is_some() { Self::DubboHessian2 } else { Self::TripleHessian2 }
     }
 
-    pub fn request(self, items: usize) -> Vec<u8> {
-        let (orders, mut body) = (&orders(items), Vec::new());
-        let out = &mut body;
-        match self {
-            Self::DubboHessian2 => dubbo_request::<Hessian>(out, orders),
-            Self::DubboFastjson2 => dubbo_request::<Jsonb>(out, orders),
-            Self::TripleHessian2 => wrapped_request::<Hessian>(out, orders),
-            Self::TripleFastjson2 => wrapped_request::<Jsonb>(out, orders),
-            Self::TripleProtobuf => grpc(out, |out| protobuf::request(out, orders)),
-            Self::TripleJson => json::request(out, orders),
-        }
-        body
-    }
-
     /// Replaces `out` with a reply.
     pub fn reply(self, out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
         out.clear();
@@ -93,13 +122,17 @@ pub fn one_item() -> Vec<u8> {
     two.split_off(one.len())
 }
 
-fn dubbo_request<W: JavaWriter>(out: &mut Vec<u8>, orders: &[Order]) {
-    ["2.0.2", SERVICE, "0.0.0", METHOD, "Ljava/util/List;"].iter().for_each(|it| W::text(out, it));
-    W::orders(out, orders);
+fn dubbo_request<W: JavaWriter>(
+    out: &mut Vec<u8>,
+    service: &str,
+    write: impl FnOnce(&mut Vec<u8>),
+) {
+    ["2.0.2", service, "0.0.0", METHOD, "Ljava/util/List;"].iter().for_each(|it| W::text(out, it));
+    write(out);
     let attachments = [
-        ("path", SERVICE),
+        ("path", service),
         ("remote.application", "shop"),
-        ("interface", SERVICE),
+        ("interface", service),
         ("version", "0.0.0"),
         ("timeout", "30000"),
     ];
@@ -117,7 +150,7 @@ fn wrapped_request<W: JavaWriter>(out: &mut Vec<u8>, orders: &[Order]) {
 }
 
 fn wrapped_reply<W: JavaWriter>(out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
-    wrapper(out, W::TRIPLE_NAME, "com.acme.PushResult", |out| W::result(out, done, failed));
+    wrapper(out, W::TRIPLE_NAME, "com.shop.PushResult", |out| W::result(out, done, failed));
 }
 
 fn wrapper(out: &mut Vec<u8>, serialization: &str, class: &str, write: impl FnOnce(&mut Vec<u8>)) {

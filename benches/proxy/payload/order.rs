@@ -7,6 +7,7 @@ use super::keys;
 pub const PRIORITIES: [&str; 3] = ["LOW", "NORMAL", "HIGH"];
 const CITIES: [&str; 5] = ["Hangzhou", "Shanghai", "Shenzhen", "Chengdu", "Beijing"];
 
+#[derive(Clone)]
 pub struct Order {
     pub id: String,
     pub customer_id: i64,
@@ -20,6 +21,7 @@ pub struct Order {
     pub note: String,
 }
 
+#[derive(Clone)]
 pub struct Address {
     pub name: String,
     pub phone: String,
@@ -56,6 +58,6 @@ pub fn orders(count: usize) -> Vec<Order> {
     (0..count).map(order).collect()
 }
 
-fn words(rng: &mut Rng, len: usize) -> String {
+pub fn words(rng: &mut Rng, len: usize) -> String {
     (0..len).map(|_| if rng.u8(..6) == 0 { ' ' } else { rng.lowercase() }).collect()
 }

@@ -44,9 +44,8 @@ impl Framing for Dubbo {
             input.advance(HEADER_LEN);
             let body = input.split_to(len);
             if flags & EVENT == 0 {
-                let is_good = self.side == Side::Provider || status == OK;
-                ensure!(is_good, "status {status}: {}", body.escape_ascii());
-                return Ok(Some(Message { id, body }));
+                let is_error = self.side == Side::Consumer && status != OK;
+                return Ok(Some(Message { id, body, is_error }));
             }
             let is_heartbeat = flags & TWO_WAY_REQUEST == TWO_WAY_REQUEST;
             if is_heartbeat {

@@ -182,7 +182,8 @@ impl Framing for Http2 {
                 _ => {}
             }
             if matches!(kind, DATA | HEADERS) && flags & END_STREAM != 0 {
-                return Ok(Some(Message { id: (stream / 2).into(), body: self.take_body(stream) }));
+                let (id, body) = ((stream / 2).into(), self.take_body(stream));
+                return Ok(Some(Message { id, body, is_error: false }));
             }
         }
         Ok(None)

@@ -23,6 +23,8 @@ pub enum Side {
 pub struct Message {
     pub id: u64,
     pub body: BytesMut,
+    /// A dubbo:// reply whose status is not OK.
+    pub is_error: bool,
 }
 
 trait Framing {
@@ -47,6 +49,11 @@ impl Link {
             None => Box::new(http2::Http2::new(side, format, socket.peer_addr()?, &mut out)),
         };
         Ok(Self { socket, framing, input: BytesMut::with_capacity(BUFFER_BYTES), out })
+    }
+
+    /// Frees the buffers, and keeps the connection open.
+    pub fn into_socket(self) -> TcpStream {
+        self.socket
     }
 
     /// Queues a message for the next [`exchange`](Self::exchange).

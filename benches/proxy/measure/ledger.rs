@@ -1,0 +1,84 @@
+//! A very large backlog: what it costs in memory, in live calls and at a start after a crash.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::commands::{self, Backlog};
+use crate::contender::Contender;
+use crate::figure::{Figure, Line, Traffic};
+use crate::options::Options;
+use crate::payload::{Calls, Item};
+use crate::product::Setup;
+use crate::provider::Script;
+use crate::rows::Row;
+
+const ITEMS_A_BATCH: u64 = 1000;
+
+pub async fn measure(options: &Options, row: &Row) -> Result<Vec<Line>> {
+    let mut large = Contender::backorder(options, row, Setup::Usual).await?;
+    large.fill_history().await?;
+    let (backlog, piling_up) = pile_up(&large, options.open_items(row)).await?;
+    let mut lines = vec![piling_up];
+    lines.extend(live_calls(options, row, &large).await?);
+
+    let mut slowest = 0.0_f64;
+    for _ in 0..options.runs(row) {
+        // The kill comes before the next checkpoint, so the start has a log to apply.
+        let shorter = options.time(row).mul_f64(0.25 + fastrand::f64() / 2.0);
+        large.run_for(row.load, shorter).await?;
+        slowest = slowest.max(large.crash().await?.as_secs_f64());
+        large.settle().await?;
+    }
+    let rss_bytes = Some(large.process.usage().peak_rss_bytes()?);
+    lines.push(Line { rss_bytes, ..Line::new("ready after SIGKILL", Figure::Seconds(slowest)) });
+    lines.extend(commands::measure(options, &large, &backlog).await?);
+    Ok(lines)
+}
+
+/// Sends batches of tiny items, all of which fail.
+async fn pile_up(large: &Contender, items: u64) -> Result<(Backlog, Line)> {
+    let (format, items_a_batch) = (large.script.calls.format, ITEMS_A_BATCH as usize);
+    let calls = Calls { format, item: Item::Tiny, items: items_a_batch, ..Calls::default() };
+    let failing = Script { calls, fails: true, ..Script::default() };
+    let hundredth = items.div_ceil(100 * ITEMS_A_BATCH);
+    let usage = large.process.usage();
+    usage.forget_peak()?;
+    let before = usage.cpu()?;
+    large.fill(failing, hundredth).await?;
+    large.process.until_quiet().await?;
+    let first_hundredth_until = Timestamp::now();
+    large.process.until_quiet().await?;
+    let run = large.fill(failing, 99 * hundredth).await?;
+    large.settle().await?;
+    large.process.until_quiet().await?;
+
+    let (hundredth, newest_call) = (hundredth * ITEMS_A_BATCH, large.calls.get() - 1);
+    let rate = (100 * hundredth) as f64 / usage.cpu_since(before)?.own;
+    let line = Line {
+        traffic: Some(Traffic::of(&mut [run])),
+        rss_bytes: Some(usage.peak_rss_bytes()?),
+        ..Line::new("taking them in", Figure::ItemsPerCpuSecond(rate))
+    };
+    Ok((Backlog { hundredth, first_hundredth_until, newest_call }, line))
+}
+
+/// In turns with a second proxy, which has a full history and no backlog.
+async fn live_calls(options: &Options, row: &Row, large: &Contender) -> Result<[Line; 2]> {
+    let usual = Contender::backorder(options, row, Setup::Usual).await?;
+    usual.warm_up(options, row).await?;
+    large.run_for(row.load, options.warm_up(row)).await?;
+    let usages = [large, &usual].map(|it| it.process.usage());
+    usages.iter().try_for_each(|usage| usage.forget_peak())?;
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..options.runs(row) {
+        ours.push(large.run_for(row.load, options.time(row)).await?);
+        theirs.push(usual.run_for(row.load, options.time(row)).await?);
+    }
+    let (ours, theirs) = (Traffic::of(&mut ours), Traffic::of(&mut theirs));
+    let [our_peak, their_peak] = usages.map(|usage| usage.peak_rss_bytes());
+    let memory = Line::new("memory", Figure::Bytes(our_peak? as f64))
+        .beside([("with none", Figure::Bytes(their_peak? as f64))]);
+    let live = Line::new("live calls", Figure::CallsPerSecond(ours.calls_per_second))
+        .against([("with none", Figure::CallsPerSecond(theirs.calls_per_second))]);
+    Ok([memory, Line { traffic: Some(ours), ..live }])
+}

@@ -1,0 +1,3 @@
+package com.shop;
+
+public enum Priority { LOW, NORMAL, HIGH }
