@@ -10,6 +10,7 @@ RUN cargo build --locked --release --bin backorder \
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /source/target/release/backorder /usr/local/bin/backorder
 COPY --from=build --chown=65532:65532 /data /var/lib/backorder
+COPY --from=build --chown=65532:65532 /data /etc/backorder/data
 USER 65532:65532
 ENV BACKORDER_CONFIG=/etc/backorder/backorder.yaml
 EXPOSE 20880 9880

@@ -9,7 +9,9 @@ services:
       PROVIDER: ${PROVIDER:-host.docker.internal:20881}
     extra_hosts: ["host.docker.internal:host-gateway"]
     ports: ["127.0.0.1:20880:20880", "127.0.0.1:9880:9880"]
-    volumes: ["./backorder.yaml:/etc/backorder/backorder.yaml:ro"]
+    volumes:
+      - ./backorder.yaml:/etc/backorder/backorder.yaml:ro
+      - memo:/etc/backorder/data
     read_only: true
     restart: unless-stopped
     stop_grace_period: 30s
@@ -45,4 +47,5 @@ services:
 
 volumes:
   ledger:
+  memo:
   series:
