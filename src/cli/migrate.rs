@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
+use super::terminal::say;
 use crate::config::Config;
 use crate::store::migrate::{Copied, migrate};
 
@@ -32,8 +33,8 @@ impl Migrate {
         let source = from.open_store().await.context(from_file.to_string())?;
         let target = to.open_store_even_if_half_copied().await.context(to_file.to_string())?;
         let Copied { routes, batches, open_items } = migrate(&*source, &*target).await?;
-        println!("Copied. Routes: {routes}, batches: {batches}, open items: {open_items}.");
-        println!("Serve {to_file} from now on, and never {from_file} again.");
+        say(format!("Copied. Routes: {routes}, batches: {batches}, open items: {open_items}."))?;
+        say(format!("Serve {to_file} from now on, and never {from_file} again."))?;
         Ok(())
     }
 }

@@ -15,6 +15,7 @@ use tokio::sync::mpsc;
 use self::consumer::Consumer;
 use super::client::Client;
 use super::run::stop_signal;
+use super::terminal::say;
 use crate::config::{Config, Server};
 use crate::telemetry::{Level, LogSettings};
 
@@ -42,11 +43,16 @@ pub async fn play() -> anyhow::Result<()> {
     let consumer = Consumer::new(server.address.port());
     let show = async {
         story::Story { api: &api, consumer: &consumer, asked, alerted }.tell().await?;
-        println!("A light load now runs until Ctrl-C. B forgets one order in ten. Look around:\n");
+        say("A light load now runs until Ctrl-C. B forgets one order in ten. Look around:")?;
+        say("")?;
         let token = server.token.expose();
-        println!("  Console: {admin}#token={token}\n");
-        println!("  curl {admin}metrics");
-        println!("  curl -H 'Authorization: Bearer {token}' {admin}api/v1/routes/{ROUTE}/items\n");
+        say(format!("  Console: {admin}#token={token}"))?;
+        say("")?;
+        say(format!("  curl {admin}metrics"))?;
+        say(format!(
+            "  curl -H 'Authorization: Bearer {token}' {admin}api/v1/routes/{ROUTE}/items"
+        ))?;
+        say("")?;
         keep_busy(&api, &consumer).await
     };
     let shown = tokio::select! {
@@ -65,9 +71,9 @@ async fn keep_busy(api: &Client, consumer: &Consumer) -> anyhow::Result<()> {
             let totals = api.route(ROUTE).await?.totals;
             let (received, success) = (totals.received, totals.success);
             let (blocked, error) = (totals.blocked + totals.sending, totals.error);
-            println!(
+            say(format!(
                 "  {received} received: {success} delivered, {blocked} on their way, {error} for a person"
-            );
+            ))?;
         }
     }
     Ok(())

@@ -11,6 +11,7 @@ use super::ROUTE;
 use super::consumer::Consumer;
 use super::provider::{self, Ask};
 use crate::cli::client::Client;
+use crate::cli::terminal::say;
 use crate::delivery::operations::{Action, ActionRequest, Filter};
 use crate::ledger::Status;
 
@@ -25,38 +26,44 @@ pub struct Story<'a> {
 
 impl Story<'_> {
     pub async fn tell(mut self) -> anyhow::Result<()> {
-        println!("A --> Backorder --> B, over dubbo:// on loopback.");
-        println!("The ledger shows each item's status, and how many sends in a row left it so.");
+        say("A --> Backorder --> B, over dubbo:// on loopback.")?;
+        say("The ledger shows each item's status, and how many sends in a row left it so.")?;
 
-        println!("\n1. A sends ten orders. B fails one and forgets two.");
+        say("")?;
+        say("1. A sends ten orders. B fails one and forgets two.")?;
         let push = self.consumer.push(('A'..='J').map(String::from));
         tokio::try_join!(push, self.b_answers("DF", "H"))?;
         self.show_alert().await?;
 
-        println!("\n2. Backorder resends only what was forgotten. B forgets F again.");
+        say("")?;
+        say("2. Backorder resends only what was forgotten. B forgets F again.")?;
         self.b_answers("F", "").await?;
 
-        println!("\n3. After a longer wait it resends F. B forgets it a third time.");
+        say("")?;
+        say("3. After a longer wait it resends F. B forgets it a third time.")?;
         self.b_answers("F", "").await?;
         self.show_alert().await?;
 
-        println!("\n4. An operator mends the cause and runs `backorder retry --status ERROR`.");
+        say("")?;
+        say("4. An operator mends the cause and runs `backorder retry --status ERROR`.")?;
         let errors = Filter { status: Some(Status::Error), ..Filter::default() };
         self.api.act(ROUTE, &ActionRequest::new(Action::Retry, errors)).await?;
         self.b_answers("", "").await?;
         let totals = self.api.route(ROUTE).await?.totals;
-        println!("\n{} orders received, {} delivered.\n", totals.received, totals.success);
+        say("")?;
+        say(format!("{} orders received, {} delivered.", totals.received, totals.success))?;
+        say("")?;
         Ok(())
     }
 
     /// B forgets and fails the orders with those letters, and takes the rest.
     async fn b_answers(&mut self, forgets: &str, fails: &str) -> anyhow::Result<()> {
         let ask = timeout(PATIENCE, self.asked.recv()).await?.context("B has stopped")?;
-        println!("   B gets    {}", ask.ids.join(" "));
+        say(format!("   B gets    {}", ask.ids.join(" ")))?;
         let mentioned = ask.ids.into_iter().filter(|id| !forgets.contains(id));
         let (failed, done): (Vec<_>, Vec<_>) = mentioned.partition(|id| fails.contains(id));
         let list = |ids: &[String]| if ids.is_empty() { "none".into() } else { ids.join(" ") };
-        println!("   B says    done: {}; failed: {}", list(&done), list(&failed));
+        say(format!("   B says    done: {}; failed: {}", list(&done), list(&failed)))?;
         let failed = failed.into_iter().map(|id| (id, json!("credit limit exceeded")));
         _ = ask.result.send(provider::result(done, failed.collect()));
         timeout(PATIENCE, self.show_ledger()).await?
@@ -75,7 +82,7 @@ impl Story<'_> {
             format!("{key} {} {}", status.to_lowercase(), item.count)
         });
         let cells = cells.collect::<Vec<_>>().join(", ");
-        println!("   ledger    {}", if cells.is_empty() { "nothing is left" } else { &cells });
+        say(format!("   ledger    {}", if cells.is_empty() { "nothing is left" } else { &cells }))?;
         Ok(())
     }
 
@@ -83,7 +90,7 @@ impl Story<'_> {
         let alert = timeout(PATIENCE, self.alerted.recv()).await?.context("the webhook stopped")?;
         for item in alert["items"].as_array().into_iter().flatten() {
             let text = |field: &str| item[field].as_str().unwrap_or("B does not mention it");
-            println!("   alert     {} is {}: {}", text("key"), text("status"), text("reason"));
+            say(format!("   alert     {} is {}: {}", text("key"), text("status"), text("reason")))?;
         }
         Ok(())
     }

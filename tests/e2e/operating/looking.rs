@@ -86,7 +86,7 @@ async fn a_long_export_is_whole_and_a_closed_pipe_ends_it_quietly() {
     let lines = exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     assert!(lines.map(|it| it["item"]["id"].clone()).eq((0..3000).map(|id| json!(id.to_string()))));
 
-    for line in ["export", "ls --limit 3000", "ls --limit 3000 --json"] {
+    for line in ["export", "ls --limit 3000", "ls --limit 3000 --json", "demo"] {
         let Cli(mut command) = proxy.cli(line);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         BufReader::new(child.stdout.take().unwrap()).lines().next_line().await.unwrap();
