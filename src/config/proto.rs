@@ -23,7 +23,7 @@ pub fn load(file: &Path, service: &str, method: &str) -> Result<ProtoSchema, Str
         let mut folders = file.ancestors().skip(1);
         let bytes = folders.find_map(|folder| fs::read(folder.join(import)).ok())?;
         // Comments in another encoding, such as GBK, do no harm.
-        Some(String::from_utf8_lossy(&bytes).into_owned())
+        Some(String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
     };
     ProtoSchema::from_source(&name, read, service, method).map_err(|error| error.to_string())
 }
@@ -44,7 +44,7 @@ mod tests {
         fs::write(&file, source).unwrap();
         assert!(load(&file, "acme.Orders", "push").unwrap_err().contains("acme/batch.proto"));
 
-        let batch = b"// \xb6\xa9\xb5\xa5\nsyntax = 'proto3'; package acme; message Batch {}";
+        let batch = b"// \xb6\xa9\xb5\xa5\rsyntax = 'proto3'; package acme; message Batch {}";
         fs::write(root.path().join("acme/batch.proto"), batch).unwrap();
         load(&file, "acme.Orders", "push").unwrap();
         assert!(load(&file, "acme.Orders", "pull").unwrap_err().contains("push"));

@@ -55,7 +55,8 @@ fn is_rounded(key: &str) -> bool {
 }
 
 fn from_json_lines(text: &str) -> anyhow::Result<Vec<(u64, String)>> {
-    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    let lines = (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty());
     let keys = lines.map(|(number, line)| {
         let row: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
         match row.get("key") {
@@ -133,6 +134,7 @@ mod tests {
             "007\n单-2\n",
             "\u{feff}007\r\n\r\n  单-2 \r\n\r\n",
             "007\r单-2",
+            "{\"key\":\"007\"}\r{\"key\":\"单-2\"}\r",
             "Key\n\"007\",\n,\n\"单-2\",\n",
             "Failed orders\n\nnote;key\nx;007\n;\ny;单-2\n",
             "key\tnote\n007\ta, b\n单-2\t\n",
