@@ -2,14 +2,14 @@
 //!
 //! `docs/architecture.md` says what each module is for, and which it may import.
 
-pub mod admin;
+mod admin;
 pub mod call;
 pub mod cli;
 pub mod config;
 pub mod delivery;
-pub mod discovery;
+mod discovery;
 pub mod framed;
-pub mod http2;
+mod http2;
 pub mod item;
 pub mod learn;
 pub mod ledger;
@@ -19,6 +19,6 @@ pub mod net;
 pub mod notify;
 pub mod proxy;
 pub mod store;
-pub mod telemetry;
+mod telemetry;
 pub mod units;
 pub mod upstream;

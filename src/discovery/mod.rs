@@ -22,7 +22,7 @@ pub use listing::Listing;
 pub use metadata::Ask;
 pub use offer::Offer;
 pub use registration::Registrations;
-pub use settings::{RegisterSettings, RegistrySettings};
+pub use settings::RegistrySettings;
 
 /// The libraries whose own log lines hold passwords and tokens.
 pub const TALKATIVE_CRATES: [&str; 2] = ["nacos_sdk", "zookeeper_client"];

@@ -35,7 +35,6 @@ pub use self::error::{InvalidChannel, SendError};
 pub use self::inert::is_invisible;
 pub use self::values::SecretUrl;
 pub use self::webhook::{Webhook, WebhookSettings};
-pub use crate::net::http_client;
 
 /// The longest that [`Channel::send`] takes.
 pub const SEND_TIME_MAX: Duration = Duration::from_secs(10);

@@ -65,5 +65,5 @@ pub fn closed_port() -> (TcpSocket, SocketAddr) {
 }
 
 pub fn http_client() -> reqwest::Client {
-    backorder::notify::http_client(&"http://127.0.0.1".parse().unwrap(), PATIENCE).unwrap()
+    backorder::net::http_client(&"http://127.0.0.1".parse().unwrap(), PATIENCE).unwrap()
 }
