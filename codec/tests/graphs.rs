@@ -145,3 +145,12 @@ fn a_name_that_every_value_would_read_is_short() {
     assert!(object(512).is_ok());
     assert!(matches!(object(513), Err(Error::Unsupported(why)) if why.contains("1024 bytes")));
 }
+
+#[test]
+fn a_long_key_is_shown_and_not_searched() {
+    let map = [b"H", &long_string(600)[..], b"\x91\x01a\x92Z"].concat();
+    let DecodedRequest { tree, args, .. } = call(&map).unwrap();
+    let map = tree.elements(args)[0];
+    assert_eq!(tree.field_names(map).collect::<Vec<_>>(), ["a"]);
+    assert_eq!(tree.to_json(map)["é".repeat(600)], 1);
+}

@@ -109,6 +109,15 @@ fn no_reference_is_written_through_a_key_too_long_to_follow() {
 }
 
 #[test]
+fn no_reference_is_written_through_a_name_that_two_fields_have() {
+    // {a: {}, b: $.a, b: {}, c: $.a}. Once `a` is cut, `$.b` would mean either `b`.
+    let twice = b"\xa6\x4aa\xa6\x4ax\x01\xa5\x4ab\x93\x4c$.a\x4ab\xa6\xa5\x4ac\x93\x4c$.a\xa5";
+    let mut call = call(twice).unwrap();
+    call.tree.retain(call.tree.elements(call.args)[0], |index| index > 0).unwrap();
+    assert_survives(&call);
+}
+
+#[test]
 fn an_index_counts_the_elements_of_an_ordered_set_as_they_were_written() {
     let (oslo, rome) = (json!({"to": {"c": "Oslo"}}), json!({"to": {"c": "Rome"}}));
     for set in ["=LinkedHashSet", "=TreeSet"] {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::error::{Error, Result};
+use crate::limits::DEPTH_MAX;
 use crate::tree::{ClassId, Container, Kind, Layout, NodeId, Tree};
 
 const UNRESOLVED: Error =
@@ -23,7 +24,7 @@ pub(super) struct Reference<'a> {
 
 pub(super) fn resolve(references: &[Reference], root: NodeId, tree: &mut Tree) -> Result<()> {
     // A path goes by where values were written, so all are followed before any slot is filled.
-    let mut paths = Paths { tree, root, indexes: HashMap::new(), depths: HashMap::new() };
+    let mut paths = Paths::new(tree, root);
     let mut targets = Vec::with_capacity(references.len());
     // The last path, and where it led.
     let mut last = ("", None);
@@ -43,7 +44,7 @@ pub(super) fn resolve(references: &[Reference], root: NodeId, tree: &mut Tree) -
     Ok(())
 }
 
-struct Paths<'a> {
+pub(super) struct Paths<'a> {
     tree: &'a Tree,
     root: NodeId,
     /// The entries of the maps that paths have passed through. `NodeId::NONE` where two keys read alike.
@@ -51,14 +52,19 @@ struct Paths<'a> {
     depths: HashMap<NodeId, usize>,
 }
 
-impl Paths<'_> {
-    fn follow(&mut self, path: &str) -> Option<NodeId> {
+impl<'a> Paths<'a> {
+    pub fn new(tree: &'a Tree, root: NodeId) -> Self {
+        Self { tree, root, indexes: HashMap::new(), depths: HashMap::new() }
+    }
+
+    /// None if the path leads nowhere, or may mean more than one value.
+    pub fn follow(&mut self, path: &str) -> Option<NodeId> {
         let (tree, mut node, mut rest) = (self.tree, self.root, path.strip_prefix('$')?);
         let mut name = String::new();
         while !rest.is_empty() {
             if let Some(index) = rest.strip_prefix('[') {
                 let in_a_row = rest.bytes().take_while(|&it| it != b'.').filter(|&it| it == b'[');
-                if self.may_go_unnumbered(node) && self.depth(node) > in_a_row.count() {
+                if self.may_go_unnumbered(node) && self.depth(node, 0) > in_a_row.count() {
                     return None;
                 }
                 let (index, after) = index.split_once(']')?;
@@ -94,7 +100,7 @@ impl Paths<'_> {
     }
 
     /// How many indexes in a row a path can have from here. An entry whose key is an object has one.
-    fn depth(&mut self, node: NodeId) -> usize {
+    fn depth(&mut self, node: NodeId, above: usize) -> usize {
         let tree = self.tree;
         if !matches!(tree.kind(node), Kind::List | Kind::Map) {
             return 0;
@@ -102,12 +108,17 @@ impl Paths<'_> {
         if let Some(&depth) = self.depths.get(&node) {
             return depth;
         }
+        if above > DEPTH_MAX {
+            return DEPTH_MAX;
+        }
+        // What a cycle finds when it comes back here.
+        self.depths.insert(node, DEPTH_MAX);
         let numbered = tree.children(node).filter(|child| {
             child.key.is_none_or(|key| tree.string(key).is_none() && tree.as_i64(key).is_none())
         });
         // No path leads to a scalar.
         let inner = numbered.filter(|child| tree.container(child.node).is_some());
-        let depth = inner.map(|child| 1 + self.depth(child.node)).max().unwrap_or(0);
+        let depth = inner.map(|child| 1 + self.depth(child.node, above + 1)).max().unwrap_or(0);
         self.depths.insert(node, depth);
         depth
     }
@@ -123,7 +134,7 @@ fn index_of(tree: &Tree, id: NodeId) -> HashMap<String, NodeId> {
     for &[key, value] in
         pairs.as_chunks().0.iter().filter(|[_, value]| tree.container(*value).is_some())
     {
-        if let Some(key) = tree.text(key).filter(|key| key.len() <= crate::limits::NUMBER_LEN_MAX) {
+        if let Some(key) = tree.key_as_name(key) {
             index
                 .entry(key.into_owned())
                 .and_modify(|twice| *twice = NodeId::NONE)

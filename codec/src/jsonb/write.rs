@@ -1,10 +1,11 @@
 use std::fmt::Write;
 
+use super::reference::Paths;
 use super::scalar::{self, write_int, write_string, write_time};
 use super::{ARRAY, END, OBJECT, REFERENCE, SHORT_ARRAY, SYMBOL, TYPED, ZONED};
 use crate::cursor::{check_size, put_sized};
 use crate::error::{Error, Result};
-use crate::limits::{NAME_LEN_MAX, deeper};
+use crate::limits::deeper;
 use crate::tree::{ClassId, Container, Layout, Node, NodeId, Span, Tree};
 
 /// Writes each value as a document, after its length.
@@ -25,6 +26,7 @@ pub(crate) fn write(
                 types: Vec::new(),
                 symbols: 0,
                 places: Vec::new(),
+                paths: Paths::new(tree, value),
                 references: 0,
             };
             writer.value(value, None, Step::Unnamed, 0)
@@ -64,6 +66,8 @@ struct Writer<'a> {
     types: Vec<u32>,
     symbols: u32,
     places: Vec<Place>,
+    /// Only a path that means one value is written: two keys may read alike.
+    paths: Paths<'a>,
     references: usize,
 }
 
@@ -177,7 +181,9 @@ impl Writer<'_> {
             path.push_str("..");
         } else if is_lost {
             return Err(REORDERED);
-        } else if self.write_path(place, &mut path).is_none() {
+        } else if self.write_path(place, &mut path).and_then(|()| self.paths.follow(&path))
+            != Some(id)
+        {
             // A cycle with no path to it goes on until it is too deep.
             return Ok(false);
         }
@@ -200,10 +206,7 @@ impl Writer<'_> {
                 let is_word = |name: &str| {
                     !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || it == '_')
                 };
-                let name = self
-                    .tree
-                    .text(key)
-                    .filter(|name| is_named && name.len() <= NAME_LEN_MAX && is_word(name))?;
+                let name = self.tree.key_as_name(key).filter(|name| is_named && is_word(name))?;
                 write!(path, ".{name}").ok()
             }
             Step::Unnamed => None,

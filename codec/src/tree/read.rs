@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use super::{ClassId, Container, Encoding, Format, Kind, Layout, Node, NodeId, Slot, Tree, Width};
+use crate::limits::NAME_LEN_MAX;
 
 /// Look-ups in a container with more slots than this are remembered, since every item may lead to it.
 const SCANNED_SLOTS_MAX: usize = 128;
@@ -222,7 +223,8 @@ impl Tree {
             && self.is_in_shape(name)
     }
 
-    /// The name of the field, or the text of the key, that a slot is under.
+    /// The name of the field, or the text of the key, that a slot is under. A key of over 1 KiB is
+    /// no name.
     pub fn field_name(&self, slot: Slot) -> Option<Cow<'_, str>> {
         let container = self.container(slot.parent)?;
         match container.layout {
@@ -230,9 +232,27 @@ impl Tree {
                 Some(self.name(self.fields_of(container.class).get(slot.index)?.span).into())
             }
             layout if layout.stride() == 2 => {
-                self.text(self.slots[container.value_slot(slot.index)? - 1])
+                self.key_as_name(self.slots[container.value_slot(slot.index)? - 1])
             }
             _ => None,
+        }
+    }
+
+    pub(crate) fn key_as_name(&self, key: NodeId) -> Option<Cow<'_, str>> {
+        self.may_be_name(key).then(|| self.text(key))?
+    }
+
+    /// Every item may lead to one shared map, so a look-up must not read its long keys.
+    fn may_be_name(&self, key: NodeId) -> bool {
+        let is_short = |node| match *self.node(node) {
+            Node::Text(_, span) | Node::Binary(span) | Node::Numeral(span) => {
+                span.len() <= NAME_LEN_MAX
+            }
+            _ => true,
+        };
+        match self.container(key).map(|wrapper| self.slots(wrapper)) {
+            Some(&[inner] | &[_, inner]) => is_short(inner),
+            _ => is_short(key),
         }
     }
 
@@ -294,7 +314,7 @@ impl Tree {
             }
             _ => {
                 text.clear();
-                self.write_text(key, &mut text) && text == name
+                self.may_be_name(key) && self.write_text(key, &mut text) && text == name
             }
         };
         let fields = fields.iter().enumerate().rev().filter(move |(_, field)| {

@@ -92,10 +92,11 @@ impl View<'_> {
                 shown.insert(CUT_SHORT.into(), CUT_SHORT.into());
                 break;
             }
-            let name = match tree.field_name(child.slot) {
-                Some(name) => self.text(&name),
-                None => format!("(key {})", child.slot.index),
-            };
+            let name =
+                match child.key.map_or_else(|| tree.field_name(child.slot), |it| tree.text(it)) {
+                    Some(name) => self.text(&name),
+                    None => format!("(key {})", child.slot.index),
+                };
             let value = match *tree.node(child.node) {
                 Node::Absent(zero) => self.value(zero),
                 _ => self.value(child.node),
