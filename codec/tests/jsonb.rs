@@ -79,7 +79,7 @@ fn shown(call: &DecodedRequest) -> Value {
 }
 
 fn assert_survives(call: &DecodedRequest) {
-    let again = call.encode().unwrap().decode(None).unwrap();
+    let again = call.encode().and_then(|it| it.decode(None)).expect("a call that can be read");
     assert_eq!(again.tree.hasher().hash(again.args), call.tree.hasher().hash(call.args));
 }
 

@@ -62,6 +62,7 @@ impl Server {
         let (router, delivery) = connect_routes(routes, upstreams, &nothing_yet)?;
         delivery.prepare().await?;
         delivery.start_chores(settings.store.value.history(), targets, &mut chores);
+        crate::call::memory::set_limit(settings.buffered_bytes_max());
         let (bytes_max, connections) = (settings.message_bytes_max(), metrics.connections.clone());
         let proxy = Arc::new(Proxy::new(router, security.calls, bytes_max, connections));
         listeners.spawn(proxy.clone().serve(ports.calls));

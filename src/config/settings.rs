@@ -11,6 +11,7 @@ use super::Problem;
 use super::routes::RouteSettings;
 use super::server::DrainSettings;
 use super::token::TokenSettings;
+use crate::call::memory;
 use crate::delivery::History;
 use crate::discovery::Offer;
 use crate::net::{ClientTlsSettings, Networks, ServerTlsSettings};
@@ -45,6 +46,9 @@ pub struct Settings {
     /// The largest call or reply that is taken. 8MiB unless set, as in Dubbo.
     #[schemars(with = "Option<Size>")]
     pub max_message: Option<Spanned<Size>>,
+    /// How much the calls and replies under way may hold in memory, all together. 1GiB unless set.
+    #[schemars(with = "Option<Size>")]
+    pub max_buffered: Option<Spanned<Size>>,
     /// The systems that get the calls, by name. If there is one, it gets all that no route matches.
     #[schemars(with = "BTreeMap<String, UpstreamSettings>")]
     pub upstreams: BTreeMap<String, Spanned<UpstreamSettings>>,
@@ -166,6 +170,10 @@ impl Settings {
         self.max_message.as_ref().map_or(MESSAGE_BYTES_DEFAULT, |size| size.value.0 as usize)
     }
 
+    pub fn buffered_bytes_max(&self) -> usize {
+        self.max_buffered.as_ref().map_or(memory::LIMIT_DEFAULT, |size| size.value.0 as usize)
+    }
+
     /// What the proxy registers, once it is bound to `listen`.
     pub fn offers(&self, listen: &Address) -> Result<Vec<Offer>, &'static str> {
         self.upstreams.values().filter_map(|it| it.value.offer(listen).transpose()).collect()
@@ -210,6 +218,11 @@ impl Settings {
                 None,
                 "`drain.delay` and `drain.timeout` must be 1h or less".into(),
             ));
+        }
+        if let Some(size) = &self.max_buffered
+            && self.buffered_bytes_max() / 8 < self.message_bytes_max()
+        {
+            return Err(Problem::at(size, "`max_buffered` must be at least 8 times `max_message`"));
         }
         match &self.max_message {
             Some(size) if !(1024..=MESSAGE_BYTES_MAX).contains(&size.value.0) => {

@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::book::Loaded;
 use super::route::LIVE_SLOTS;
 use super::{Answering, Route};
+use crate::call::memory::Share;
 use crate::call::{Answer, Failure, FailureKind};
 use crate::item::Position;
 use crate::ledger::{Batch, Lane, Mode, NO_LANE, Origin, Prints};
@@ -33,6 +34,7 @@ struct Arrival<'a> {
     accepted: Option<Reply>,
     /// How long after `origin.held_until` a merged answer may still be given.
     grace: Millis,
+    _share: Share,
 }
 
 impl Route {
@@ -94,7 +96,9 @@ impl Route {
             }
             items => {
                 let items = items.map_err(|why| why.to_string());
-                Ok(Arrival { call, items, origin, lanes, accepted, grace })
+                // For the stored copy and for what was read, which a small call can make large.
+                let _share = Share::of_call(call.size() + items.as_ref().map_or(0, Items::size))?;
+                Ok(Arrival { call, items, origin, lanes, accepted, grace, _share })
             }
         }
     }

@@ -6,16 +6,23 @@ use std::time::Duration;
 use backorder_codec::dubbo::{self, Frame, FrameError, Header};
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::time::{Instant, timeout};
 
-use super::STALL_MAX;
+use super::{ARRIVAL_TIME_MAX, STALL_MAX};
+use crate::call::memory::{SMALL_BYTES_MAX, Share};
 
 const READ_BYTES_MIN: usize = 2 << 10;
 const READ_BYTES_MAX: usize = 512 << 10;
+const SKIP_BYTES_MAX: usize = 16 << 10;
+/// After so long a silence, a connection gives up a large buffer.
+const QUIET_TIME: Duration = Duration::from_millis(200);
 
 pub enum Received {
     Frame(Frame),
     /// The body is over the limit. It will be passed over, and the connection stays usable.
     TooLarge(Header),
+    /// The same for a large call that the proxy has no memory for just now.
+    NoRoom(Header),
 }
 
 pub struct Inbox<R> {
@@ -26,12 +33,17 @@ pub struct Inbox<R> {
     /// Follows the traffic, so that a quiet connection holds little memory.
     read_bytes: usize,
     to_skip: usize,
+    /// The most that the buffer has held since it was new.
+    peak_len: usize,
+    /// For a large frame that is arriving, or was the last to be handed out; and when it must be there.
+    arriving: Option<(Share, Instant)>,
 }
 
 impl<R: AsyncRead + Unpin> Inbox<R> {
     pub fn new(socket: R, body_len_max: usize, silence_max: Duration) -> Self {
         let (buffer, read_bytes) = (BytesMut::new(), READ_BYTES_MIN);
-        Self { socket, buffer, body_len_max, silence_max, read_bytes, to_skip: 0 }
+        let (to_skip, peak_len, arriving) = Default::default();
+        Self { socket, buffer, body_len_max, silence_max, read_bytes, to_skip, peak_len, arriving }
     }
 
     /// `start` has been read from the socket already.
@@ -42,13 +54,24 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
 
     /// None once the peer has closed the connection.
     pub async fn next(&mut self) -> io::Result<Option<Received>> {
+        self.arriving = None;
         loop {
             let skipped = self.to_skip.min(self.buffer.len());
             self.buffer.advance(skipped);
             self.to_skip -= skipped;
             match dubbo::split_frame(&mut self.buffer, self.body_len_max) {
-                Ok(Some(frame)) => return Ok(Some(Received::Frame(frame))),
-                Ok(None) => {}
+                Ok(Some(frame)) => {
+                    if frame.body.len() > READ_BYTES_MAX {
+                        self.renew_buffer();
+                    }
+                    return Ok(Some(Received::Frame(frame)));
+                }
+                Ok(None) if self.buffer.len() <= SMALL_BYTES_MAX => {}
+                Ok(None) => {
+                    if let Some(refused) = self.make_room_for_large_frame()? {
+                        return Ok(Some(Received::NoRoom(refused)));
+                    }
+                }
                 // Java writes the length as a signed number.
                 Err(FrameError::TooLarge(header)) if i32::try_from(header.body_len).is_ok() => {
                     self.to_skip = dubbo::HEADER_LEN + header.body_len as usize;
@@ -62,18 +85,102 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
         }
     }
 
-    async fn fill(&mut self) -> io::Result<usize> {
-        if self.buffer.capacity() - self.buffer.len() < self.read_bytes {
+    /// Returns the header of a call that is refused, whose bytes are then passed over.
+    fn make_room_for_large_frame(&mut self) -> io::Result<Option<Header>> {
+        let header = self.buffer.first_chunk().and_then(|start| Header::parse(start).ok());
+        let Some(header) = header else { return Ok(None) };
+        let missing = dubbo::HEADER_LEN + header.body_len as usize - self.buffer.len();
+        match &self.arriving {
+            Some((_, deadline)) if header.is_request() && Instant::now() > *deadline => {
+                let why = format!("a call did not arrive within {ARRIVAL_TIME_MAX:?}");
+                return Err(io::Error::new(ErrorKind::TimedOut, why));
+            }
+            Some(_) => return Ok(None),
+            None => {}
+        }
+        // A reply is never refused here, since it may hold verdicts.
+        let counted = if header.is_request() { header.body_len as usize } else { 0 };
+        let Ok(share) = Share::of_call(counted) else {
+            (self.buffer, self.peak_len, self.to_skip) = (BytesMut::new(), 0, missing);
+            return Ok(Some(header));
+        };
+        self.arriving = Some((share, Instant::now() + ARRIVAL_TIME_MAX));
+        if self.buffer.capacity() - self.buffer.len() < missing {
+            self.buffer.reserve(missing.max(self.read_bytes));
+        }
+        Ok(None)
+    }
+
+    /// What is left of a buffer keeps all of its memory alive.
+    fn renew_buffer(&mut self) {
+        self.buffer = BytesMut::from(&self.buffer[..]);
+        self.peak_len = self.buffer.len();
+    }
+
+    async fn read_within(&mut self, patience: Duration) -> io::Result<usize> {
+        if self.to_skip > 0 {
+            self.read_bytes = self.read_bytes.min(SKIP_BYTES_MAX);
+        }
+        // A large frame has its room already.
+        if self.arriving.is_none() && self.buffer.capacity() - self.buffer.len() < self.read_bytes {
             self.buffer.reserve(self.read_bytes);
         }
+        timeout(patience, self.socket.read_buf(&mut self.buffer)).await?
+    }
+
+    async fn fill(&mut self) -> io::Result<usize> {
         let between_frames = self.buffer.is_empty() && self.to_skip == 0;
         let patience = if between_frames { self.silence_max } else { STALL_MAX };
-        let read = tokio::time::timeout(patience, self.socket.read_buf(&mut self.buffer)).await??;
+        let has_spare =
+            self.arriving.is_none() && self.peak_len > 2 * READ_BYTES_MIN + self.buffer.len();
+        let read = match self.read_within(if has_spare { QUIET_TIME } else { patience }).await {
+            Err(error) if has_spare && error.kind() == ErrorKind::TimedOut => {
+                self.renew_buffer();
+                self.read_bytes = READ_BYTES_MIN;
+                self.read_within(patience - QUIET_TIME.min(patience)).await
+            }
+            read => read,
+        }?;
+        self.peak_len = self.peak_len.max(self.buffer.len());
         self.read_bytes = if read >= self.read_bytes {
             (read * 2).min(READ_BYTES_MAX)
         } else {
             (self.read_bytes / 2).max(read + READ_BYTES_MIN).min(self.read_bytes)
         };
         Ok(read)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncWriteExt;
+    use tokio::time::sleep;
+
+    use super::*;
+
+    const LARGE: usize = 3 * SMALL_BYTES_MAX;
+
+    /// What comes of a large call whose last bytes come one by one, with a pause before each.
+    async fn trickled(bytes: usize, pause: Duration) -> io::Result<Option<Received>> {
+        let (mut far, near) = tokio::io::duplex(2 * LARGE);
+        tokio::spawn(async move {
+            far.write_all(&Header::request(1, 2, true, LARGE as u32).to_bytes()).await?;
+            far.write_all(&vec![0; LARGE - bytes]).await?;
+            for _ in 0..bytes {
+                sleep(pause).await;
+                far.write_all(&[0]).await?;
+            }
+            io::Result::Ok(())
+        });
+        Inbox::new(near, LARGE, Duration::from_secs(600)).next().await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_call_is_taken_until_it_stalls_or_takes_a_minute() {
+        let seconds = Duration::from_secs;
+        assert!(matches!(trickled(2, seconds(29)).await, Ok(Some(Received::Frame(_)))));
+        for (bytes, pause) in [(1, seconds(31)), (70, seconds(1))] {
+            assert_eq!(trickled(bytes, pause).await.err().unwrap().kind(), ErrorKind::TimedOut);
+        }
     }
 }

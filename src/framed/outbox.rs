@@ -11,12 +11,13 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
 
 use super::STALL_MAX;
+use crate::call::memory::{self, SMALL_BYTES_MAX};
 
 /// A body up to this size is cheaper to copy than to give its own slice.
 const COPY_BYTES_MAX: usize = 2 << 10;
 /// A longer run of copied bytes would be copied again each time that its buffer grows.
 const TAIL_BYTES_MAX: usize = 16 << 10;
-/// Past this, those who can wait do.
+/// Past this, those who can wait do. When memory is short, they do so much sooner.
 const ROOM_BYTES: usize = 16 << 20;
 /// Past this the peer is taken to have stopped reading.
 const QUEUED_BYTES_MAX: usize = 256 << 20;
@@ -37,6 +38,17 @@ struct Queue {
     closed: bool,
 }
 
+/// In whole steps, so that a short queue never touches the count that all threads share.
+fn counted(queued_bytes: usize) -> usize {
+    queued_bytes - queued_bytes % SMALL_BYTES_MAX
+}
+
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        memory::subtract(counted(*self.queued_bytes.get_mut()));
+    }
+}
+
 impl Outbox {
     /// Never waits. After [`close`](Self::close) the frame is dropped.
     pub fn push(&self, header: Header, body: &Bytes) {
@@ -44,7 +56,7 @@ impl Outbox {
         if queue.closed {
             return;
         }
-        let queued = self.queued_bytes.fetch_add(HEADER_LEN + body.len(), Relaxed);
+        let queued = self.count_queued(HEADER_LEN + body.len());
         queue.closed = queued > QUEUED_BYTES_MAX;
         queue.tail.extend_from_slice(&header.to_bytes());
         if body.len() <= COPY_BYTES_MAX {
@@ -63,7 +75,7 @@ impl Outbox {
             return false;
         }
         let len = slices.iter().map(|slice| slice.len()).sum();
-        self.queued_bytes.fetch_add(len, Relaxed);
+        self.count_queued(len);
         if queue.tail.len() >= TAIL_BYTES_MAX {
             let full = queue.tail.split().freeze();
             queue.chunks.push(full);
@@ -98,7 +110,26 @@ impl Outbox {
     }
 
     pub fn has_room(&self) -> bool {
-        self.queued_bytes.load(Relaxed) < ROOM_BYTES
+        let queued = self.queued_bytes.load(Relaxed);
+        queued < SMALL_BYTES_MAX || (queued < ROOM_BYTES && !memory::is_short())
+    }
+
+    /// Returns how much was queued before.
+    fn count_queued(&self, len: usize) -> usize {
+        let before = self.queued_bytes.fetch_add(len, Relaxed);
+        if let more @ 1.. = counted(before + len) - counted(before) {
+            memory::add(more);
+        }
+        before
+    }
+
+    /// Returns how much was queued before.
+    fn count_written(&self, len: usize) -> usize {
+        let before = self.queued_bytes.fetch_sub(len, Relaxed);
+        if let less @ 1.. = counted(before) - counted(before - len) {
+            memory::subtract(less);
+        }
+        before
     }
 
     /// Waits until there is room, or the outbox is closed.
@@ -145,7 +176,7 @@ impl Outbox {
                     return Err(io::ErrorKind::WriteZero.into());
                 }
                 IoSlice::advance_slices(&mut rest, written);
-                if self.queued_bytes.fetch_sub(written, Relaxed) >= ROOM_BYTES {
+                if self.count_written(written) >= SMALL_BYTES_MAX {
                     self.written.notify_waiters();
                 }
             }

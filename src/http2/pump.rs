@@ -1,12 +1,13 @@
 //! Moves one direction of a stream, no faster than the far end takes it.
 
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use bytes::{Bytes, BytesMut};
 use h2::{RecvStream, SendStream};
 use http::HeaderMap;
 
 use super::first_message::FirstMessage;
+use crate::call::memory::Share;
 
 /// So much goes on without asking for room, which spares most calls a wait for the connection.
 const CREDIT_BYTES: usize = 64 << 10;
@@ -16,6 +17,8 @@ const FRAME_COST: usize = 256;
 pub enum Broken {
     Source(h2::Error),
     Sink,
+    /// The far end is slow, and the proxy has no memory for what waits.
+    NoRoom,
 }
 
 pub enum Piece<'a> {
@@ -31,6 +34,7 @@ pub struct Pump {
     /// The source is always read at once, since `h2` closes a connection on which many small frames
     /// lie unread. Its window is only given back as this empties, and so bounds it.
     held: BytesMut,
+    share: Share,
     credit: usize,
     first_message: FirstMessage,
     ending: Option<Result<Option<HeaderMap>, h2::Error>>,
@@ -44,10 +48,11 @@ impl Pump {
         on_trailers: fn(&mut HeaderMap),
         copier: Option<Copier>,
     ) -> Self {
-        let (held, first_message) = Default::default();
+        let (held, share, first_message) = Default::default();
         Self {
             source,
             held,
+            share,
             credit: CREDIT_BYTES,
             first_message,
             ending: None,
@@ -56,12 +61,22 @@ impl Pump {
         }
     }
 
-    /// Ready once the end has been passed on, or cannot be.
-    pub fn poll(
+    /// Takes in what has arrived, before there is a sink.
+    pub fn hold(&mut self, context: &mut Context) -> Result<(), Broken> {
+        self.take_in(context, None)?;
+        self.count_held()
+    }
+
+    fn count_held(&mut self) -> Result<(), Broken> {
+        self.share.resize_for_call(self.held.len()).or(Err(Broken::NoRoom))
+    }
+
+    /// True if the end went straight on to the sink.
+    fn take_in(
         &mut self,
         context: &mut Context,
-        sink: &mut SendStream<Bytes>,
-    ) -> Poll<Result<(), Broken>> {
+        mut sink: Option<&mut SendStream<Bytes>>,
+    ) -> Result<bool, Broken> {
         while self.ending.is_none() {
             let polled = self.source.poll_data(context);
             if let (Some(copy), Poll::Ready(Some(Ok(data)))) = (&self.copier, &polled) {
@@ -69,11 +84,13 @@ impl Pump {
             }
             match polled {
                 Poll::Ready(Some(Ok(data)))
-                    if self.held.is_empty() && data.len() + FRAME_COST <= self.credit =>
+                    if self.held.is_empty()
+                        && data.len() + FRAME_COST <= self.credit
+                        && let Some(sink) = &mut sink =>
                 {
                     self.credit -= data.len() + FRAME_COST;
                     if self.source.is_end_stream() {
-                        return Poll::Ready(self.pass(data, true, sink));
+                        return self.pass(data, true, sink).map(|()| true);
                     }
                     self.pass(data, false, sink)?;
                 }
@@ -86,18 +103,37 @@ impl Pump {
                 Poll::Pending => break,
             }
         }
+        Ok(false)
+    }
+
+    /// Ready once the end has been passed on, or cannot be.
+    pub fn poll(
+        &mut self,
+        context: &mut Context,
+        sink: &mut SendStream<Bytes>,
+    ) -> Poll<Result<(), Broken>> {
+        if self.take_in(context, Some(sink))? {
+            return Poll::Ready(Ok(()));
+        }
         while !self.held.is_empty() {
             sink.reserve_capacity(self.held.len());
             let room = sink.capacity().min(self.held.len());
             if room > 0 {
                 let data = self.held.split_to(room).freeze();
+                if self.held.is_empty() && matches!(self.ending, Some(Ok(None))) {
+                    return Poll::Ready(self.pass(data, true, sink));
+                }
                 self.pass(data, false, sink)?;
             } else {
-                ready!(sink.poll_capacity(context)).and_then(Result::ok).ok_or(Broken::Sink)?;
+                let Poll::Ready(room) = sink.poll_capacity(context) else {
+                    self.count_held()?;
+                    return Poll::Pending;
+                };
+                room.and_then(Result::ok).ok_or(Broken::Sink)?;
             }
         }
         // An idle stream holds no buffer.
-        self.held = BytesMut::new();
+        (self.held, self.share) = Default::default();
         let Some(ending) = self.ending.take() else { return Poll::Pending };
         let sent = match ending.map_err(Broken::Source)? {
             Some(mut trailers) => {

@@ -81,6 +81,13 @@ impl<'m> Items<'m> {
         }
     }
 
+    /// About how many bytes it holds.
+    pub fn size(&self) -> usize {
+        const ITEM_BYTES: usize = 96;
+        let elements = self.len() * (1 + self.parallel.len());
+        self.call.tree.size() + elements * ITEM_BYTES + self.keys.size() + self.cased_keys.size()
+    }
+
     pub fn len(&self) -> usize {
         self.items.all().len()
     }

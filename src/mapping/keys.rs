@@ -33,6 +33,10 @@ impl Keys {
         self.ends.push(self.text.len());
     }
 
+    pub fn size(&self) -> usize {
+        self.text.len() + size_of_val(&self.ends[..])
+    }
+
     pub fn get(&self, position: usize) -> Option<&str> {
         let start = position.checked_sub(1).map_or(Some(&0), |before| self.ends.get(before))?;
         self.text.get(*start..*self.ends.get(position)?)

@@ -7,13 +7,15 @@ use std::time::{Duration, Instant};
 
 use backorder_codec::dubbo::{self, Frame, Header, status};
 use backorder_codec::{Reply, Request};
+use bytes::Bytes;
 use tokio::io::AsyncRead;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::tap::Recording;
-use super::{Destination, Proxy, SILENCE_MAX};
+use super::{Destination, Proxy, SILENCE_MAX, UNTOUCHED};
+use crate::call::memory::{self, CALL_BYTES, SMALL_BYTES_MAX, Share};
 use crate::call::{Failure, FailureKind};
 use crate::framed::{Inbox, Outbox, Received};
 use crate::net::Socket;
@@ -40,6 +42,7 @@ struct Waiting {
     header: Header,
     started: Instant,
     recording: Option<Box<Recording>>,
+    _share: Share,
 }
 
 pub async fn serve(
@@ -90,7 +93,17 @@ async fn read(
                     consumer.outbox.push_frame(&dubbo::heartbeat_reply(&frame));
                 }
             }
-            Received::Frame(frame) => take_call(proxy, consumer, frame).await,
+            Received::Frame(frame) => {
+                let (header, started) = (frame.header, Instant::now());
+                if let Err(failure) = take_call(proxy, consumer, frame, started).await {
+                    proxy.count_unrouted(started, false);
+                    consumer.refuse(header, &failure);
+                }
+            }
+            Received::NoRoom(header) => {
+                proxy.count_unrouted(Instant::now(), false);
+                consumer.refuse(header, &memory::no_room_for_call().and(UNTOUCHED));
+            }
             Received::TooLarge(header) => {
                 let (len, max) = (header.body_len, proxy.message_bytes_max);
                 let why = format!("the call has {len} bytes, and max_message allows {max}");
@@ -106,23 +119,37 @@ fn slots_for(header: Header) -> u32 {
     (1 + (header.body_len >> 14)).min(SLOTS)
 }
 
-async fn take_call(proxy: &Proxy, consumer: &Arc<Consumer>, Frame { header, body }: Frame) {
-    let started = Instant::now();
+/// A large body counts only for as long as it is held, which for a relayed call is not long.
+fn count_in_memory(body: Bytes) -> Result<(Bytes, Share), Failure> {
+    if body.len() + CALL_BYTES <= SMALL_BYTES_MAX {
+        let share = Share::of_call(body.len() + CALL_BYTES)?;
+        return Ok((body, share));
+    }
+    Ok((Share::of_call(body.len())?.attach(body), Share::of_call(CALL_BYTES)?))
+}
+
+async fn take_call(
+    proxy: &Proxy,
+    consumer: &Arc<Consumer>,
+    Frame { header, body }: Frame,
+    started: Instant,
+) -> Result<(), Failure> {
+    let (body, _share) = count_in_memory(body).map_err(|failure| failure.and(UNTOUCHED))?;
     let call = Request::Dubbo(dubbo::Request { serialization: header.serialization(), body });
     let router = proxy.router.load();
-    let (destination, pass) = match proxy.admit(&router, &call).await {
-        Ok(admitted) => admitted,
-        Err(failure) => {
-            proxy.count_unrouted(started, false);
-            return consumer.refuse(header, &failure);
-        }
-    };
-    let Ok(slots) = consumer.slots.acquire_many(slots_for(header)).await else { return };
+    let (destination, pass) = proxy.admit(&router, &call).await?;
+    let Ok(slots) = consumer.slots.acquire_many(slots_for(header)).await else { return Ok(()) };
     slots.forget();
     let (upstream, consumer) = (&destination.upstream, consumer.clone());
     let recording = proxy.tap.as_ref().and_then(|tap| tap.record(call.clone()));
-    let waiting =
-        Waiting { consumer, destination: Arc::clone(&destination), header, started, recording };
+    let waiting = Waiting {
+        consumer,
+        destination: Arc::clone(&destination),
+        header,
+        started,
+        recording,
+        _share,
+    };
     match (pass, call) {
         // A tracked one-way call goes to B two-way, since only a reply can settle its items.
         (Some(pass), call) => {
@@ -141,10 +168,13 @@ async fn take_call(proxy: &Proxy, consumer: &Arc<Consumer>, Frame { header, body
         }
         (None, Request::Http(_)) => {}
     }
+    Ok(())
 }
 
 impl Waiting {
     fn answer(mut self, answer: Result<Option<dubbo::Reply>, Failure>) {
+        let len = answer.iter().flatten().next().map_or(0, |reply| reply.body.len());
+        let answer = memory::check_reply(len).and(answer);
         self.destination.metrics.observe(self.started, answer.is_ok());
         match answer {
             Ok(Some(reply)) if self.header.is_two_way() => {

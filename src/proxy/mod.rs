@@ -15,6 +15,7 @@ use arc_swap::ArcSwap;
 use backorder_codec::Request;
 use prometheus_client::metrics::gauge::Gauge;
 pub use router::{Destination, Pattern, Router};
+use rustix::process::{Resource, getrlimit};
 pub use tap::{Overheard, Tap};
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
@@ -30,9 +31,13 @@ use crate::net::Door;
 const CONNECTIONS_MAX: u32 = 20_000;
 /// A Java consumer sends a heartbeat each minute.
 const SILENCE_MAX: Duration = Duration::from_secs(600);
+/// Files that consumers may not take from the store, the providers and the admin port.
+const SPARE_FILES: u64 = 4096;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// How long a drain waits for a connection that has said nothing yet.
 const FIRST_BYTE_GRACE: Duration = Duration::from_millis(500);
+
+const UNTOUCHED: &str = "The call was neither recorded nor forwarded";
 
 pub struct Proxy {
     pub router: ArcSwap<Router>,
@@ -44,6 +49,12 @@ pub struct Proxy {
     places: Arc<Semaphore>,
     draining: CancellationToken,
     says_read_only: AtomicBool,
+}
+
+/// How many connections `ulimit -n` has room for.
+fn connections_by_files() -> usize {
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    usize::try_from(files - SPARE_FILES.min(files / 2)).unwrap_or(usize::MAX)
 }
 
 impl Proxy {
@@ -75,8 +86,10 @@ impl Proxy {
                 tracing::info!(%peer, "refused: the address is not under `allow`");
                 continue;
             }
-            let Ok(place) = self.places.clone().try_acquire_owned() else {
-                tracing::warn!(%peer, "refused: {CONNECTIONS_MAX} connections are open");
+            let open = CONNECTIONS_MAX as usize - self.places.available_permits();
+            let place = self.places.clone().try_acquire_owned().ok();
+            let Some(place) = place.filter(|_| open < connections_by_files()) else {
+                tracing::warn!(%peer, "refused: {open} connections are open");
                 continue;
             };
             let proxy = self.clone();

@@ -175,6 +175,7 @@ impl DubboLink {
                     let (serialization, status) = (header.serialization(), header.status);
                     self.finish(header.id, Ok(dubbo::Reply { serialization, status, body }));
                 }
+                Received::NoRoom(_) => {}
                 Received::TooLarge(header) if header.is_request() => {}
                 Received::TooLarge(header) => {
                     let why = format!("B's reply of {} bytes is over max_message", header.body_len);

@@ -13,6 +13,7 @@ mod failures;
 mod java_pair;
 mod learn;
 mod ledger;
+mod limits;
 mod operating;
 mod production;
 mod relay;

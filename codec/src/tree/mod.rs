@@ -91,7 +91,14 @@ impl Tree {
 
     /// Gives up its memory. Every node reads as null from then on.
     pub fn forget_values(&mut self) {
-        (self.nodes, self.slots, self.extra) = Default::default();
+        (self.nodes, self.slots, self.extra, self.source) = Default::default();
+    }
+
+    /// About how many bytes it holds, with the message that it was read from.
+    pub fn size(&self) -> usize {
+        let tables = size_of_val(&self.classes[..]) + size_of_val(&self.names[..]);
+        let values = size_of_val(&self.nodes[..]) + size_of_val(&self.slots[..]);
+        self.source.len() + self.extra.len() + tables + values
     }
 
     pub(crate) fn node_count(&self) -> usize {

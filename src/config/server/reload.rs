@@ -75,6 +75,7 @@ fn check_unchanged(was: &Settings, is: &Settings) -> anyhow::Result<()> {
         ("whether there is `tls`", was.tls.is_some() == is.tls.is_some()),
         ("whether there is `admin.tls`", was.admin.tls.is_some() == is.admin.tls.is_some()),
         ("`max_message`", was.message_bytes_max() == is.message_bytes_max()),
+        ("`max_buffered`", was.buffered_bytes_max() == is.buffered_bytes_max()),
         ("`store.path`", old_store.path == store.path),
         ("`store.redis`", old_store.redis == store.redis),
         ("what `register` publishes", was.offers(&was.listen) == is.offers(&was.listen)),

@@ -6,68 +6,48 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use futures_util::{Stream, StreamExt};
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
+use crate::call::memory::Share;
 use crate::call::{Failure, FailureKind};
+use crate::framed::ARRIVAL_TIME_MAX;
+use crate::proxy::UNTOUCHED;
 
-const READ_TIME_MAX: Duration = Duration::from_secs(60);
 /// Many clients read no answer until they have sent everything.
 const LINGER_TIME_MAX: Duration = Duration::from_secs(2);
-const UNTOUCHED: &str = "The call was neither recorded nor forwarded";
 
-/// One permit for each byte that the process holds in such bodies.
-static MEMORY: Semaphore = Semaphore::const_new(500 << 20);
-
-pub struct Body {
-    pub bytes: Bytes,
-    /// To be kept for as long as the bytes are.
-    pub share: Option<SemaphorePermit<'static>>,
+/// The bytes count towards `max_buffered` for as long as they are held.
+pub async fn read(
+    pieces: impl Stream<Item = Result<Bytes, impl Display>>,
+    len_max: usize,
+) -> Result<Bytes, Failure> {
+    let mut pieces = pin!(pieces.fuse());
+    let Ok(read) = timeout(ARRIVAL_TIME_MAX, gather(&mut pieces, len_max)).await else {
+        let why = format!("the call's body did not arrive within {ARRIVAL_TIME_MAX:?}");
+        return Err(Failure::new(FailureKind::BadCall, why).and(UNTOUCHED));
+    };
+    if read.is_err() {
+        let pass_over = async { while pieces.next().await.is_some_and(|piece| piece.is_ok()) {} };
+        _ = timeout(LINGER_TIME_MAX, pass_over).await;
+    }
+    read.map_err(|failure| failure.and(UNTOUCHED))
 }
 
-impl Body {
-    pub async fn read(
-        pieces: impl Stream<Item = Result<Bytes, impl Display>>,
-        len_max: usize,
-    ) -> Result<Self, Failure> {
-        let mut pieces = pin!(pieces.fuse());
-        let Ok(read) = timeout(READ_TIME_MAX, Self::gather(&mut pieces, len_max, &MEMORY)).await
-        else {
-            let why = format!("the call's body did not arrive within {READ_TIME_MAX:?}");
-            return Err(Failure::new(FailureKind::BadCall, why).and(UNTOUCHED));
-        };
-        if read.is_err() {
-            let pass_over =
-                async { while pieces.next().await.is_some_and(|piece| piece.is_ok()) {} };
-            _ = timeout(LINGER_TIME_MAX, pass_over).await;
+async fn gather(
+    mut pieces: impl Stream<Item = Result<Bytes, impl Display>> + Unpin,
+    len_max: usize,
+) -> Result<Bytes, Failure> {
+    let bad_call = |why: String| Failure::new(FailureKind::BadCall, why);
+    let (mut bytes, mut share) = (BytesMut::new(), Share::default());
+    while let Some(piece) = pieces.next().await {
+        let piece = piece.map_err(|error| bad_call(format!("the call broke off: {error}")))?;
+        if bytes.len() + piece.len() > len_max {
+            return Err(bad_call(format!("the call is over the {len_max} bytes of max_message")));
         }
-        read.map_err(|failure| failure.and(UNTOUCHED))
+        bytes.extend_from_slice(&piece);
+        share.resize_for_call(bytes.capacity())?;
     }
-
-    async fn gather(
-        mut pieces: impl Stream<Item = Result<Bytes, impl Display>> + Unpin,
-        len_max: usize,
-        memory: &'static Semaphore,
-    ) -> Result<Self, Failure> {
-        let bad_call = |why: String| Failure::new(FailureKind::BadCall, why);
-        let (mut bytes, mut share) = (BytesMut::new(), None::<SemaphorePermit>);
-        while let Some(piece) = pieces.next().await {
-            let piece = piece.map_err(|error| bad_call(format!("the call broke off: {error}")))?;
-            if bytes.len() + piece.len() > len_max {
-                return Err(bad_call(format!(
-                    "the call is over the {len_max} bytes of max_message"
-                )));
-            }
-            let more = (memory.try_acquire_many(piece.len() as u32))
-                .map_err(|_| Failure::not_sent("too many large calls are under way"))?;
-            match &mut share {
-                Some(share) => share.merge(more),
-                None => share = Some(more),
-            }
-            bytes.extend_from_slice(&piece);
-        }
-        Ok(Self { bytes: bytes.freeze(), share })
-    }
+    Ok(share.attach(bytes.freeze()))
 }
 
 #[cfg(test)]
@@ -82,19 +62,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_sender_that_stalls_is_refused() {
-        let failure = Body::read(pieces(1).chain(stream::pending()), 100).await.err().unwrap();
+        let failure = read(pieces(1).chain(stream::pending()), 100).await.err().unwrap();
         assert!(failure.text.contains("did not arrive within 60s"), "{failure}");
-    }
-
-    #[tokio::test]
-    async fn bodies_share_one_allowance() {
-        static SMALL: Semaphore = Semaphore::const_new(20);
-        let first = Body::gather(pieces(3), 15, &SMALL).await.unwrap();
-        let refused = Body::gather(pieces(2), 15, &SMALL).await.err().unwrap();
-        assert_eq!(refused.kind, FailureKind::NotSent);
-        drop(first);
-        assert_eq!(SMALL.available_permits(), 20);
-        let refused = Body::gather(pieces(4), 15, &SMALL).await.err().unwrap();
-        assert_eq!(refused.kind, FailureKind::BadCall);
     }
 }

@@ -11,7 +11,6 @@ use std::time::Instant;
 
 use backorder_codec::triple::{self, Code};
 use backorder_codec::{Reply, Request, Target};
-use body::Body;
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
@@ -21,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::tap::HttpRecording;
 use super::{Destination, Proxy};
+use crate::call::memory::Share;
 use crate::call::{Failure, FailureKind};
 use crate::delivery::Pass;
 use crate::framed::Writer;
@@ -118,6 +118,16 @@ fn deadline(destination: &Destination) -> tokio::time::Instant {
     tokio::time::Instant::now() + destination.upstream.timeout.duration()
 }
 
+/// By HTTP/2's count.
+fn head_size(head: &Parts) -> usize {
+    const FIELD_COST: usize = 32;
+    let fields = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len());
+    let authority = head.uri.authority().map_or(0, |it| it.as_str().len());
+    let path = head.uri.path_and_query().map_or(0, |it| it.as_str().len());
+    let line = head.method.as_str().len() + authority + path;
+    fields.chain([line]).map(|len| len + FIELD_COST).sum()
+}
+
 /// The real method of such a call is in its body.
 fn is_generic(head: &Parts) -> bool {
     Target::of_http(head.uri.path(), &head.headers).is_ok_and(|target| target.generic)
@@ -135,21 +145,19 @@ fn give_back(call: Request, head: &mut Parts) {
 }
 
 /// The call runs as a task of its own, so dropping this future cancels nothing.
-async fn track(pass: Pass, mut head: Parts, body: Body) -> Result<triple::Reply, Failure> {
+async fn track(pass: Pass, mut head: Parts, body: Bytes) -> Result<triple::Reply, Failure> {
     if head.method != Method::POST {
         let why = format!("the route `{}` is tracked, and takes only POST", pass.route.name());
         return Err(Failure::new(FailureKind::BadCall, why));
     }
     // A resend has another length.
     head.headers.remove(CONTENT_LENGTH);
-    let (call, share) = (Request::Http(take_call(&mut head, body.bytes)), body.share);
+    let call = Request::Http(take_call(&mut head, body));
     let (answer_a, answer) = oneshot::channel();
-    tokio::spawn(async move {
-        pass.receive(call, |answer| _ = answer_a.send(answer)).await;
-        drop(share);
-    });
+    tokio::spawn(pass.receive(call, |answer| _ = answer_a.send(answer)));
     match answer.await {
-        Ok(Ok(Reply::Http(reply))) => Ok(reply),
+        Ok(Ok(Reply::Http(reply))) => Share::of_reply(reply.body.len())
+            .map(|it| triple::Reply { body: it.attach(reply.body), ..reply }),
         Ok(Err(failure)) => Err(failure),
         _ => Err(Failure::new(FailureKind::Lost, "the proxy is stopping")),
     }

@@ -11,7 +11,7 @@ use http::Response;
 use http::header::CONTENT_TYPE;
 
 use super::Caller;
-use crate::call::Failure;
+use crate::call::{Failure, FailureKind};
 use crate::http2::{self, Broken, Pump};
 use crate::upstream::Exchange;
 
@@ -23,22 +23,22 @@ pub async fn relay(
     respond: &mut SendResponse<Bytes>,
 ) -> Result<(), Failure> {
     let reply = poll_fn(|context| {
-        let cancelled = poll_upload(context, &mut upload, &mut exchange.upload);
-        match Pin::new(&mut exchange.reply).poll(context) {
-            Poll::Pending if cancelled || respond.poll_reset(context).is_ready() => {
-                Poll::Ready(None)
-            }
-            reply => reply.map(Some),
+        let broken = poll_upload(context, &mut upload, &mut exchange.upload);
+        match (Pin::new(&mut exchange.reply).poll(context), broken) {
+            (Poll::Pending, Some(broken)) => Poll::Ready(Err(broken)),
+            (Poll::Pending, None) => respond.poll_reset(context).map(|_| Err(Broken::Sink)),
+            (reply, _) => reply.map(Ok),
         }
     });
     let (mut head, body) = match reply.await {
-        None => return Ok(()),
-        Some(Ok(reply)) => reply.into_parts(),
-        Some(Err(error)) if is_cancellation(&error) => {
+        Err(Broken::NoRoom) => return Err(no_room()),
+        Err(_) => return Ok(()),
+        Ok(Ok(reply)) => reply.into_parts(),
+        Ok(Err(error)) if is_cancellation(&error) => {
             respond.send_reset(Reason::CANCEL);
             return Ok(());
         }
-        Some(Err(error)) => return Err(exchange.call.unanswered(&error)),
+        Ok(Err(error)) => return Err(exchange.call.unanswered(&error)),
     };
     http2::tidy_reply(&mut head.headers);
     let copier = caller.recording.as_ref().map(|it| it.reply_copier(head.status, &head.headers));
@@ -48,12 +48,11 @@ pub async fn relay(
 
     let mut pump = Pump::new(body, http2::tidy_reply, copier);
     let ended = poll_fn(|context| {
-        let cancelled = poll_upload(context, &mut upload, &mut exchange.upload);
-        match pump.poll(context, &mut download) {
-            Poll::Pending if cancelled || download.poll_reset(context).is_ready() => {
-                Poll::Ready(Err(Broken::Sink))
-            }
-            ended => ended,
+        let broken = poll_upload(context, &mut upload, &mut exchange.upload);
+        match (pump.poll(context, &mut download), broken) {
+            (Poll::Pending, Some(broken)) => Poll::Ready(Err(broken)),
+            (Poll::Pending, None) => download.poll_reset(context).map(|_| Err(Broken::Sink)),
+            (ended, _) => ended,
         }
     });
     match ended.await {
@@ -61,22 +60,31 @@ pub async fn relay(
         Err(Broken::Source(error)) if !is_cancellation(&error) => {
             break_off(caller, &mut download, &exchange.call.lost(&error));
         }
+        Err(Broken::NoRoom) => break_off(caller, &mut download, &no_room()),
         Err(_) => download.send_reset(Reason::CANCEL),
     }
     Ok(())
 }
 
-/// True if A has broken its side off. If B has stopped listening, its reply still counts.
+/// Why the upload ends the call, if it does: [`Broken::Sink`] when A has broken its side off. If B has
+/// stopped listening, its reply still counts.
 fn poll_upload(
     context: &mut Context,
     upload: &mut Option<Pump>,
     to: &mut SendStream<Bytes>,
-) -> bool {
-    let Some(Poll::Ready(ended)) = upload.as_mut().map(|pump| pump.poll(context, to)) else {
-        return false;
-    };
+) -> Option<Broken> {
+    let Poll::Ready(ended) = upload.as_mut()?.poll(context, to) else { return None };
     *upload = None;
-    matches!(ended, Err(Broken::Source(_)))
+    match ended.err()? {
+        Broken::Source(_) => Some(Broken::Sink),
+        Broken::Sink => None,
+        Broken::NoRoom => Some(Broken::NoRoom),
+    }
+}
+
+fn no_room() -> Failure {
+    let why = "the stream was broken off: bytes that wait for slow readers fill max_buffered";
+    Failure::new(FailureKind::Lost, why)
 }
 
 fn is_cancellation(error: &h2::Error) -> bool {

@@ -17,7 +17,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 
-use super::{Body, Caller, deadline, response, track};
+use super::{Caller, body, deadline, head_size, response, track};
 use crate::call::{Failure, FailureKind};
 use crate::framed::Writer;
 use crate::http2::{self, CALL_HEADER_BYTES_MAX};
@@ -68,16 +68,15 @@ async fn answer(
     mut head: Parts,
     body: Incoming,
 ) -> Result<Reply, Failure> {
-    let body = Body::read(body.into_data_stream(), caller.proxy.message_bytes_max).await?;
+    let body = body::read(body.into_data_stream(), caller.proxy.message_bytes_max).await?;
     http2::drop_hop_by_hop(&mut head.headers);
     check_size(&head)?;
-    let (destination, pass) = caller.admit(&mut head, body.bytes.clone()).await?;
+    let (destination, pass) = caller.admit(&mut head, body.clone()).await?;
     if let Some(pass) = pass {
         return track(pass, head, body).await.map(whole);
     }
     let (head, deadline) = (Request::from_parts(head, ()), deadline(&destination));
-    let mut exchange =
-        destination.upstream.relayed_http.open_whole(head, body.bytes, deadline).await?;
+    let mut exchange = destination.upstream.relayed_http.open_whole(head, body, deadline).await?;
     let (head, body) = exchange.reply_head(deadline).await?.into_parts();
     let copier = caller.recording.as_ref().map(|it| it.reply_copier(head.status, &head.headers));
     let frames = http2::pieces(body).map(move |piece| {
@@ -90,14 +89,9 @@ async fn answer(
     Ok(response(head.status, head.headers, StreamBody::new(frames).boxed_unsync()))
 }
 
-/// By HTTP/2's count. B would close a connection that other calls share.
+/// B would close a connection that other calls share.
 fn check_size(head: &Parts) -> Result<(), Failure> {
-    const FIELD_COST: usize = 32;
-    let fields = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len());
-    let line = head.method.as_str().len() + head.uri.to_string().len();
-    if fields.chain([line]).map(|len| len + FIELD_COST).sum::<usize>()
-        <= CALL_HEADER_BYTES_MAX as usize
-    {
+    if head_size(head) <= CALL_HEADER_BYTES_MAX as usize {
         return Ok(());
     }
     let why = format!("the call's headers are over {CALL_HEADER_BYTES_MAX} bytes");

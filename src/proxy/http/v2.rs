@@ -16,12 +16,13 @@ use http::request::Parts;
 use tokio_util::sync::CancellationToken;
 
 use super::relay::relay;
-use super::{Body, Caller, deadline, is_generic, response, track};
+use super::{Caller, body, deadline, head_size, is_generic, response, track};
 use crate::call::Failure;
+use crate::call::memory::{self, CALL_BYTES, Share};
 use crate::framed::{STALL_MAX, Writer};
 use crate::http2::{self, Pump, Reader};
 use crate::net::ReadHalf;
-use crate::proxy::Proxy;
+use crate::proxy::{Proxy, UNTOUCHED};
 
 /// gRPC allows no more than one ping in five minutes.
 const PING_INTERVAL: Duration = Duration::from_secs(300);
@@ -97,14 +98,24 @@ async fn answer(
     body: RecvStream,
     respond: &mut SendResponse<Bytes>,
 ) -> Result<(), Failure> {
+    let _share = Share::of_call(CALL_BYTES + head_size(&head)).map_err(|it| it.and(UNTOUCHED))?;
     if !is_generic(&head)
         && let Some(destination) = caller.relayed_to(&mut head)?
     {
         let (has_body, deadline) = (!body.is_end_stream(), deadline(&destination));
         let pool = &destination.upstream.relayed_http;
-        let exchange = pool.open(Request::from_parts(head, ()), has_body, deadline).await?;
         let copier = caller.recording.as_ref().map(|recording| recording.call_copier());
-        let upload = has_body.then(|| Pump::new(body, |_| (), copier));
+        let mut upload = has_body.then(|| Pump::new(body, |_| (), copier));
+        // What arrives while a provider is sought must be counted too.
+        let no_room = poll_fn(|context| match upload.as_mut().map(|it| it.hold(context)) {
+            Some(Err(_)) => Poll::Ready(memory::no_room_for_call().and(UNTOUCHED)),
+            _ => Poll::Pending,
+        });
+        let exchange = tokio::select! {
+            biased;
+            exchange = pool.open(Request::from_parts(head, ()), has_body, deadline) => exchange?,
+            failure = no_room => return Err(failure),
+        };
         return relay(caller, upload, exchange, respond).await;
     }
     // Boxed, so that a relayed call stays small.
@@ -117,12 +128,11 @@ async fn answer_whole(
     body: RecvStream,
     respond: &mut SendResponse<Bytes>,
 ) -> Result<(), Failure> {
-    let body = Body::read(http2::pieces(body), caller.proxy.message_bytes_max).await?;
-    let (destination, pass) = caller.admit(&mut head, body.bytes.clone()).await?;
+    let body = body::read(http2::pieces(body), caller.proxy.message_bytes_max).await?;
+    let (destination, pass) = caller.admit(&mut head, body.clone()).await?;
     let Some(pass) = pass else {
         let (head, deadline) = (Request::from_parts(head, ()), deadline(&destination));
-        let exchange =
-            destination.upstream.relayed_http.open_whole(head, body.bytes, deadline).await?;
+        let exchange = destination.upstream.relayed_http.open_whole(head, body, deadline).await?;
         return relay(caller, None, exchange, respond).await;
     };
     _ = send_whole(respond, track(pass, head, body).await?);

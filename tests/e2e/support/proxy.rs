@@ -78,13 +78,21 @@ impl Proxy {
         super::redis_server::signal(self.process.as_ref().unwrap(), name);
     }
 
-    #[expect(dead_code)]
+    pub fn id(&self) -> u32 {
+        self.process.as_ref().unwrap().id()
+    }
+
     pub fn resident_bytes(&self) -> u64 {
-        let status =
-            fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().id()));
-        let status = status.unwrap();
-        let line =
-            status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("it has ended");
+        self.memory("VmRSS:")
+    }
+
+    pub fn peak_resident_bytes(&self) -> u64 {
+        self.memory("VmHWM:")
+    }
+
+    fn memory(&self, field: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).expect("it has ended");
         line.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
     }
 

@@ -4,7 +4,7 @@ mod frames;
 mod grpc;
 mod java;
 mod json;
-mod peers;
+pub mod peers;
 mod tracked;
 
 use crate::support::Dubbo::V3_3;

@@ -1,5 +1,7 @@
 //! How a call to B can end, and what A is told.
 
+pub(crate) mod memory;
+
 use std::sync::Arc;
 
 use backorder_codec::{Reply, ReplyClass};
