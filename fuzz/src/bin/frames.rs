@@ -52,7 +52,6 @@ fn check_stream(stream: &[u8]) {
 fn check_request(request: &Request) {
     assert_eq!(request.to_stored().len(), request.size());
     assert_eq!(Request::from_stored(request.to_stored()).as_ref(), Ok(request));
-    _ = request.is_opaque_generic();
     check_call(request, None);
     if let Request::Dubbo(request) = request
         && let Ok(changed) = request.with_attachments(|_| [("token", Some("t")), ("path", None)])
