@@ -4,9 +4,9 @@ use futures_util::future::select_all;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{MIB, Watched, answer, expect_peak, filler, frame};
+use super::{MIB, Watched, answer, expect_peak, filler, frame, proxy_before};
+use crate::support::eventually;
 use crate::support::mock::{Reaction, SERVICE};
-use crate::support::{Proxy, eventually};
 use crate::triple::peers::{Client, Server, soon};
 
 const SMALL: &str = "max_message: 4MiB\nmax_buffered: 32MiB\n";
@@ -67,8 +67,7 @@ async fn half_sent_http_bodies_are_refused() {
 #[tokio::test]
 async fn streams_that_a_provider_does_not_read_are_broken_off() {
     let mut b = Server::start().await;
-    let upstreams = format!("upstreams: {{b: {{addresses: ['{}']}}}}", b.address);
-    let proxy = Proxy::start(&format!("{upstreams}\n{SMALL}")).await;
+    let proxy = proxy_before(b.address, SMALL).await;
     let (resident_at_first, a) = (proxy.resident_bytes(), Client::connect(proxy.address).await);
     let body = bytes::Bytes::from(vec![0; MIB]);
     let (mut replies, mut unread) = (Vec::new(), Vec::new());

@@ -5,6 +5,8 @@ mod calls;
 mod connections;
 mod memory;
 
+use std::net::SocketAddr;
+
 use backorder::framed::{Inbox, Received};
 use backorder_codec::dubbo::{self, Header};
 use serde_json::json;
@@ -27,7 +29,8 @@ struct Watched {
 impl Watched {
     async fn start(settings: &str) -> Self {
         let b = MockB::start();
-        let proxy = Proxy::before(b.address, &(route(EAGER, "") + settings)).await;
+        let proxy =
+            proxy_before(b.address, &format!("routes:\n{}{settings}", route(EAGER, ""))).await;
         let bystander = MockA::new(proxy.address);
         bystander.push("before").await.unwrap();
         Self { resident_at_first: proxy.resident_bytes(), proxy, b, bystander }
@@ -48,6 +51,15 @@ impl Watched {
         assert_eq!(self.bystander.push("after").await.unwrap()["done"], json!(["after"]));
         expect_peak(&self.proxy, self.resident_at_first, growth_max);
     }
+}
+
+/// With two threads on any machine, since each has memory of its own.
+async fn proxy_before(b: SocketAddr, settings: &str) -> Proxy {
+    let mut proxy =
+        Proxy::unstarted(&format!("upstreams: {{b: {{addresses: ['{b}']}}}}\n{settings}"));
+    proxy.env.push(("TOKIO_WORKER_THREADS".into(), "2".into()));
+    proxy.restart().await;
+    proxy
 }
 
 fn expect_peak(proxy: &Proxy, resident_at_first: u64, growth_max: usize) {
