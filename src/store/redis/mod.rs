@@ -168,7 +168,7 @@ impl Store for Redis {
     }
 
     async fn record(&self, route: &str, mut record: Record) -> Result<BatchNumber, StoreError> {
-        packing::pack_call(&mut record.writes);
+        packing::pack(&mut record.writes);
         let before = self.view.witness.highest(route);
         let batch = self.write(route, Write::Record(record)).await?;
         self.view.witness.compare(route, before, batch.saturating_sub(1));
@@ -177,7 +177,7 @@ impl Store for Redis {
     }
 
     async fn commit(&self, route: &str, mut commit: Commit) -> Result<(), StoreError> {
-        commit.changes.iter_mut().for_each(|change| packing::pack_call(&mut change.writes));
+        commit.changes.iter_mut().for_each(|change| packing::pack(&mut change.writes));
         self.write(route, Write::Commit(commit)).await.map(drop)
     }
 
@@ -204,10 +204,16 @@ impl Store for Redis {
             link.ask(cmd("MGET").arg(names)).await
         })
         .await?;
-        if part != Part::Call {
-            return Ok(values);
-        }
-        values.into_iter().map(|call| call.map(packing::unpack).transpose()).collect()
+        let unpack = |(value, &batch): (Option<Bytes>, _)| {
+            let damaged = || {
+                let key = Keys::new(&self.prefix, route).part(part, batch);
+                StoreError::Unusable(format!(
+                    "the store is damaged: Redis's {key} fails its checksum"
+                ))
+            };
+            value.map(|value| packing::unpack(part, &value).ok_or_else(damaged)).transpose()
+        };
+        values.into_iter().zip(batches).map(unpack).collect()
     }
 
     async fn scan(

@@ -155,7 +155,9 @@ impl<'w> Call<'w> {
         self.begin(record.writes.deltas, 1, 1 + count_steps(&record.writes));
         self.push("room", record.backlog_bytes_max.to_string(), "");
         let mut staged = record.writes.put.iter().filter(|(part, _)| is_staged(*part));
-        match staged.position(|(_, value)| *value == record.hashes.0) {
+        match staged
+            .position(|(_, value)| super::packing::without_checksum(value) == record.hashes.0)
+        {
             Some(place) => self.push("new", self.staged_key(self.staged.len() + place), ""),
             None => self.push("new", "", &record.hashes.0),
         }
