@@ -10,6 +10,7 @@ mod crash;
 mod dashboards;
 mod discovery;
 mod failures;
+mod faults;
 mod java_pair;
 mod learn;
 mod ledger;

@@ -25,12 +25,12 @@ pub async fn isolated(test: impl Future<Output = ()>) {
 }
 
 /// As [`isolated`], on the usual network. What the test mounts, nobody else sees.
-#[expect(dead_code)]
 pub async fn with_own_mounts(test: impl Future<Output = ()>) {
     if std::env::var_os(INSIDE).is_some() {
         return test.await;
     }
-    run_again(&[]);
+    // libfaketime leaves files in /dev/shm when a process is killed.
+    run_again(&["sh", "-c", "mount -t tmpfs tmpfs /dev/shm && exec \"$@\"", "sh"]);
 }
 
 fn run_again(more_args: &[&str]) {

@@ -1,0 +1,214 @@
+//! Ledgers that earlier versions wrote, in `tests/stored`. Every later version must open them whole.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use backorder::store::FORMAT_VERSION;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::clock::Clock;
+use super::shown::{difference, everything};
+use super::{Plan, Rig, Store, on_both_stores};
+use crate::support::mock::{Fate, MockA, MockB, Reaction};
+use crate::support::namespace::with_own_mounts;
+use crate::support::redis_server::Server;
+use crate::support::{Webhook, closed_port, eventually};
+
+const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored");
+const HOUR: i64 = 3600;
+/// In the archive: when it was written, and all that the API showed then.
+const SHOWN: &str = "shown.json";
+/// In the archive: Redis's keys as commands in hex, which any version of Redis can load.
+const COMMANDS: &str = "redis.json";
+
+const EARLIER: &str = "done-1 SUCCESS, done-2 SUCCESS, fine SUCCESS, failed ERROR failed, \
+    rejected ERROR rejected, misread ERROR unreadable, ERROR unreadable, exhausted ERROR exhausted, \
+    overtaken ERROR overtaken, overtaken SUCCESS, repeated SUPERSEDED, repeated ERROR failed, \
+    discarded DISCARDED, resolved SUCCESS, mended BLOCKED";
+
+fn archive(format: u64, store: Store) -> PathBuf {
+    Path::new(STORED).join(format!("format-{format}-{store:?}.tar.gz").to_lowercase())
+}
+
+fn tar(rig: &Rig, archive: &Path, how: &str, rest: &[&str]) {
+    let mut tar = Command::new("tar");
+    tar.current_dir(rig.data()).arg(how).arg(archive).args(rest);
+    assert!(tar.status().unwrap().success(), "{}", archive.display());
+}
+
+async fn rig(store: Store, b: &MockB, webhook: SocketAddr) -> Rig {
+    let plan =
+        Plan { timeout: "1h", routes: include_str!("../../stored/routes.yaml"), history: "" };
+    let mut rig = Rig::unstarted(store, b.address, plan).await;
+    rig.proxy.env.push(("WEBHOOK".into(), format!("http://{webhook}/")));
+    fs::create_dir(rig.data()).unwrap();
+    rig
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_ledger_of_every_format_opens_whole_and_is_resent_from() {
+    with_own_mounts(async {
+        for format in 1..=FORMAT_VERSION {
+            on_both_stores(|store| open(format, store)).await;
+        }
+    })
+    .await;
+}
+
+async fn open(format: u64, store: Store) {
+    let (b, (_port, nobody)) = (MockB::start(), closed_port());
+    let mut rig = rig(store, &b, nobody).await;
+    tar(&rig, &archive(format, store), "-xzf", &["--no-same-owner"]);
+    let read = |name| serde_json::from_slice(&fs::read(rig.data().join(name)).unwrap()).unwrap();
+    let written: Value = read(SHOWN);
+    if let Some(redis) = &rig.redis {
+        load(redis, read(COMMANDS));
+    }
+    // The time of the writing, or the history and the audit records would have expired.
+    let (clock, then) = (Clock::of(&mut rig).await, written["at"].as_i64().unwrap());
+    start_at(&mut rig, &clock, then + 60).await;
+    assert_eq!(difference(&written["pages"], &everything(&rig.proxy).await.unwrap()), None);
+
+    let webhook = Webhook::start().await;
+    rig.proxy.env.push(("WEBHOOK".into(), webhook.url()));
+    start_at(&mut rig, &clock, then + 2 * HOUR).await;
+    // Each of these is known for what it is only by a stored hash: of a call, a key and a content.
+    for orders in ["done-1 done-2", "watched=2", "repeated=0"] {
+        rig.push(orders).await.unwrap();
+    }
+    rig.act("retry", json!({"key": "failed"})).await;
+    for route in ["orders", "queued"] {
+        rig.proxy.act(route, json!({"action": "resume"})).await;
+    }
+    let earlier = (EARLIER.replace("failed ERROR failed", "failed SUCCESS"))
+        .replace("repeated ERROR failed", "repeated SUPERSEDED")
+        .replace("mended BLOCKED", "mended SUCCESS");
+    let rest = "kept SUCCESS, blocked SUCCESS, watched ERROR overtaken, sending SUCCESS";
+    rig.proxy.expect_ledger(&format!("{earlier}, {rest}, watched SUCCESS, repeated SUCCESS")).await;
+    rig.proxy.expect_totals("queued", json!({"received": 2, "SUCCESS": 2})).await;
+
+    let got = b.calls().into_iter().flatten().map(|it| format!("{}={}", it.id, it.amount));
+    let (queued, mut others): (Vec<_>, Vec<_>) = got.partition(|it| it.ends_with("=7"));
+    others.sort();
+    assert_eq!(queued, ["first=7", "second=7"]);
+    assert_eq!(
+        others,
+        ["blocked=9", "failed=0", "mended=5", "repeated=0", "sending=1", "watched=2"]
+    );
+    let told = |items: &Vec<Value>| {
+        ["exhausted", "second"].iter().all(|key| items.iter().any(|item| item["key"] == *key))
+    };
+    eventually("the alert and the callback that were owed", async || webhook.items(), told).await;
+}
+
+async fn start_at(rig: &mut Rig, clock: &Clock, second: i64) {
+    rig.proxy.kill();
+    clock.set(second - Timestamp::now().as_second());
+    if let Some(redis) = &mut rig.redis {
+        redis.restart().await;
+    }
+    rig.proxy.restart().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "it writes to tests/stored, for a new format"]
+async fn write_this_format() {
+    on_both_stores(write).await;
+}
+
+async fn write(store: Store) {
+    let (b, (_port, nobody)) = (MockB::start(), closed_port());
+    let mut rig = rig(store, &b, nobody).await;
+    rig.proxy.restart().await;
+    play_until_paused(&rig, &b).await;
+    let pages = rig.crash_before_a_checkpoint(async |rig| play_the_rest(rig, &b).await).await;
+    let save = |name, it: Value| fs::write(rig.data().join(name), format!("{it:#}")).unwrap();
+    save(SHOWN, json!({"at": Timestamp::now().as_second(), "pages": pages}));
+    let files = match &rig.redis {
+        None => vec!["--exclude=reserve", "."],
+        Some(redis) => {
+            save(COMMANDS, dump(redis));
+            vec![SHOWN, COMMANDS]
+        }
+    };
+    tar(&rig, &archive(FORMAT_VERSION, store), "-czf", &files);
+}
+
+async fn play_until_paused(rig: &Rig, b: &MockB) {
+    b.each(|order, _| match order.amount {
+        0 => Fate::Failed("no amount"),
+        9 => Fate::Unmentioned,
+        _ => Fate::Done,
+    });
+    b.react(|orders| match orders.first().map(|order| &*order.id) {
+        Some("rejected") => {
+            Reaction::Return(json!({"done": [], "failed": {}, "rejected": ["rejected"]}))
+        }
+        Some("misread") => Reaction::Return(json!("no result")),
+        Some("sending") => Reaction::Silence,
+        _ => Reaction::Usual,
+    });
+    for orders in ["done-1 done-2", "fine failed=0", "rejected", "misread"] {
+        rig.push(orders).await.unwrap();
+    }
+    MockA::new(rig.proxy.address).call("push", json!("no list"), json!({})).await.unwrap();
+    for order in "exhausted=9 overtaken=0 overtaken=2 repeated=0 repeated=0".split(' ') {
+        rig.push(order).await.unwrap();
+    }
+    rig.push("discarded=0 resolved=0 mended=0").await.unwrap();
+    let settled = json!({"SENDING": 0, "BLOCKED": 0, "SUPERSEDED": 1});
+    rig.proxy.expect_totals("orders", settled).await;
+    for line in [
+        "pause --route orders",
+        "pause --route queued",
+        "discard --route orders --key discarded --note cancelled",
+        "resolve --route orders --key resolved --note phoned",
+        "retry --route orders --key mended --set item.amount=5",
+    ] {
+        rig.proxy.cli(line).ok().await;
+    }
+    rig.proxy.expect_ledger(EARLIER).await;
+}
+
+/// Returns what the API shows in the end.
+async fn play_the_rest(rig: &Rig, b: &MockB) -> Value {
+    let a = MockA::new(rig.proxy.address);
+    a.push("kept blocked=9 watched=9").await.unwrap();
+    for id in ["first", "second"] {
+        a.call("queue", json!([{"id": id, "amount": 7}]), json!({})).await.unwrap();
+    }
+    let calls = b.calls().len();
+    tokio::spawn(async move { a.push("sending").await });
+    b.expect_calls(calls + 1).await;
+    let rest = "kept SUCCESS, blocked BLOCKED, watched BLOCKED, sending SENDING";
+    rig.proxy.expect_ledger(&format!("{EARLIER}, {rest}")).await;
+    // The chores get time to put the alerts in a digest, though the ledger is valid either way.
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    everything(&rig.proxy).await.unwrap()
+}
+
+fn dump(redis: &Server) -> Value {
+    let command = |key: String| {
+        let ask = |command: &str| redis.ask::<Vec<Vec<u8>>>(&command.replace("KEY", &key));
+        let (name, values) = match &*redis.ask::<String>(&format!("TYPE {key}")) {
+            "string" => ("SET", ask("MGET KEY")),
+            "hash" => ("HSET", ask("HGETALL KEY")),
+            "zset" => ("ZADD", ask("ZRANGE KEY 0 -1 WITHSCORES").into_iter().rev().collect()),
+            other => panic!("{key} is a {other}"),
+        };
+        json!([name, key, values.iter().map(hex::encode).collect::<Vec<_>>()])
+    };
+    redis.ask::<Vec<String>>("KEYS *").into_iter().map(command).collect()
+}
+
+fn load(redis: &Server, commands: Value) {
+    let commands: Vec<(String, String, Vec<String>)> = serde_json::from_value(commands).unwrap();
+    let mut connection = redis::Client::open(redis.url()).unwrap().get_connection().unwrap();
+    for (name, key, values) in commands {
+        let values: Vec<_> = values.iter().map(|value| hex::decode(value).unwrap()).collect();
+        redis::cmd(&name).arg(key).arg(values).exec(&mut connection).unwrap();
+    }
+}
