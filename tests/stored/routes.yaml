@@ -6,8 +6,10 @@
     reply: &reply
       rows:
         - {from: reply.done.*, key: row, verdict: SUCCESS}
-        - {from: reply.failed.*, key: $key, reason: row, verdict: ERROR}
-        - {from: reply.rejected.*, key: row, verdict: REJECTED, optional: true}
+        - from: reply.failed.*
+          key: $key
+          reason: row
+          verdict: [{if: {row: invalid}, then: REJECTED}, ERROR]
       unmentioned: BLOCKED
     resend: {mode: subset, max_attempts: 3, backoff: {first: 20ms, max: 200ms}}
     dedupe: 1d

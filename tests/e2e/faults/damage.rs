@@ -6,19 +6,11 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::shown::{difference, everything};
-use super::{Plan, Rig, Store, tireless_route};
+use super::{Files, Plan, Rig, Store, read_files, tireless_route};
 use crate::support::mock::{Fate, MockB};
 use crate::support::{Webhook, eventually};
 
 const BLOCK: usize = 4096;
-
-type Files = Vec<(PathBuf, Vec<u8>)>;
-
-fn read_files(folder: &Path) -> Files {
-    let paths = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
-    let paths = paths.filter(|path| !path.ends_with("reserve"));
-    paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
-}
 
 fn restore(folder: &Path, files: &Files) {
     _ = fs::remove_dir_all(folder);

@@ -13,8 +13,9 @@ mod shown;
 mod stored;
 mod traffic;
 
+use std::fs;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use futures_util::future::join_all;
 use reqwest::Method;
@@ -37,6 +38,14 @@ async fn on_both_stores<F: Future<Output = ()>>(test: impl Fn(Store) -> F) {
 /// A number from the environment, for a longer run than the usual one.
 fn length(variable: &str, usual: u64) -> u64 {
     std::env::var(variable).map_or(usual, |text| text.parse().expect(variable))
+}
+
+type Files = Vec<(PathBuf, Vec<u8>)>;
+
+fn read_files(folder: &Path) -> Files {
+    let paths = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    let paths = paths.filter(|path| !path.ends_with("reserve"));
+    paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
 }
 
 /// What a [`Rig`]'s settings have. Each is a piece of YAML.
@@ -122,13 +131,17 @@ impl Rig {
 
     /// Runs `work` and kills the proxy. Of the embedded store, the log alone then has that work.
     async fn crash_before_a_checkpoint<T>(&mut self, work: impl AsyncFnOnce(&Self) -> T) -> T {
-        let index_file = self.data().join("ledger.redb");
         self.proxy.signal("STOP");
-        let index = self.redis.is_none().then(|| std::fs::read(&index_file).unwrap());
+        let before = if self.redis.is_none() { read_files(&self.data()) } else { Vec::new() };
         self.proxy.signal("CONT");
         let made = work(self).await;
         self.proxy.kill();
-        index.into_iter().for_each(|index| std::fs::write(&index_file, index).unwrap());
+        // Undoes the checkpoints since, which wrote the index and removed dead segments.
+        for (path, bytes) in before {
+            if path.ends_with("ledger.redb") || !path.exists() {
+                fs::write(path, bytes).unwrap();
+            }
+        }
         made
     }
 }

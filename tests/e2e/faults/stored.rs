@@ -140,25 +140,23 @@ async fn write(store: Store) {
 async fn play_until_paused(rig: &Rig, b: &MockB) {
     b.each(|order, _| match order.amount {
         0 => Fate::Failed("no amount"),
+        8 => Fate::Failed("invalid"),
         9 => Fate::Unmentioned,
         _ => Fate::Done,
     });
     b.react(|orders| match orders.first().map(|order| &*order.id) {
-        Some("rejected") => {
-            Reaction::Return(json!({"done": [], "failed": {}, "rejected": ["rejected"]}))
-        }
         Some("misread") => Reaction::Return(json!("no result")),
         Some("sending") => Reaction::Silence,
         _ => Reaction::Usual,
     });
-    for orders in ["done-1 done-2", "fine failed=0", "rejected", "misread"] {
+    for orders in ["done-1 done-2", "fine failed=0", "rejected=8", "misread"] {
         rig.push(orders).await.unwrap();
     }
     MockA::new(rig.proxy.address).call("push", json!("no list"), json!({})).await.unwrap();
-    for order in "exhausted=9 overtaken=0 overtaken=2 repeated=0 repeated=0".split(' ') {
+    for order in "exhausted=9 overtaken=0 overtaken=2 repeated=0".split(' ') {
         rig.push(order).await.unwrap();
     }
-    rig.push("discarded=0 resolved=0 mended=0").await.unwrap();
+    rig.push("repeated=0 discarded=0 resolved=0 mended=0").await.unwrap();
     let settled = json!({"SENDING": 0, "BLOCKED": 0, "SUPERSEDED": 1});
     rig.proxy.expect_totals("orders", settled).await;
     for line in [
