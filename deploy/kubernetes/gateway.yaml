@@ -82,6 +82,7 @@ spec:
                 secretKeyRef: {name: backorder, key: redis}
           volumeMounts:
             - {name: settings, mountPath: /etc/backorder, readOnly: true}
+            - {name: memo, mountPath: /etc/backorder/data}
           startupProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 1
@@ -104,3 +105,5 @@ spec:
       volumes:
         - name: settings
           configMap: {name: backorder}
+        - name: memo
+          emptyDir: {}
