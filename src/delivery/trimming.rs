@@ -1,8 +1,11 @@
 //! Keeps the history within its age and size.
 
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::try_join_all;
 use tokio::time::Instant;
 
 use super::Delivery;
@@ -45,8 +48,9 @@ impl Chore for Trimming {
             }
             self.expire_at = Instant::now() + (keep.duration() / 4).min(AGE_INTERVAL_MAX);
         }
-        let more = self.shrink(&books).await?;
-        Ok(if more { Duration::ZERO } else { SIZE_INTERVAL })
+        let started = Instant::now();
+        self.shrink(&books).await?;
+        Ok(SIZE_INTERVAL.saturating_sub(started.elapsed()))
     }
 }
 
@@ -55,31 +59,67 @@ impl Trimming {
         Self { history, expire_at: Instant::now() }
     }
 
-    /// Removes a page from the route with the oldest history. Returns whether more must go.
-    async fn shrink(&self, books: &[Book]) -> Result<bool, StoreError> {
-        let mut excess = -(self.history.bytes_max as i64);
+    /// Removes the oldest batches of all routes together, until the rest fit.
+    async fn shrink(&self, books: &[Book]) -> Result<(), StoreError> {
+        let (mut excess, mut queues) = (-(self.history.bytes_max as i64), Vec::new());
         for book in books {
-            excess += book.counters().await?[Counter::HistoryBytes];
+            let bytes = book.counters().await?[Counter::HistoryBytes];
+            excess += bytes;
+            queues.extend((bytes > 0).then(|| Queue::new(book, PAGE.div_ceil(books.len()))));
         }
         if excess <= 0 {
-            return Ok(false);
+            return Ok(());
         }
-        let mut oldest: Option<(Millis, &Book)> = None;
-        for book in books {
-            if let Some((.., batch)) = removable(book, 0, 1).await?.first() {
-                let received_at = batch.origin().received_at;
-                oldest = oldest.filter(|(at, _)| *at <= received_at).or(Some((received_at, book)));
+        let mut oldest = BinaryHeap::new();
+        for (nth, queue) in queues.iter_mut().enumerate() {
+            oldest.extend(queue.first_received_at().await?.map(|at| Reverse((at, nth))));
+        }
+        while let Some(Reverse((_, nth))) = oldest.pop() {
+            let queue = &mut queues[nth];
+            excess -= queue.condemn_first().await? as i64;
+            if excess <= 0 {
+                break;
             }
+            oldest.extend(queue.first_received_at().await?.map(|at| Reverse((at, nth))));
         }
-        let Some((_, book)) = oldest else { return Ok(false) };
-        let mut page = removable(book, 0, PAGE).await?;
-        page.retain(|(.., batch)| {
-            let needed = excess > 0;
-            excess -= if needed { batch.stored_bytes() as i64 } else { 0 };
-            needed
-        });
-        remove(book, page).await?;
-        Ok(excess > 0)
+        let last_commits = queues.into_iter().map(|queue| remove(queue.book, queue.condemned));
+        try_join_all(last_commits).await.map(drop)
+    }
+}
+
+/// One route's removable batches, read as they are needed.
+struct Queue<'a> {
+    book: &'a Book,
+    read: VecDeque<Closed>,
+    next: BatchNumber,
+    /// Small at first, since of many routes each gives up only a few.
+    page: usize,
+    condemned: Vec<Change>,
+}
+
+impl<'a> Queue<'a> {
+    fn new(book: &'a Book, page: usize) -> Self {
+        Self { book, read: VecDeque::new(), next: 0, page, condemned: Vec::new() }
+    }
+
+    async fn first_received_at(&mut self) -> Result<Option<Millis>, StoreError> {
+        if self.read.is_empty() {
+            self.read = removable(self.book, self.next, self.page).await?.into();
+            self.next = self.read.back().map_or(self.next, |(number, ..)| number + 1);
+            self.page = (4 * self.page).min(PAGE);
+        }
+        Ok(self.read.front().map(|(.., batch)| batch.origin().received_at))
+    }
+
+    /// Returns the bytes that this frees.
+    async fn condemn_first(&mut self) -> Result<u64, StoreError> {
+        let Some(first) = self.read.pop_front() else { return Ok(0) };
+        let bytes = first.2.stored_bytes();
+        self.condemned.push(removal(first));
+        if self.condemned.len() == PAGE {
+            remove(self.book, std::mem::take(&mut self.condemned)).await?;
+        }
+        Ok(bytes)
     }
 }
 
@@ -91,7 +131,7 @@ async fn expire(book: &Book, closed_before: Millis) -> Result<(), StoreError> {
         let done = batch.origin().received_at > closed_before;
         first = last + 1;
         page.retain(|(.., batch)| batch.closed_at().is_some_and(|at| at <= closed_before));
-        remove(book, page).await?;
+        remove(book, page.into_iter().map(removal).collect()).await?;
         if done {
             return Ok(());
         }
@@ -120,19 +160,18 @@ async fn removable(
     Ok(states)
 }
 
-async fn remove(book: &Book, closed: Vec<Closed>) -> Result<(), StoreError> {
-    let change = |(number, state, batch): Closed| {
-        let mut writes =
-            Writes::between(&batch.footprint(&Prints::default()), &Footprint::default());
-        // The totals go on counting what has left the history.
-        let bytes = writes.deltas[Counter::HistoryBytes];
-        writes.deltas = Default::default();
-        writes.deltas[Counter::HistoryBytes] = bytes;
-        writes.delete = vec![Part::State, Part::Prints, Part::Call];
-        writes.delete.extend((0..batch.journal_len()).map(Part::Journal));
-        Change { batch: number, expect: stamp_of(&state), writes, ..Change::default() }
-    };
-    let changes: Vec<_> = closed.into_iter().map(change).collect();
+fn removal((number, state, batch): Closed) -> Change {
+    let mut writes = Writes::between(&batch.footprint(&Prints::default()), &Footprint::default());
+    // The totals go on counting what has left the history.
+    let bytes = writes.deltas[Counter::HistoryBytes];
+    writes.deltas = Default::default();
+    writes.deltas[Counter::HistoryBytes] = bytes;
+    writes.delete = vec![Part::State, Part::Prints, Part::Call];
+    writes.delete.extend((0..batch.journal_len()).map(Part::Journal));
+    Change { batch: number, expect: stamp_of(&state), writes, ..Change::default() }
+}
+
+async fn remove(book: &Book, changes: Vec<Change>) -> Result<(), StoreError> {
     if changes.is_empty() {
         return Ok(());
     }
