@@ -29,7 +29,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use self::fault::Fault;
 use self::folder::Folder;
@@ -42,9 +42,13 @@ use super::{Commit, Entry, Part, READ_BYTES_MAX, Record, Store, StoreError};
 use crate::ledger::{BatchNumber, Counters, Index};
 use crate::units::Millis;
 
+/// Each read takes a thread, and each thread its own memory. The chores of many routes come all at once.
+const READERS_MAX: usize = 4;
+
 pub struct Embedded {
     folder: Arc<Folder>,
     index: SharedIndex,
+    readers: Semaphore,
     jobs: Arc<Gather<Job>>,
     // Declared after `jobs`, whose drop is what ends the thread.
     _writer: JoinOnDrop,
@@ -76,7 +80,8 @@ impl Embedded {
         let (index, (jobs, queue)) = (writer.shared.clone(), mpsc::channel());
         let thread = std::thread::Builder::new().name("store".into());
         let thread = thread.spawn(move || writer.run(&queue)).map_err(unavailable)?;
-        Ok(Self { folder, index, jobs: Gather::new(jobs), _writer: JoinOnDrop(Some(thread)) })
+        let (readers, jobs) = (Semaphore::new(READERS_MAX), Gather::new(jobs));
+        Ok(Self { folder, index, readers, jobs, _writer: JoinOnDrop(Some(thread)) })
     }
 
     async fn write(&self, route: &str, write: Write) -> Result<BatchNumber, StoreError> {
@@ -89,7 +94,7 @@ impl Embedded {
         &self,
         read: impl FnOnce(&View) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let shared = self.index.clone();
+        let (shared, _reader) = (self.index.clone(), self.readers.acquire().await);
         let task = tokio::task::spawn_blocking(move || {
             let index = shared.read();
             let view = index.as_ref().map_err(StoreError::clone)?.load_full();
