@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use backorder_codec::{Reply, Request};
 use bytes::Bytes;
+use futures_util::future::join_all;
 
 use super::acting::Acting;
 use super::selection::Selection;
@@ -35,17 +36,40 @@ impl Acting<'_> {
         for &number in unread.iter().rev() {
             let Some(loaded) = route.book.load(number).await? else { continue };
             let positions = selection.selector.positions(&loaded);
-            self.rejudge_batch(loaded, positions, &mut report).await?;
+            let changed = self.rejudge_batch(loaded, positions, &mut report).await?;
+            self.save_rejudged(Vec::from_iter(changed), &mut report).await?;
         }
         let mut selection = Selection::new(route, filter, Cursor::default()).await?;
         while let Some(page) = selection.next().await? {
+            let mut changed = Vec::new();
             for (loaded, positions) in page {
                 if unread.binary_search(&loaded.number).is_err() {
-                    self.rejudge_batch(loaded, positions, &mut report).await?;
+                    changed.extend(self.rejudge_batch(loaded, positions, &mut report).await?);
                 }
             }
+            self.save_rejudged(changed, &mut report).await?;
         }
         Ok(report)
+    }
+
+    /// All at once, so that they share the store's syncs.
+    async fn save_rejudged(
+        &self,
+        changed: Vec<(Loaded, With)>,
+        report: &mut ActionReport,
+    ) -> Result<(), StoreError> {
+        let save = |(mut loaded, with): (Loaded, With)| async move {
+            (with.concerning.len() as u64, self.route.book.save(&mut loaded, with).await)
+        };
+        for (differing, saved) in join_all(changed.into_iter().map(save)).await {
+            match saved {
+                Ok(()) => report.changed += differing,
+                Err(StoreError::Conflict) => report.skipped += differing,
+                Err(error) => return Err(error),
+            }
+        }
+        self.tell_progress(report);
+        Ok(())
     }
 
     async fn unread_from(&self, batch: BatchNumber) -> Result<Vec<BatchNumber>, OperationError> {
@@ -62,17 +86,18 @@ impl Acting<'_> {
         Ok(unread)
     }
 
+    /// Returns the batch if it is to be saved.
     async fn rejudge_batch(
         &self,
         mut loaded: Loaded,
         mut positions: Vec<Position>,
         report: &mut ActionReport,
-    ) -> Result<(), StoreError> {
+    ) -> Result<Option<(Loaded, With)>, StoreError> {
         let (route, before) = (self.route, loaded.batch.clone());
         let call = route.book.call(loaded.number).await?.filter(|_| before.lease().is_none());
         let Some(call) = call.filter(|call| read_again(route, &mut loaded, call)) else {
             report.skipped += positions.len() as u64;
-            return Ok(());
+            return Ok(None);
         };
         let was_one = before.origin().read_by.is_none();
         if was_one {
@@ -111,20 +136,12 @@ impl Acting<'_> {
         }
         let new_prints = loaded.batch.origin() != before.origin();
         report.reread += u64::from(new_prints);
-        let differing = positions.len() as u64;
-        report.matched += differing;
+        report.matched += positions.len() as u64;
         if self.request.dry_run || !loaded.is_changed() {
-            return Ok(());
+            return Ok(None);
         }
         loaded.batch.apply_rules(route.now(), route.rules());
-        let with = With { new_prints, ..self.with_event(positions) };
-        match route.book.save(&mut loaded, with).await {
-            Ok(()) => report.changed += differing,
-            Err(StoreError::Conflict) => report.skipped += differing,
-            Err(error) => return Err(error),
-        }
-        self.tell_progress(report);
-        Ok(())
+        Ok(Some((loaded, With { new_prints, ..self.with_event(positions) })))
     }
 }
 
