@@ -62,9 +62,9 @@ impl Route {
         let call = match stored {
             None => Err("the stored call is missing".to_owned()),
             Some(stored) if batch.origin().read_by.is_none() => Ok(stored),
-            Some(stored) => self.items_of(batch, &stored).and_then(|items| {
-                self.cut(items, batch, &batch.on_the_wire(self.rules()), batch.patches())
-            }),
+            Some(stored) => {
+                self.cut(batch, &stored, &batch.on_the_wire(self.rules()), batch.patches())
+            }
         };
         let saved = self.book.save(loaded, With { unless_hit: true, ..With::default() }).await;
         if saved == Err(StoreError::Conflict) {
@@ -75,11 +75,12 @@ impl Route {
 
     pub(super) fn cut(
         &self,
-        items: Items,
         batch: &Batch,
+        call: &Request,
         keep: &[Position],
         patches: &[Patch],
     ) -> Result<Request, String> {
+        let items = self.as_recorded(batch, self.settings.mapping.find(call))?;
         let (timeout_ms, now, id_seed) = (self.upstream.timeout.0, self.now(), batch.id_seed());
         items.cut(&Cut { keep, patches, timeout_ms, now, id_seed }).map_err(|why| why.to_string())
     }
@@ -91,9 +92,11 @@ impl Route {
             Err(why) => return self.write(leased, &SendResult::Unreadable(why.into()), None).await,
         };
         let answer = self.send(&leased, &call).await;
-        let is_resend = !leased.batch.is_first_delivery(&leased.batch.on_the_wire(self.rules()));
-        if is_resend && !matches!(Outcome::of(&answer), Outcome::NotSent(_)) {
-            self.resent_items.inc_by(leased.batch.on_the_wire(self.rules()).len() as u64);
+        let sent = leased.batch.on_the_wire(self.rules());
+        if !leased.batch.is_first_delivery(&sent)
+            && !matches!(Outcome::of(&answer), Outcome::NotSent(_))
+        {
+            self.resent_items.inc_by(sent.len() as u64);
         }
         let items = self.settings.mapping.read(&call).map_err(|why| why.to_string());
         let (result, reply) = self.judge(&leased, items.as_ref(), &answer);
@@ -113,7 +116,7 @@ impl Route {
             return Ok(call.clone());
         }
         let patches = batch.patches().get(..patches as usize).unwrap_or_default();
-        self.cut(self.items_of(batch, call)?, batch, sent, patches)
+        self.cut(batch, call, sent, patches)
     }
 
     /// What the answer to the call that held `items` means, and the reply to keep.

@@ -17,7 +17,7 @@ use super::sending::Desk;
 use super::{Hold, Recipient, Storage};
 use crate::call::Answer;
 use crate::ledger::{Batch, Lease, Rules};
-use crate::mapping::{AcceptValue, Items, Mapping, Path};
+use crate::mapping::{AcceptValue, Items, Mapping, Path, Unreadable};
 use crate::metrics::{Metrics, series};
 use crate::units::{Millis, Period, Rate};
 use crate::upstream::{Pacer, Upstream};
@@ -168,8 +168,15 @@ impl Route {
 
     /// The items of a stored call, if today's settings find the same ones as when it was recorded.
     pub(super) fn items_of(&self, batch: &Batch, call: &Request) -> Result<Items<'_>, String> {
-        let mapping = &self.settings.mapping;
-        let items = mapping.read(call).map_err(|why| why.to_string())?;
+        self.as_recorded(batch, self.settings.mapping.read(call))
+    }
+
+    pub(super) fn as_recorded<'a>(
+        &self,
+        batch: &Batch,
+        items: Result<Items<'a>, Unreadable>,
+    ) -> Result<Items<'a>, String> {
+        let items = items.map_err(|why| why.to_string())?;
         let same_settings = batch.origin().read_by == Some(self.request_fingerprint);
         if same_settings && items.len() == batch.items().len() {
             return Ok(items);

@@ -12,7 +12,7 @@ use super::{ARRIVAL_TIME_MAX, STALL_MAX};
 use crate::call::memory::{SMALL_BYTES_MAX, Share};
 
 const READ_BYTES_MIN: usize = 2 << 10;
-const READ_BYTES_MAX: usize = 512 << 10;
+const READ_BYTES_MAX: usize = 128 << 10;
 const SKIP_BYTES_MAX: usize = 16 << 10;
 /// After so long a silence, a connection gives up a large buffer.
 const QUIET_TIME: Duration = Duration::from_millis(200);
@@ -33,6 +33,7 @@ pub struct Inbox<R> {
     /// Follows the traffic, so that a quiet connection holds little memory.
     read_bytes: usize,
     to_skip: usize,
+    read_at: Instant,
     /// The most that the buffer has held since it was new.
     peak_len: usize,
     /// For a large frame that is arriving, or was the last to be handed out; and when it must be there.
@@ -43,13 +44,28 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
     pub fn new(socket: R, body_len_max: usize, silence_max: Duration) -> Self {
         let (buffer, read_bytes) = (BytesMut::new(), READ_BYTES_MIN);
         let (to_skip, peak_len, arriving) = Default::default();
-        Self { socket, buffer, body_len_max, silence_max, read_bytes, to_skip, peak_len, arriving }
+        Self {
+            socket,
+            buffer,
+            body_len_max,
+            silence_max,
+            read_bytes,
+            to_skip,
+            read_at: Instant::now(),
+            peak_len,
+            arriving,
+        }
     }
 
     /// `start` has been read from the socket already.
     pub fn after(mut self, start: &[u8]) -> Self {
         self.buffer.extend_from_slice(start);
         self
+    }
+
+    /// When the last frame was complete. Many share one reading of the clock.
+    pub fn read_at(&self) -> Instant {
+        self.read_at
     }
 
     /// None once the peer has closed the connection.
@@ -129,6 +145,10 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
     }
 
     async fn fill(&mut self) -> io::Result<usize> {
+        // What was read is written on while it is still in the processor's cache.
+        if self.read_bytes == READ_BYTES_MAX {
+            tokio::task::yield_now().await;
+        }
         let between_frames = self.buffer.is_empty() && self.to_skip == 0;
         let patience = if between_frames { self.silence_max } else { STALL_MAX };
         let has_spare =
@@ -141,7 +161,7 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
             }
             read => read,
         }?;
-        self.peak_len = self.peak_len.max(self.buffer.len());
+        (self.peak_len, self.read_at) = (self.peak_len.max(self.buffer.len()), Instant::now());
         self.read_bytes = if read >= self.read_bytes {
             (read * 2).min(READ_BYTES_MAX)
         } else {

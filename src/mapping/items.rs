@@ -32,6 +32,16 @@ pub struct Items<'m> {
 
 impl<'m> Items<'m> {
     pub(super) fn read(mapping: &'m Mapping, request: &Request) -> Result<Self, Unreadable> {
+        let mut items = Self::find(mapping, request)?;
+        if mapping.is_keyed() {
+            (items.keys, items.cased_keys) = items.read_keys()?;
+            items.prints = items.print()?;
+        }
+        Ok(items)
+    }
+
+    /// With no keys and no prints, which a cut does not need.
+    pub(super) fn find(mapping: &'m Mapping, request: &Request) -> Result<Self, Unreadable> {
         let settings = &mapping.request;
         let mut call = mapping.decode(request)?;
         let mut packed = Packed::new(mapping.separator());
@@ -65,10 +75,6 @@ impl<'m> Items<'m> {
         };
         items.check_lists()?;
         items.check_rewrites()?;
-        if mapping.is_keyed() {
-            (items.keys, items.cased_keys) = items.read_keys()?;
-            items.prints = items.print()?;
-        }
         Ok(items)
     }
 

@@ -172,6 +172,11 @@ impl Mapping {
         Items::read(self, request)
     }
 
+    /// Like [`read`](Self::read), for items that are only to be cut: they have no keys or prints.
+    pub fn find(&self, request: &Request) -> Result<Items<'_>, Unreadable> {
+        Items::find(self, request)
+    }
+
     /// A key as a person types it, in the form that [`crate::item::Print::key_hash_of`] takes.
     pub fn search_form(&self, key: &str) -> String {
         let mut key = key.to_owned();

@@ -9,7 +9,7 @@ use backorder_codec::dubbo::{self, Frame, Header, status};
 use backorder_codec::{Reply, Request};
 use bytes::Bytes;
 use tokio::io::AsyncRead;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -94,7 +94,7 @@ async fn read(
                 }
             }
             Received::Frame(frame) => {
-                let (header, started) = (frame.header, Instant::now());
+                let (header, started) = (frame.header, inbox.read_at().into_std());
                 if let Err(failure) = take_call(proxy, consumer, frame, started).await {
                     proxy.count_unrouted(started, false);
                     consumer.refuse(header, &failure);
@@ -138,8 +138,7 @@ async fn take_call(
     let call = Request::Dubbo(dubbo::Request { serialization: header.serialization(), body });
     let router = proxy.router.load();
     let (destination, pass) = proxy.admit(&router, &call).await?;
-    let Ok(slots) = consumer.slots.acquire_many(slots_for(header)).await else { return Ok(()) };
-    slots.forget();
+    consumer.take_slots(slots_for(header)).await;
     let (upstream, consumer) = (&destination.upstream, consumer.clone());
     let recording = proxy.tap.as_ref().and_then(|tap| tap.record(call.clone()));
     let waiting = Waiting {
@@ -196,6 +195,15 @@ impl Drop for Waiting {
 }
 
 impl Consumer {
+    /// [`Waiting`] gives them back.
+    async fn take_slots(&self, count: u32) {
+        let slots = match self.slots.try_acquire_many(count) {
+            Ok(slots) => Ok(slots),
+            Err(_) => self.slots.acquire_many(count).await,
+        };
+        _ = slots.map(SemaphorePermit::forget);
+    }
+
     /// Returns when a drain should read no more calls. One that comes later is never taken, and fails
     /// as the connection closes, so that the consumer's retry goes to a new one.
     async fn time_to_part(&self, proxy: &Proxy, draining: &CancellationToken) {

@@ -1,12 +1,13 @@
 //! One dubbo:// connection to a provider, which the calls of all consumers share.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use backorder_codec::dubbo::{self, Event, Frame, Header};
+use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 use tokio::io::AsyncRead;
 use tokio::sync::oneshot;
@@ -39,7 +40,15 @@ pub struct DubboLink {
 #[derive(Default)]
 struct Calls {
     last_id: u64,
-    waiting: BTreeMap<u64, (Instant, OnReply)>,
+    waiting: HashMap<u64, (Instant, OnReply), RandomState>,
+}
+
+impl Calls {
+    fn take_late(&mut self, now: Instant) -> Vec<OnReply> {
+        // A sweep reads all the room that a burst has left.
+        self.waiting.shrink_to(1024.max(4 * self.waiting.len()));
+        self.waiting.extract_if(|_, call| call.0 <= now).map(|(_, (_, done))| done).collect()
+    }
 }
 
 impl Pool<DubboLink> {
@@ -220,9 +229,8 @@ impl DubboLink {
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
             let now = Instant::now();
-            let late: Vec<_> =
-                self.calls.lock().waiting.extract_if(.., |_, call| call.0 <= now).collect();
-            for (_, (_, done)) in late {
+            let late = self.calls.lock().take_late(now);
+            for done in late {
                 done(Err(super::timed_out(&self.address)));
             }
             if Arc::strong_count(self) <= OWN_TASKS && self.calls_in_flight() == 0 {

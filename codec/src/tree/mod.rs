@@ -191,7 +191,7 @@ impl Tree {
     }
 
     /// Slots to [`fill`](Self::fill) later.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reserve(&mut self, len: usize) -> Result<Span> {
         self.check_room(len)?;
         let start = self.slots.len();

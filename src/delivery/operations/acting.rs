@@ -153,7 +153,7 @@ impl Acting<'_> {
         }
         let Some(call) = route.book.call(loaded.number).await? else { return Ok(()) };
         let identities = |patches: &[Patch]| {
-            let made = route.cut(route.items_of(batch, &call)?, batch, keep, patches)?;
+            let made = route.cut(batch, &call, keep, patches)?;
             let items = route.settings.mapping.read(&made).map_err(|why| why.to_string())?;
             Ok::<Vec<_>, String>(items.prints().iter().map(|print| print.identity).collect())
         };

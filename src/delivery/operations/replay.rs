@@ -110,9 +110,7 @@ impl Acting<'_> {
         let Some(call) = route.book.call(original.number).await? else { return Ok(None) };
         let whole = route.rules().mode == Mode::Whole;
         let kept = if whole { old.positions(|_| true) } else { chosen.clone() };
-        let items = route.items_of(old, &call);
-        let call = items.and_then(|items| route.cut(items, old, &kept, old.patches()));
-        let call = call.map_err(|why| {
+        let call = route.cut(old, &call, &kept, old.patches()).map_err(|why| {
             OperationError::Invalid(format!("batch {} cannot be replayed: {why}", original.number))
         })?;
         Ok(Some(Replay { original, chosen, kept, call }))
