@@ -4,6 +4,7 @@ mod change;
 #[cfg(test)]
 mod contract;
 pub mod embedded;
+mod grouping;
 pub mod migrate;
 pub mod redis;
 

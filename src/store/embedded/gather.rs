@@ -1,14 +1,10 @@
-//! Lets the writes of all tasks that are ready to run join one group, with no timer.
-//!
-//! A commit has a large fixed cost. Handed over one by one, writes would make as many small groups
-//! as the disk can take, and spend the CPU on those.
+//! Hands writes to the writer's thread in groups.
 
 use std::sync::{Arc, Weak, mpsc};
 
 use parking_lot::Mutex;
 
-/// How often a group steps back while writes keep joining it.
-const TURNS_MAX: usize = 4;
+use crate::store::grouping::let_grow;
 
 pub struct Gather<T> {
     group: Mutex<Vec<T>>,
@@ -30,13 +26,7 @@ impl<T: Send + 'static> Gather<T> {
     }
 
     async fn hand_over(gather: Weak<Self>) -> Option<()> {
-        let mut len = 1;
-        for _ in 0..TURNS_MAX {
-            tokio::task::yield_now().await;
-            if std::mem::replace(&mut len, gather.upgrade()?.group.lock().len()) == len {
-                break;
-            }
-        }
+        let_grow(|| gather.upgrade().map_or(0, |gather| gather.group.lock().len())).await;
         let gather = gather.upgrade()?;
         let group = std::mem::take(&mut *gather.group.lock());
         gather.groups.send(group).ok()

@@ -2,7 +2,7 @@
 //!
 //! | After `PREFIX:{ROUTE}:` | Type | Holds |
 //! |---|---|---|
-//! | `s:N`, `p:N`, `c:N`, `jK:N` | string | batch N's state, prints, packed call and journal entry K |
+//! | `s:N`, `p:N`, `c:N`, `jK:N` | string | batch N's state, prints, call and journal entry K, packed |
 //! | `totals` | string | the counters, 8 bytes each |
 //! | `index:NAME` | sorted set | rank and batch, 8 bytes each, in the order of their bytes |
 //! | `watches` | hash | for a hash of 16 bytes, the batches that watch it, 8 bytes each |

@@ -77,7 +77,7 @@ fn signed(limit: usize) -> i64 {
 
 async fn lengths(link: &Link, part: Part, keys: &[String]) -> Result<Vec<usize>, StoreError> {
     let mut measure = redis::pipe();
-    if part != Part::Call {
+    if !packing::is_compressed(part) {
         keys.iter().for_each(|key| _ = measure.cmd("STRLEN").arg(key));
         return link.ask_all(&measure).await;
     }

@@ -1,6 +1,6 @@
 //! Each part of a batch ends with a checksum, since an AOF has none.
 //!
-//! Calls are also compressed. Most of what a write costs Redis is moving its bytes, and the items
+//! Calls and replies are also compressed. Most of what a write costs Redis is moving its bytes, and the items
 //! of a batch are much alike, so this saves its one thread as well as its memory.
 
 use bytes::Bytes;
@@ -8,15 +8,19 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::store::{Part, Writes};
 
-/// A packed call starts with its unpacked length.
+/// A compressed part starts with its unpacked length.
 pub const HEADER_LEN: usize = 4;
 /// Shorter than a hash, so that the script never takes it for one of the prints.
 const CHECKSUM_LEN: usize = 8;
 
+pub fn is_compressed(part: Part) -> bool {
+    matches!(part, Part::Call | Part::Journal(_))
+}
+
 pub fn pack(writes: &mut Writes) {
     for (part, value) in &mut writes.put {
         let compressed =
-            (*part == Part::Call).then(|| lz4_flex::block::compress_prepend_size(value));
+            is_compressed(*part).then(|| lz4_flex::block::compress_prepend_size(value));
         let bytes = compressed.as_deref().unwrap_or(value);
         *value = [bytes, &xxh3_64(bytes).to_le_bytes()].concat().into();
     }
@@ -26,8 +30,8 @@ pub fn without_checksum(packed: &[u8]) -> &[u8] {
     &packed[..packed.len().saturating_sub(CHECKSUM_LEN)]
 }
 
-pub fn unpacked_len(call: &[u8]) -> usize {
-    call.first_chunk::<HEADER_LEN>().map_or(0, |header| u32::from_le_bytes(*header) as usize)
+pub fn unpacked_len(packed: &[u8]) -> usize {
+    packed.first_chunk::<HEADER_LEN>().map_or(0, |header| u32::from_le_bytes(*header) as usize)
 }
 
 /// None if it is damaged.
@@ -35,7 +39,9 @@ pub fn unpack(part: Part, packed: &Bytes) -> Option<Bytes> {
     let (bytes, checksum) = packed.split_last_chunk::<CHECKSUM_LEN>()?;
     match part {
         _ if xxh3_64(bytes).to_le_bytes() != *checksum => None,
-        Part::Call => lz4_flex::block::decompress_size_prepended(bytes).ok().map(Bytes::from),
+        _ if is_compressed(part) => {
+            lz4_flex::block::decompress_size_prepended(bytes).ok().map(Bytes::from)
+        }
         _ => Some(packed.slice_ref(bytes)),
     }
 }

@@ -15,6 +15,7 @@ use super::node::Link;
 use super::script::{self, Call, Write};
 use crate::ledger::BatchNumber;
 use crate::store::StoreError;
+use crate::store::grouping::let_grow;
 
 const GROUP_JOBS_MAX: usize = 256;
 /// A lone result waits this long, so that A's next call goes with it and not a round trip behind it.
@@ -32,8 +33,7 @@ pub struct Job {
 /// The queue needs no limit of its own: every job has a caller that waits for it, or did lately.
 pub async fn run(link: Arc<Link>, mut jobs: mpsc::UnboundedReceiver<Job>) {
     while let Some(first) = jobs.recv().await {
-        // Lets the callers that the last group woke add their next writes.
-        tokio::task::yield_now().await;
+        let_grow(|| jobs.len()).await;
         if !first.write.adds_a_call() && jobs.is_empty() {
             tokio::time::sleep(LINGER).await;
         }
