@@ -3,17 +3,17 @@
 use reqwest::Method;
 use serde_json::{Map, Value};
 
-use crate::support::Proxy;
+use crate::support::{Proxy, reply_to};
 
 /// Each page by its path, less what depends on the time of asking. An error is the API's refusal.
 pub async fn everything(proxy: &Proxy) -> Result<Value, String> {
     let mut pages = Map::new();
     let mut keep = async |path: String| {
-        let reply = proxy.request(Method::GET, &format!("/api/v1/{path}")).send().await.unwrap();
-        if !reply.status().is_success() {
-            return Err(reply.text().await.unwrap());
+        let (status, body) = reply_to(proxy.request(Method::GET, &format!("/api/v1/{path}"))).await;
+        if !status.is_success() {
+            return Err(body);
         }
-        let mut page: Value = reply.json().await.unwrap();
+        let mut page: Value = serde_json::from_str(&body).unwrap();
         forget_the_time(&mut page);
         pages.insert(path, page.clone());
         Ok(page)

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 pub use cli::Cli;
 pub use jvm::{Dubbo, Jvm};
-pub use proxy::Proxy;
+pub use proxy::{Proxy, reply_to};
 pub use scenario::{Call, Made, Outcome, Provider, Scenario};
 pub use tap::Tap;
 use tokio::net::TcpSocket;

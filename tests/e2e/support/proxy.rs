@@ -212,9 +212,20 @@ fn command(file: &Path, socket: Option<&TcpListener>) -> Command {
     command
 }
 
+/// Asks again while Redis is away, as it seems to be for a moment on a crowded machine.
+pub async fn reply_to(request: reqwest::RequestBuilder) -> (reqwest::StatusCode, String) {
+    let ask = async || {
+        let reply = request.try_clone().unwrap().send().await.unwrap();
+        (reply.status(), reply.text().await.unwrap())
+    };
+    eventually("Redis", ask, |(status, body)| {
+        *status != 503 || !body.contains("unavailable: Redis")
+    })
+    .await
+}
+
 async fn json_of(request: reqwest::RequestBuilder) -> Value {
-    let reply = request.send().await.unwrap();
-    let (status, body) = (reply.status(), reply.text().await.unwrap());
+    let (status, body) = reply_to(request).await;
     assert!(status.is_success(), "{status}: {body}");
     serde_json::from_str(&body).unwrap()
 }
@@ -223,7 +234,13 @@ impl Drop for Proxy {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {
-            eprintln!("--- the log of the proxy on {} ---\n{}", self.address, self.log());
+            let log = self.log();
+            let start = log.rmatch_indices('\n').nth(300).map_or(0, |(at, _)| at + 1);
+            eprintln!(
+                "--- the end of the log of the proxy on {} ---\n{}",
+                self.address,
+                &log[start..]
+            );
         }
     }
 }
