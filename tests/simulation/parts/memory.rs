@@ -1,0 +1,209 @@
+//! The store's contents, kept by the contract of [`backorder::store::Store`].
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use backorder::ledger::{
+    Batch, BatchNumber, Counter, Counters, Event as Journalled, Index, JournalEntry, Watch,
+};
+use backorder::store::{Commit, Entry, Expect, Part, Record, STAMP_LEN, StoreError, Writes};
+use backorder_codec::Request;
+use bytes::Bytes;
+
+use super::ROUTE;
+use crate::faults::Plant;
+use crate::orders::Call;
+use crate::trace::{Deed, Event, ItemState, Message, ProcessId, State, Wire, Write};
+
+pub struct Memory {
+    pub routes: BTreeMap<String, Shelf>,
+    plant: Option<Plant>,
+}
+
+#[derive(Default)]
+pub struct Shelf {
+    pub batches: BTreeMap<BatchNumber, HashMap<Part, Bytes>>,
+    pub entries: BTreeSet<(Index, Entry)>,
+    watches: BTreeSet<(Watch, BatchNumber)>,
+    pub totals: Counters,
+    pub notes: BTreeMap<String, Bytes>,
+}
+
+impl Memory {
+    pub fn new(plant: Option<Plant>) -> Self {
+        Self { routes: BTreeMap::from([(ROUTE.into(), Shelf::default())]), plant }
+    }
+
+    /// Returns the batch's number, and what there is to note.
+    pub fn record(
+        &mut self,
+        process: ProcessId,
+        record: &Record,
+    ) -> Result<(BatchNumber, Vec<Event>), StoreError> {
+        let (plant, shelf) = (self.plant, self.routes.get_mut(ROUTE).unwrap());
+        let is_full = shelf.totals[Counter::BacklogBytes] as u64 >= record.backlog_bytes_max;
+        if is_full && plant != Some(Plant::IgnoresMaxBacklog) {
+            return Err(StoreError::BacklogFull);
+        }
+        shelf.totals[Counter::LastBatch] += 1;
+        let batch = shelf.totals.last_batch();
+        for print in record.hashes.iter().filter(|_| plant != Some(Plant::WritesNoHits)) {
+            let hashes =
+                [(Counter::KeyWatches, print.identity), (Counter::ContentWatches, print.content)];
+            for (_, hash) in hashes.into_iter().filter(|it| shelf.totals[it.0] > 0) {
+                let watchers = shelf.watches.range((Watch(hash), 0)..(Watch(hash), batch));
+                shelf.entries.extend(watchers.map(|it| (Index::Hit, Entry::at(it.1, batch))));
+            }
+        }
+        let wrote = shelf.write(process, batch, &record.writes, plant);
+        Ok((batch, Vec::from_iter(wrote.into_iter().chain([Event::Totals(shelf.totals)]))))
+    }
+
+    pub fn commit(
+        &mut self,
+        process: ProcessId,
+        route: &str,
+        commit: &Commit,
+    ) -> Result<Vec<Event>, StoreError> {
+        let (plant, shelf) = (self.plant, self.routes.entry(route.into()).or_default());
+        if !shelf.is_as_expected(commit) && plant != Some(Plant::IgnoresStamps) {
+            return Err(StoreError::Conflict);
+        }
+        let mut events = Vec::new();
+        for change in &commit.changes {
+            for &later in &change.hits_seen {
+                shelf.entries.remove(&(Index::Hit, Entry::at(change.batch, later)));
+            }
+            events.extend(shelf.write(process, change.batch, &change.writes, plant));
+        }
+        for note in &commit.notes {
+            match &note.value {
+                Some(value) => shelf.notes.insert(note.key.clone(), value.clone()),
+                None => shelf.notes.remove(&note.key),
+            };
+        }
+        shelf.totals += commit.deltas;
+        events.extend((!events.is_empty()).then_some(Event::Totals(shelf.totals)));
+        Ok(events)
+    }
+
+    /// Whether no chore has anything to do.
+    pub fn is_at_rest(&self) -> bool {
+        use Index::*;
+        let shelf = &self.routes[ROUTE];
+        let is_work = |index| matches!(index, Sending | Due | Uncompared | Hit | Alert | Callback);
+        !shelf.entries.iter().any(|(index, _)| is_work(*index))
+            && shelf.passing_notes().next().is_none()
+    }
+
+    pub fn history_bytes(&self) -> u64 {
+        self.routes[ROUTE].totals[Counter::HistoryBytes] as u64
+    }
+
+    /// All that an empty ledger should not hold.
+    pub fn leftovers(&self) -> Vec<String> {
+        use Counter::*;
+        let shelf = &self.routes[ROUTE];
+        let mut left: Vec<_> = shelf.batches.keys().map(|it| format!("batch {it}")).collect();
+        left.extend(shelf.entries.iter().map(|it| format!("{it:?}")));
+        left.extend(shelf.watches.iter().map(|it| format!("a watch of batch {}", it.1)));
+        left.extend(shelf.passing_notes().cloned());
+        let totals = [Unreadable, Alerted, BacklogBytes, HistoryBytes, KeyWatches, ContentWatches];
+        left.extend(totals.iter().filter(|it| shelf.totals[**it] != 0).map(|it| it.to_string()));
+        left
+    }
+}
+
+impl Shelf {
+    pub fn scan(&self, index: Index, from: Entry) -> impl Iterator<Item = Entry> {
+        self.entries.range((index, from)..).take_while(move |it| it.0 == index).map(|it| it.1)
+    }
+
+    pub fn part(&self, batch: BatchNumber, part: Part) -> Option<&Bytes> {
+        self.batches.get(&batch)?.get(&part)
+    }
+
+    fn passing_notes(&self) -> impl Iterator<Item = &String> {
+        let lasting = ["request", "audit/", "alerts/confirmed"];
+        self.notes.keys().filter(move |key| !lasting.iter().any(|it| key.starts_with(it)))
+    }
+
+    fn is_as_expected(&self, commit: &Commit) -> bool {
+        let is_hit = |batch| {
+            self.scan(Index::Hit, Entry::at(batch, 0)).next().is_some_and(|hit| hit.rank == batch)
+        };
+        let changes_hold = commit.changes.iter().all(|change| {
+            let stamp = self.part(change.batch, Part::State).and_then(|it| it.first_chunk());
+            stamp == change.expect.as_ref() && !(change.unless_hit && is_hit(change.batch))
+        });
+        changes_hold
+            && commit.notes.iter().all(|note| match &note.expect {
+                Expect::Anything => true,
+                Expect::Exactly(value) => self.notes.get(&note.key) == value.as_ref(),
+            })
+    }
+
+    fn write(
+        &mut self,
+        process: ProcessId,
+        batch: BatchNumber,
+        writes: &Writes,
+        plant: Option<Plant>,
+    ) -> Option<Event> {
+        let parts = self.batches.entry(batch).or_default();
+        writes.delete.iter().for_each(|part| _ = parts.remove(part));
+        parts.extend(writes.put.iter().cloned());
+        let blocks = writes.enter.contains(&(Index::Blocked, 0));
+        if plant == Some(Plant::LosesAnOpenBatch) && blocks {
+            parts.clear();
+        }
+        let others = parts.iter().filter(|(part, _)| **part != Part::State);
+        let bytes = others.map(|(_, value)| value.len() as u64).sum();
+        let state = parts.get(&Part::State).map(|state| read_state(state));
+        if parts.is_empty() {
+            self.batches.remove(&batch);
+        }
+
+        let entry = |&(index, rank): &(Index, u64)| (index, Entry::at(rank, batch));
+        writes.leave.iter().for_each(|left| _ = self.entries.remove(&entry(left)));
+        let is_kept =
+            |it: &(Index, _)| it.0 != Index::Due || plant != Some(Plant::ForgetsDueBatches);
+        self.entries.extend(writes.enter.iter().map(entry).filter(is_kept));
+        writes.unwatch.iter().for_each(|watch| _ = self.watches.remove(&(*watch, batch)));
+        self.watches.extend(writes.watch.iter().map(|watch| (*watch, batch)));
+        if !(plant == Some(Plant::SkipsTotals) && blocks) {
+            self.totals += writes.deltas;
+        }
+
+        let mut journal = writes.put.iter().filter(|(part, _)| matches!(part, Part::Journal(_)));
+        let deed = journal.next().map(|(_, entry)| read_deed(entry));
+        let recorded = read_call(process, writes);
+        let wrote = Event::Wrote(Write { process, batch, recorded, state, deed, bytes });
+        (!writes.put.is_empty() || !writes.delete.is_empty()).then_some(wrote)
+    }
+}
+
+pub fn read_call(process: ProcessId, writes: &Writes) -> Option<Message> {
+    let (_, stored) = writes.put.iter().find(|(part, _)| *part == Part::Call)?;
+    let call = Call::decode(&Request::from_stored(stored.clone()).unwrap());
+    Some(Message { process, call, wire: Wire(stored.clone()) })
+}
+
+fn read_state(stored: &[u8]) -> State {
+    let batch = Batch::decode(&stored[STAMP_LEN..]).unwrap();
+    let items = batch.items().iter().map(|item| ItemState {
+        status: item.status(),
+        cause: item.cause(),
+        notified: item.is_notified(),
+    });
+    let (lease, replay_of) = (batch.lease().copied(), batch.origin().replay_of);
+    State { items: items.collect(), lease, replay_of }
+}
+
+fn read_deed(entry: &[u8]) -> Deed {
+    match JournalEntry::decode(entry).unwrap().event {
+        Journalled::Sent { .. } => Deed::SendEnded,
+        Journalled::Lost => Deed::LeaseRanOut,
+        Journalled::Compared => Deed::Compared,
+        Journalled::Acted { who, .. } => Deed::Action(who.parse().unwrap()),
+    }
+}

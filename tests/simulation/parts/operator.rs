@@ -1,0 +1,63 @@
+//! An operator who acts at any moment, on any replica.
+
+use backorder::delivery::operations::{Action, ActionRequest, Filter};
+use backorder::ledger::{Cause, Status};
+
+use super::ROUTE;
+use crate::orders::Order;
+use crate::trace::Event;
+use crate::world::{World, next, wait};
+
+pub async fn work(world: &World) {
+    let scenario = &world.scenario;
+    let acting = async {
+        for _ in 0..scenario.actions {
+            wait(world.draw(1..=2 * scenario.faults_until / scenario.actions as u64)).await;
+            act(world, any_request(world));
+        }
+    };
+    let rejudging = async {
+        if scenario.wrong_mapping_until > 0 {
+            wait(scenario.wrong_mapping_until + world.draw(1..500)).await;
+            act(world, ActionRequest::new(Action::Rejudge, Filter::default()));
+        }
+    };
+    tokio::join!(biased; acting, rejudging);
+}
+
+/// The action's number is given as the operator's name, which the journal keeps.
+pub fn act(world: &World, request: ActionRequest) {
+    let Some(serving) = world.any_serving() else { return };
+    let who = next(&mut world.facts().actions).to_string();
+    world.note(Event::Acted(Box::new(request.clone())));
+    serving.spawn(async move |route| {
+        let _pass = route.enter().await;
+        _ = route.act(&request, &who).await;
+    });
+}
+
+fn any_request(world: &World) -> ActionRequest {
+    use Action::*;
+    let actions = [Retry, Retry, Retry, Retry, Retry, Resolve, Discard, Replay, Replay, Rejudge];
+    let (action, mut filter) = (world.pick(&actions), Filter::default());
+    let last_batch = world.store.lock().routes[ROUTE].totals.last_batch();
+    match world.draw(..12) {
+        0 => return ActionRequest::new(Pause, filter),
+        1 => return ActionRequest::new(Resume, filter),
+        2..5 if action == Replay => filter.status = Some(world.pick(&Status::ALL[3..])),
+        5..8 if action == Replay => filter.batch = Some(world.draw(..=last_batch)),
+        2..5 => filter.status = Some(world.pick(&[Status::Error, Status::Error, Status::Blocked])),
+        5 | 6 => filter.cause = Some(Cause::Overtaken),
+        7 => filter.cause = Some(world.pick(Cause::ALL)),
+        8 | 9 => filter.key = Some(world.draw(..u64::from(world.scenario.keys)).to_string()),
+        _ => {
+            filter.batch = Some(world.draw(..=last_batch));
+            filter.position = Some(world.draw(..2) as u32);
+        }
+    }
+    let mut request = ActionRequest::new(action, filter);
+    if action == Retry && request.filter.position.is_some() && world.draw(..2) == 0 {
+        request.set.insert("item.note".into(), Order::MENDED.into());
+    }
+    request
+}

@@ -1,0 +1,135 @@
+//! Starts, reloads and drains the real delivery code, as the server does, and restarts what died.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backorder::delivery::{Delivery, Route, Storage};
+use backorder::metrics::Metrics;
+use backorder::store::StoreError;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::process::Process;
+use super::settings;
+use super::store::StoreLink;
+use crate::faults::Fault;
+use crate::world::{World, wait};
+
+const DRAIN_TIME: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub struct Serving {
+    pub process: Arc<Process>,
+    route: Arc<Route>,
+    /// Each call and action under way holds a clone.
+    busy: Arc<()>,
+}
+
+impl Serving {
+    /// Runs `work` as a task of the process.
+    pub fn spawn<F: Future<Output = ()> + Send>(
+        self,
+        work: impl FnOnce(Arc<Route>) -> F + Send + 'static,
+    ) {
+        tokio::spawn(async move {
+            self.process.runs().await;
+            work(self.route).await;
+            drop(self.busy);
+        });
+    }
+
+    pub fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.busy) == 1
+    }
+}
+
+enum Signal {
+    Reload,
+    Stop,
+}
+
+pub struct Replicas(Vec<UnboundedSender<Signal>>);
+
+impl Replicas {
+    pub fn start(world: &Arc<World>) -> Self {
+        let start = |slot| {
+            let (sender, signals) = unbounded_channel();
+            tokio::spawn(supervise(world.clone(), slot, signals));
+            sender
+        };
+        Self((0..world.scenario.replicas).map(start).collect())
+    }
+
+    pub fn reload_all(&self) {
+        self.0.iter().for_each(|replica| _ = replica.send(Signal::Reload));
+    }
+
+    /// Reloads and drains them for as long as the faults last.
+    pub async fn disturb(&self, world: &World) {
+        let correcting = async {
+            if world.scenario.wrong_mapping_until > 0 {
+                wait(world.scenario.wrong_mapping_until).await;
+                self.reload_all();
+            }
+        };
+        let signalling = async {
+            while world.now() < world.scenario.faults_until {
+                wait(world.draw(1..1000)).await;
+                let replica = &self.0[world.draw(..self.0.len() as u64) as usize];
+                if world.strikes(Fault::Reload) {
+                    _ = replica.send(Signal::Reload);
+                } else if world.strikes(Fault::Restart) {
+                    _ = replica.send(Signal::Stop);
+                }
+            }
+        };
+        tokio::join!(biased; correcting, signalling);
+    }
+}
+
+async fn supervise(world: Arc<World>, slot: usize, mut signals: UnboundedReceiver<Signal>) {
+    loop {
+        let process = Process::start(&world);
+        process.died.run_until_cancelled(serve(&process, slot, &mut signals)).await;
+        process.end();
+        world.serving.lock()[slot] = None;
+        wait(world.draw(1..=world.pick(&[50, 1000]))).await;
+    }
+}
+
+async fn serve(
+    process: &Arc<Process>,
+    slot: usize,
+    signals: &mut UnboundedReceiver<Signal>,
+) -> Result<(), StoreError> {
+    let (world, metrics) = (&process.world, Arc::new(Metrics::default()));
+    let store = Arc::new(StoreLink(process.clone()));
+    let storage = Storage::new(store, metrics.store_commit_seconds.clone());
+    let upstream = settings::upstream(process);
+    let next_after = |earlier: &Delivery| {
+        let (settings, route) = (settings::route(process), earlier.routes.first().map(Arc::as_ref));
+        let route = Route::new(settings, upstream.clone(), route, storage.clone(), &metrics);
+        earlier.successor(vec![route], vec![upstream.clone()])
+    };
+    let nothing_yet = Delivery::new(storage.clone(), Vec::new(), Vec::new(), metrics.clone());
+    let (mut delivery, mut chores) = (next_after(&nothing_yet), JoinSet::new());
+    delivery.prepare().await?;
+    let (route, busy) = (delivery.routes[0].clone(), Arc::default());
+    world.serving.lock()[slot] = Some(Serving { process: process.clone(), route, busy });
+    loop {
+        delivery.start_chores(settings::history(world), settings::targets(process), &mut chores);
+        let Some(Signal::Reload) = signals.recv().await else { break };
+        process.runs().await;
+        let next = next_after(&delivery);
+        let _handover = delivery.hand_over(&next).await?;
+        world.serving.lock()[slot].as_mut().unwrap().route = next.routes[0].clone();
+        delivery = next;
+    }
+    world.serving.lock()[slot] = None;
+    if timeout(DRAIN_TIME, delivery.stop(&mut chores)).await.is_err() {
+        delivery.give_up_sends();
+        _ = timeout(DRAIN_TIME, delivery.stop(&mut chores)).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,84 @@
+//! One run: faults, then calm, then an operator clears up.
+
+use std::cell::Cell;
+use std::sync::{Arc, Once};
+
+use backorder::delivery::operations::{Action, ActionRequest, Filter};
+use backorder::ledger::Status;
+use backorder::units::Millis;
+use tokio::runtime::Builder;
+
+use crate::faults::Plant;
+use crate::parts::{Replicas, consumer, operator};
+use crate::trace::{Event, Trace};
+use crate::world::{World, wait};
+
+/// The longest that any stage of the calm is waited for. The checkers judge what is there then.
+const PATIENCE: Millis = 120_000;
+const LOOK_INTERVAL: Millis = 100;
+
+thread_local!(static PANICKED: Cell<bool> = const { Cell::new(false) });
+
+/// Tokio keeps a task's panic to itself, and a chore that dies so must fail the run.
+fn watch_for_panics() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            PANICKED.set(true);
+            usual(panic);
+        }));
+    });
+}
+
+pub fn run(seed: u64, plant: Option<Plant>) -> Trace {
+    watch_for_panics();
+    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let world = World::new(seed, plant);
+        play(&world).await;
+        assert!(!PANICKED.take() || plant.is_some(), "a task panicked");
+        // They hold the world, which holds them.
+        world.serving.lock().clear();
+        Trace { scenario: world.scenario.clone(), events: world.take_events() }
+    })
+}
+
+async fn play(world: &Arc<World>) {
+    let replicas = Replicas::start(world);
+    tokio::join!(biased; consumer::call(world), operator::work(world), replicas.disturb(world));
+
+    let is_calm = || {
+        let all_idle =
+            world.serving.lock().iter().all(|it| it.as_ref().is_some_and(|it| it.is_idle()));
+        all_idle && world.now() > world.facts().stalled_until.max(world.scenario.faults_until)
+    };
+    until(world, is_calm).await;
+    operator::act(world, ActionRequest::new(Action::Resume, Filter::default()));
+    until(world, || is_calm() && world.store.lock().is_at_rest()).await;
+    world.note(Event::Settled);
+
+    let before = world.facts().store_requests;
+    wait(1000).await;
+    let requests = world.facts().store_requests - before;
+    until(world, || world.store.lock().history_bytes() <= world.scenario.history_bytes_max).await;
+    world.note(Event::Idled(requests));
+
+    // An ERROR that is discarded may let the BLOCKED items of its lane go, or leave them to be next.
+    for status in [Status::Error, Status::Blocked] {
+        let filter = Filter { status: Some(status), ..Filter::default() };
+        operator::act(world, ActionRequest::new(Action::Discard, filter));
+        until(world, || is_calm() && world.store.lock().is_at_rest()).await;
+    }
+    world.facts().ending = true;
+    replicas.reload_all();
+    until(world, || world.store.lock().leftovers().is_empty()).await;
+    world.note(Event::Ended(world.store.lock().leftovers()));
+}
+
+async fn until(world: &World, holds: impl Fn() -> bool) {
+    let end = world.now() + PATIENCE;
+    while !holds() && world.now() < end {
+        wait(LOOK_INTERVAL).await;
+    }
+}

@@ -1,0 +1,109 @@
+//! What a seed decides before its run begins.
+
+use backorder::ledger::{Mode, OnNewer};
+use backorder::units::Millis;
+use fastrand::Rng;
+
+use crate::faults::Fault;
+
+/// One seed in so many has enough batches to fill the scheduler's page and its slots.
+const CROWDED_EVERY: u64 = 500;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answers {
+    Provider,
+    Merged,
+    Accepted,
+    /// Accepted, with `order_by`.
+    Ordered,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub replicas: usize,
+    /// As on Redis. Otherwise there is one replica, which always leads.
+    pub shared: bool,
+    /// The most that a request to a healthy store takes each way.
+    pub store_latency: Millis,
+    pub faults_until: Millis,
+    odds: Vec<f64>,
+
+    pub calls: usize,
+    pub keys: u16,
+    pub actions: usize,
+    /// B is away for as long as the faults last, while many calls come.
+    pub crowded: bool,
+
+    pub mode: Mode,
+    pub on_newer: OnNewer,
+    pub answers: Answers,
+    pub dedupe: bool,
+    pub calls_back: bool,
+    /// Whether an exception is BLOCKED, and not ERROR.
+    pub resends_on_throw: bool,
+    /// Until then the mapping takes silence for SUCCESS. A reload and a rejudge follow.
+    pub wrong_mapping_until: Millis,
+    pub timeout: Millis,
+    pub first_backoff: Millis,
+    pub max_attempts: u32,
+    pub resends_a_second: u32,
+    pub upstream_rate: Option<u32>,
+    pub backlog_bytes_max: u64,
+    pub history_keep: Millis,
+    pub history_bytes_max: u64,
+}
+
+pub fn pick<T: Copy>(rng: &mut Rng, among: &[T]) -> T {
+    among[rng.usize(..among.len())]
+}
+
+impl Scenario {
+    pub fn of(seed: u64) -> Self {
+        use {Answers::*, Mode::*, OnNewer::*};
+        let rng = &mut Rng::with_seed(xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes()));
+        let (replicas, faults_until) = (rng.usize(1..=3), pick(rng, &[1500, 3000, 6000, 10_000]));
+        let answers = pick(rng, &[Provider, Provider, Provider, Merged, Accepted, Ordered]);
+        let mode = match answers {
+            Provider => pick(rng, &[Subset, Subset, Subset, Whole, Whole, Never]),
+            Merged | Accepted => pick(rng, &[Subset, Subset, Whole]),
+            Ordered => Subset,
+        };
+        // Each seed leaves some faults out, since one that is always there can hide another.
+        let odds = Fault::ODDS.iter().map(|odds| odds * pick(rng, &[0.0, 0.0, 1.0, 1.0, 2.5]));
+        let (odds, crowded) = (odds.collect(), seed % CROWDED_EVERY == CROWDED_EVERY - 1);
+        Self {
+            replicas,
+            shared: replicas > 1 || rng.bool(),
+            store_latency: pick(rng, &[1, 3, 15, 50]),
+            faults_until,
+            odds,
+            calls: if crowded { 300 } else { rng.usize(4..=16) },
+            keys: if crowded { 5000 } else { pick(rng, &[2, 4, 8, 20]) },
+            actions: pick(rng, &[0, 3, 8, 16]),
+            crowded,
+            mode,
+            on_newer: pick(rng, &[Park, Park, Park, Supersede, Supersede, KeepBoth]),
+            answers,
+            dedupe: rng.u8(..4) == 0,
+            calls_back: rng.u8(..4) == 0,
+            resends_on_throw: rng.bool(),
+            wrong_mapping_until: if rng.u8(..6) == 0 { rng.u64(1..faults_until) } else { 0 },
+            timeout: pick(rng, &[200, 1000]),
+            first_backoff: pick(rng, &[10, 100, 500]),
+            max_attempts: pick(rng, &[2, 4, 20]),
+            resends_a_second: if crowded { 10_000 } else { pick(rng, &[1000, 1000, 20]) },
+            upstream_rate: (rng.u8(..6) == 0 && !crowded).then_some(30),
+            backlog_bytes_max: pick(rng, &[2000, u64::MAX, u64::MAX, u64::MAX, u64::MAX]),
+            history_keep: pick(rng, &[100, 1000, 3_600_000, 3_600_000]),
+            history_bytes_max: pick(rng, &[0, 2000, 1 << 40, 1 << 40]),
+        }
+    }
+
+    pub fn odds(&self, fault: Fault) -> f64 {
+        self.odds[fault as usize]
+    }
+
+    pub fn accepts(&self) -> bool {
+        matches!(self.answers, Answers::Accepted | Answers::Ordered)
+    }
+}

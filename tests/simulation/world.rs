@@ -1,0 +1,136 @@
+//! What the simulated parts share: the clock, the dice, the store and the trace.
+
+use std::ops::RangeBounds;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backorder::units::Millis;
+use fastrand::Rng;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::time::Instant;
+
+use crate::faults::{Fault, Plant};
+use crate::parts::{Memory, Serving};
+use crate::scenario::{Scenario, pick};
+use crate::trace::Event;
+
+pub struct World {
+    pub scenario: Scenario,
+    pub plant: Option<Plant>,
+    pub store: Mutex<Memory>,
+    /// For each replica, its process while that takes calls.
+    pub serving: Mutex<Vec<Option<Serving>>>,
+    began: Instant,
+    rng: Mutex<Rng>,
+    events: Mutex<Vec<(Millis, Event)>>,
+    facts: Mutex<Facts>,
+}
+
+#[derive(Default)]
+pub struct Facts {
+    pub processes: usize,
+    pub tries: usize,
+    pub sends: usize,
+    pub actions: usize,
+    pub store_requests: usize,
+    pub most_asked: usize,
+    pub stalled_until: Millis,
+    pub b_away_until: Millis,
+    /// From now on a reload lets the whole history expire.
+    pub ending: bool,
+}
+
+pub async fn wait(time: Millis) {
+    if time > 0 {
+        tokio::time::sleep(Duration::from_millis(time)).await;
+    }
+}
+
+/// Returns a count, and raises it.
+pub fn next(count: &mut usize) -> usize {
+    std::mem::replace(count, *count + 1)
+}
+
+impl World {
+    pub fn new(seed: u64, plant: Option<Plant>) -> Arc<Self> {
+        let (scenario, mut rng) = (Scenario::of(seed), Rng::with_seed(seed));
+        // The proxy draws its tokens, stamps and jitter from the thread's generator.
+        fastrand::seed(rng.u64(..));
+        let b_away_until = if scenario.crowded { scenario.faults_until } else { 0 };
+        Arc::new(Self {
+            serving: Mutex::new(vec![None; scenario.replicas]),
+            store: Mutex::new(Memory::new(plant)),
+            scenario,
+            plant,
+            began: Instant::now(),
+            rng: Mutex::new(rng),
+            events: Mutex::default(),
+            facts: Mutex::new(Facts { b_away_until, ..Facts::default() }),
+        })
+    }
+
+    pub fn now(&self) -> Millis {
+        self.time_of(Instant::now())
+    }
+
+    pub fn time_of(&self, instant: Instant) -> Millis {
+        (instant - self.began).as_millis() as Millis
+    }
+
+    pub fn facts(&self) -> MutexGuard<'_, Facts> {
+        self.facts.lock()
+    }
+
+    pub fn draw(&self, range: impl RangeBounds<u64>) -> u64 {
+        self.rng.lock().u64(range)
+    }
+
+    pub fn pick<T: Copy>(&self, among: &[T]) -> T {
+        pick(&mut self.rng.lock(), among)
+    }
+
+    pub fn strikes(&self, fault: Fault) -> bool {
+        self.strikes_at(fault, 1.0)
+    }
+
+    /// At `share` of its odds.
+    pub fn strikes_at(&self, fault: Fault, share: f64) -> bool {
+        let strikes = self.rng.lock().f64() < self.scenario.odds(fault) * share
+            && self.now() < self.scenario.faults_until;
+        if strikes {
+            self.note(Event::Injected(fault));
+        }
+        strikes
+    }
+
+    /// Draws how long something stands still: mostly briefly, at times past a term or a lease.
+    pub fn stall(&self) -> Millis {
+        let time = self.draw(1..=self.pick(&[100, 600, 600, 2000, 6000]));
+        let (until, mut facts) = (self.now() + time, self.facts());
+        facts.stalled_until = facts.stalled_until.max(until);
+        self.note(Event::Stalled(until));
+        time
+    }
+
+    /// Any process that takes calls.
+    pub fn any_serving(&self) -> Option<Serving> {
+        let all = self.serving.lock();
+        let first = self.draw(..all.len() as u64) as usize;
+        all.iter().cycle().skip(first).take(all.len()).flatten().next().cloned()
+    }
+
+    pub fn note(&self, event: Event) {
+        let (now, mut events) = (self.now(), self.events.lock());
+        // Tokio wakes those who share one answer in an order of its own choosing.
+        let is_after = |(at, earlier): &&(Millis, Event)| match (earlier, &event) {
+            (Event::Answered(earlier, _), Event::Answered(tag, _)) => *at == now && earlier > tag,
+            _ => false,
+        };
+        let place = events.len() - events.iter().rev().take_while(is_after).count();
+        events.insert(place, (now, event));
+    }
+
+    pub fn take_events(&self) -> Vec<(Millis, Event)> {
+        std::mem::take(&mut self.events.lock())
+    }
+}
