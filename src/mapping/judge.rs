@@ -193,7 +193,7 @@ impl<'a> Judge<'a> {
     }
 
     /// The reply cannot tell items with one key apart, so all get the least final of their verdicts.
-    /// Each different content takes a row of its own, or it counts as unmentioned.
+    /// If they differ, each takes a row of its own, since two rows may be for two that are equal.
     fn share_among_twins(
         &self,
         mentions: &mut Mentions,
@@ -205,12 +205,12 @@ impl<'a> Judge<'a> {
         let mut contents: Vec<_> =
             members.iter().map(|&(at, first)| (first, self.items.prints[at].content)).collect();
         contents.sort_unstable();
-        contents.dedup();
-        for (first, _) in contents {
-            match (mentions.twins.get_mut(&first), unmentioned) {
-                (Some((decision, 0)), Some(unmentioned)) => decision.lower_to(unmentioned),
-                (Some((_, rows)), _) => *rows = rows.saturating_sub(1),
-                (None, _) => {}
+        for twins in contents.chunk_by(|a, b| a.0 == b.0) {
+            let differ = twins.first() != twins.last();
+            if let Some((decision, rows)) = mentions.twins.get_mut(&twins[0].0)
+                && let Some(unmentioned) = unmentioned.filter(|_| differ && *rows < twins.len())
+            {
+                decision.lower_to(unmentioned);
             }
         }
         for (position, first) in members {

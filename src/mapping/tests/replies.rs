@@ -222,6 +222,16 @@ fn items_with_one_key_share_the_less_final_verdict() {
 }
 
 #[test]
+fn rows_for_equal_items_do_not_vouch_for_another_with_their_key() {
+    let mapping = mapping("{items: args.0.*, key: item.id}", LISTS);
+    let call = call(json!([[{"id": "a", "n": 1}, {"id": "a", "n": 1}, {"id": "a", "n": 2}]]));
+    for (rows, expected) in [(2, "BBB"), (3, "SSS")] {
+        let reply = returned(json!({"done": vec!["a"; rows], "failed": {}}));
+        assert_eq!(outcome(&mapping, &call, &reply), expected);
+    }
+}
+
+#[test]
 fn an_exception_that_no_rule_names_is_an_error_with_its_message() {
     let named = "{read_if: {thrown.code: 7}, unmentioned: BLOCKED}";
     for reply in [LISTS.to_owned(), format!("{LISTS}\non_throw: {named}")] {
