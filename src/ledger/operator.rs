@@ -124,4 +124,6 @@ impl Batch {
 fn override_newer(item: &mut Item, last_batch: BatchNumber) {
     item.newer = Newer::default();
     item.later_than = Some(last_batch);
+    // What is forgotten here may have come from a batch after that one.
+    item.uncompared = true;
 }

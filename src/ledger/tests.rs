@@ -206,6 +206,20 @@ fn retrying_an_overtaken_item_overrides_only_what_was_there() {
 }
 
 #[test]
+fn a_whole_retry_does_not_override_what_came_after_it_began() {
+    let rules = Rules { mode: Mode::Whole, ..rules() };
+    let later: &[Option<&[_]>] = &[Some(&[(9, 0)]), Some(&[(1, 7)])];
+    let mut batch = answered("BE", true, &rules);
+    compared(&mut batch, &[], &rules);
+    batch.begin_resend(&[0], LEASE, &rules);
+    assert_eq!(compared(&mut batch, later, &rules), ["SENDING", "overtaken"]);
+    batch.act(Act::Retry { last_batch: 2 }, &[1], 0, &rules);
+    batch.finish_send(&reply("SS", false), 0, 0.0, &rules);
+    assert!(batch.next_to_send(&rules).is_empty(), "leased before it was compared");
+    assert_eq!(compared(&mut batch, later, &rules), ["SUCCESS", "overtaken"]);
+}
+
+#[test]
 fn news_of_a_later_item_waits_for_the_send_to_end() {
     let rules = rules();
     let mut batch = answered("BB", true, &rules);
