@@ -2,7 +2,7 @@
 
 use backorder::ledger::{Mode, OnNewer};
 
-use crate::scenario::{Answers, Scenario};
+use crate::scenario::{Answers, Policy, Scenario};
 
 macro_rules! faults {
     ($($(#[$doc:meta])* $name:ident = $odds:literal,)+) => {
@@ -18,10 +18,10 @@ macro_rules! faults {
 }
 
 faults! {
-    Crash = 0.004,
-    Freeze = 0.004,
+    Crash = 0.008,
+    Freeze = 0.008,
     /// A drain, and a new process.
-    Restart = 0.1,
+    Restart = 0.07,
     Reload = 0.15,
 
     SlowStore = 0.03,
@@ -34,7 +34,7 @@ faults! {
     BelatedWrite = 0.03,
 
     /// B takes no connection for a while.
-    Outage = 0.04,
+    Outage = 0.05,
     LostCall = 0.05,
     LostReply = 0.06,
     /// After A has given up, or after the proxy has.
@@ -44,7 +44,7 @@ faults! {
     /// An exception for each call that holds a certain key.
     Poison = 0.7,
     UnreadableReply = 0.06,
-    ForgottenItem = 0.25,
+    ForgottenItem = 0.3,
     BusyItem = 0.1,
     FailedItem = 0.08,
     RejectedItem = 0.06,
@@ -74,7 +74,7 @@ pub enum Plant {
 
 impl Plant {
     pub fn suits(self, scenario: &Scenario) -> bool {
-        let Scenario { mode, on_newer, answers, .. } = *scenario;
+        let Scenario { policy: Policy { mode, on_newer }, answers, .. } = *scenario;
         match self {
             Self::TakesNonsenseForSuccess => scenario.odds(Fault::UnreadableReply) > 0.1,
             Self::ResendsWhole => mode == Mode::Subset && answers == Answers::Provider,

@@ -18,6 +18,12 @@ pub enum Answers {
     Ordered,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub mode: Mode,
+    pub on_newer: OnNewer,
+}
+
 #[derive(Clone, Debug)]
 pub struct Scenario {
     pub replicas: usize,
@@ -34,8 +40,9 @@ pub struct Scenario {
     /// B is away for as long as the faults last, while many calls come.
     pub crowded: bool,
 
-    pub mode: Mode,
-    pub on_newer: OnNewer,
+    pub policy: Policy,
+    /// Processes that start before that time have this one. A rolling restart follows.
+    pub earlier_policy: Option<(Millis, Policy)>,
     pub answers: Answers,
     pub dedupe: bool,
     pub calls_back: bool,
@@ -57,17 +64,25 @@ pub fn pick<T: Copy>(rng: &mut Rng, among: &[T]) -> T {
     among[rng.usize(..among.len())]
 }
 
-impl Scenario {
-    pub fn of(seed: u64) -> Self {
+impl Policy {
+    fn any(rng: &mut Rng, answers: Answers) -> Self {
         use {Answers::*, Mode::*, OnNewer::*};
-        let rng = &mut Rng::with_seed(xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes()));
-        let (replicas, faults_until) = (rng.usize(1..=3), pick(rng, &[1500, 3000, 6000, 10_000]));
-        let answers = pick(rng, &[Provider, Provider, Provider, Merged, Accepted, Ordered]);
         let mode = match answers {
             Provider => pick(rng, &[Subset, Subset, Subset, Whole, Whole, Never]),
             Merged | Accepted => pick(rng, &[Subset, Subset, Whole]),
             Ordered => Subset,
         };
+        Self { mode, on_newer: pick(rng, &[Park, Park, Park, Supersede, Supersede, KeepBoth]) }
+    }
+}
+
+impl Scenario {
+    pub fn of(seed: u64) -> Self {
+        use Answers::*;
+        let rng = &mut Rng::with_seed(xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes()));
+        let (replicas, faults_until) = (rng.usize(1..=3), pick(rng, &[1500, 3000, 6000, 10_000]));
+        let answers = pick(rng, &[Provider, Provider, Provider, Merged, Accepted, Ordered]);
+        let (policy, earlier) = (Policy::any(rng, answers), Policy::any(rng, answers));
         // Each seed leaves some faults out, since one that is always there can hide another.
         let odds = Fault::ODDS.iter().map(|odds| odds * pick(rng, &[0.0, 0.0, 1.0, 1.0, 2.5]));
         let (odds, crowded) = (odds.collect(), seed % CROWDED_EVERY == CROWDED_EVERY - 1);
@@ -77,12 +92,12 @@ impl Scenario {
             store_latency: pick(rng, &[1, 3, 15, 50]),
             faults_until,
             odds,
-            calls: if crowded { 300 } else { rng.usize(4..=16) },
+            calls: if crowded { 300 } else { rng.usize(4..=24) },
             keys: if crowded { 5000 } else { pick(rng, &[2, 4, 8, 20]) },
-            actions: pick(rng, &[0, 3, 8, 16]),
+            actions: pick(rng, &[0, 4, 12, 24]),
             crowded,
-            mode,
-            on_newer: pick(rng, &[Park, Park, Park, Supersede, Supersede, KeepBoth]),
+            policy,
+            earlier_policy: (rng.u8(..5) == 0).then(|| (rng.u64(1..faults_until), earlier)),
             answers,
             dedupe: rng.u8(..4) == 0,
             calls_back: rng.u8(..4) == 0,
@@ -101,6 +116,10 @@ impl Scenario {
 
     pub fn odds(&self, fault: Fault) -> f64 {
         self.odds[fault as usize]
+    }
+
+    pub fn policy_at(&self, now: Millis) -> Policy {
+        self.earlier_policy.filter(|(until, _)| now < *until).map_or(self.policy, |it| it.1)
     }
 
     pub fn accepts(&self) -> bool {

@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use crate::faults::Fault;
 use crate::orders::{Call, Key, Tag, Word};
-use crate::scenario::Scenario;
+use crate::scenario::{Policy, Scenario};
 
 pub type ProcessId = usize;
 pub type Place = (BatchNumber, usize);
@@ -25,6 +25,8 @@ pub enum Event {
     Injected(Fault),
     /// A process, or a request to the store, stands still until then.
     Stalled(Millis),
+    /// Processes are numbered in this order.
+    Started(Policy),
     Died(ProcessId),
 
     Called(Message),

@@ -28,7 +28,7 @@ pub fn check(past: &Past, event: &Event) -> Finding {
 fn check_end(past: &Past, place: Place, order: Order, item: ItemState) -> Finding {
     let is_at_rest = match item.status {
         Status::Sending => false,
-        Status::Blocked if past.scenario.mode == Mode::Never => item.notified,
+        Status::Blocked if past.policies.iter().any(|it| it.mode == Mode::Never) => item.notified,
         Status::Blocked => past.is_in_order(place) && past.open_ahead_of(place).is_some(),
         Status::Error => item.notified,
         _ => true,

@@ -59,10 +59,10 @@ fn has_successor(past: &Past, write: &Write, turn: &Turn) -> bool {
     let was_rejected = turn.from.cause == Some(Cause::Rejected)
         || (turn.from.status == Status::Sending || past.is_by(Action::Rejudge, write, turn))
             && words.any(|it| it.1.key == turn.order.key && it.2 == Word::Rejected);
-    let any_content = was_rejected || past.scenario.on_newer == OnNewer::Supersede;
+    let any_content = was_rejected || past.policies[write.process].on_newer == OnNewer::Supersede;
     let places = turn.order.key.and_then(|key| past.places.get(&key)).into_iter().flatten();
     let mut later = places.filter(|later| **later > turn.place);
-    past.scenario.mode != Mode::Never
+    past.policies[write.process].mode != Mode::Never
         && !past.is_in_order(turn.place)
         && later.any(|later| any_content || past.content(*later) == past.content(turn.place))
 }

@@ -13,11 +13,12 @@ pub fn check(past: &Past, event: &Event) -> Finding {
     if past.new_lease(write).is_none() {
         return Ok(());
     }
-    let (scenario, is_whole) = (past.scenario, past.scenario.mode == Mode::Whole);
+    let policy = past.policies[write.process];
+    let is_whole = policy.mode == Mode::Whole;
     for turn in past.turns(write).iter().filter(|it| is_whole || it.to.status == Status::Sending) {
         if !past.is_in_order(turn.place) {
-            if scenario.mode != Mode::Never && scenario.on_newer != OnNewer::KeepBoth {
-                check_newest(past, turn)?;
+            if policy.mode != Mode::Never && policy.on_newer != OnNewer::KeepBoth {
+                check_newest(past, turn, is_whole)?;
             }
         } else if let Some(ahead) = past.open_ahead_of(turn.place) {
             bail!("{:?} goes while {ahead:?} is open", turn.place);
@@ -26,12 +27,11 @@ pub fn check(past: &Past, event: &Event) -> Finding {
     Ok(())
 }
 
-fn check_newest(past: &Past, &Turn { place, order, .. }: &Turn) -> Finding {
+fn check_newest(past: &Past, &Turn { place, order, .. }: &Turn, is_whole: bool) -> Finding {
     let newest = order.key.and_then(|key| past.places.get(&key)?.last());
     let (Some(&newest), batch) = (newest, &past.batches[&place.0]) else { return Ok(()) };
     // A whole call keeps the order of its own items.
-    let travels_along =
-        past.scenario.mode == Mode::Whole && newest.0 == batch.state.replay_of.unwrap_or(place.0);
+    let travels_along = is_whole && newest.0 == batch.state.replay_of.unwrap_or(place.0);
     let is_overridden = newest.0 <= batch.marks[place.1].overrides;
     let is_harmless = past.content(newest) == past.content(place) || travels_along;
     ensure!(is_harmless || is_overridden, "{place:?}, {order:?}, is leased after {newest:?}");

@@ -57,10 +57,9 @@ fn check_lease(past: &Past, write: &Write) -> Finding {
             ensure!(is_new && from.status == Status::Blocked, "{place:?} is resent as {from:?}");
             let is_asked_for =
                 batch.marks[place.1].released_after.is_some() || batch.state.replay_of.is_some();
-            ensure!(
-                past.scenario.mode != Mode::Never || is_asked_for,
-                "{place:?} is resent unasked"
-            );
+            let by = [write.process, past.tries[batch.call.tag].message.process];
+            let only_watches = by.iter().any(|it| past.policies[*it].mode == Mode::Never);
+            ensure!(is_asked_for || !only_watches, "{place:?} is resent unasked");
         }
         if from.status == Status::Error && to.status == Status::Blocked {
             let by = |action| past.is_by(action, write, &turn);

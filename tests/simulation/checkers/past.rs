@@ -7,7 +7,7 @@ use backorder::ledger::{BatchNumber, Cause, Lease, Mode, Status};
 use backorder::units::Millis;
 
 use crate::orders::{Call, Key, Order, Tag, Word};
-use crate::scenario::{Answers, Scenario};
+use crate::scenario::{Answers, Policy, Scenario};
 use crate::trace::{
     Answer, Deadline, Deed, Event, Heard, ItemState, Message, Place, ProcessId, State, Write,
 };
@@ -16,6 +16,8 @@ pub struct Past<'a> {
     pub scenario: &'a Scenario,
     pub now: Millis,
     pub stalled_until: Millis,
+    /// By process.
+    pub policies: Vec<Policy>,
     pub dead: BTreeSet<ProcessId>,
     /// By tag.
     pub tries: Vec<Try<'a>>,
@@ -87,11 +89,12 @@ pub struct Turn {
 impl<'a> Past<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
         let (now, stalled_until, dead, tries, batches, places, sends, actions) = Default::default();
-        let (alerted, alerted_unnamed, called_back) = Default::default();
+        let (policies, alerted, alerted_unnamed, called_back) = Default::default();
         Self {
             scenario,
             now,
             stalled_until,
+            policies,
             dead,
             tries,
             batches,
@@ -107,6 +110,7 @@ impl<'a> Past<'a> {
     pub fn add(&mut self, event: &'a Event) {
         match event {
             Event::Stalled(until) => self.stalled_until = self.stalled_until.max(*until),
+            Event::Started(policy) => self.policies.push(*policy),
             Event::Died(process) => _ = self.dead.insert(*process),
             Event::Called(message) => {
                 let at = self.now;
@@ -149,7 +153,7 @@ impl<'a> Past<'a> {
             self.batches.insert(write.batch, batch);
         }
         self.add_marks(write);
-        let is_whole = self.scenario.mode == Mode::Whole;
+        let is_whole = self.policies[write.process].mode == Mode::Whole;
         let Some(batch) = self.batches.get_mut(&write.batch) else { return };
         (batch.removed, batch.bytes) = (write.state.is_none(), write.bytes);
         batch.state = write.state.as_ref().unwrap_or(batch.state);
@@ -182,7 +186,7 @@ impl<'a> Past<'a> {
                 && turn.from.cause == Some(Cause::Overtaken)
             {
                 marks.overrides = last_batch;
-                if self.scenario.mode == Mode::Whole {
+                if self.policies[write.process].mode == Mode::Whole {
                     batch.marks.iter_mut().for_each(|marks| marks.overrides = last_batch);
                 }
             }

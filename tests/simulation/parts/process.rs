@@ -9,6 +9,7 @@ use backorder::units::Millis;
 use tokio_util::sync::CancellationToken;
 
 use crate::faults::Fault;
+use crate::scenario::Policy;
 use crate::trace::{Event, ProcessId};
 use crate::world::{World, next, wait};
 
@@ -18,6 +19,7 @@ const SKEW_MAX: Millis = 50;
 pub struct Process {
     pub id: ProcessId,
     pub world: Arc<World>,
+    pub policy: Policy,
     pub skew: Millis,
     pub died: CancellationToken,
     frozen_until: AtomicU64,
@@ -26,8 +28,11 @@ pub struct Process {
 impl Process {
     pub fn start(world: &Arc<World>) -> Arc<Self> {
         let id = next(&mut world.facts().processes);
+        let policy = world.scenario.policy_at(world.now());
+        world.note(Event::Started(policy));
         Arc::new(Self {
             id,
+            policy,
             world: world.clone(),
             skew: if world.scenario.shared { world.draw(..=SKEW_MAX) } else { 0 },
             died: CancellationToken::new(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use backorder::call::{Answer, Failure, FailureKind};
 use backorder::upstream::Carrier;
-use backorder_codec::dubbo::{self, HESSIAN2, status};
+use backorder_codec::dubbo::{self, HESSIAN2};
 use backorder_codec::{Reply, Request};
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
@@ -17,27 +17,39 @@ use crate::trace::{Event, Heard, Message, Wire};
 use crate::world::{World, next, wait};
 
 const POISON: Key = 1;
+const THREAD_POOL_EXHAUSTED: u8 = 100;
 
 pub struct Provider(pub Arc<Process>);
+
+/// Notes how a send has ended, also when a drain drops it.
+struct Ending<'a>(&'a World, Option<Event>);
+
+impl Drop for Ending<'_> {
+    fn drop(&mut self) {
+        self.0.note(self.1.take().unwrap());
+    }
+}
 
 #[async_trait]
 impl Carrier for Provider {
     async fn carry(&self, request: &Request, deadline: Instant) -> Answer {
         let (process, world, call) = (&self.0, &*self.0.world, Call::decode(request));
+        let mut ending = Ending(world, Some(Event::Hindered(call.tag)));
         process.step(1.0).await;
         if world.strikes(Fault::Outage) {
-            let until = (world.now() + world.draw(..3000)).min(world.scenario.faults_until);
+            let until = (world.now() + world.draw(..=world.pick(&[500, 8000])))
+                .min(world.scenario.faults_until);
             let mut facts = world.facts();
             facts.b_away_until = facts.b_away_until.max(until);
         }
         if Instant::now() >= deadline || world.now() < world.facts().b_away_until {
-            world.note(Event::Hindered(call.tag));
             return Err(Failure::not_sent("no connection"));
         }
 
         let (id, wire) = (next(&mut world.facts().sends), Wire(request.to_stored()));
         let message = Message { process: process.id, call: call.clone(), wire };
         world.note(Event::Sent(message, world.time_of(deadline)));
+        ending.1 = Some(Event::Heard(id, None));
         let (reply, words) = serve(world, id, &call.orders);
         let late = world.strikes(Fault::LateReply);
         let took = world.draw(1..=if late { 2 * world.scenario.timeout } else { 40 });
@@ -53,11 +65,10 @@ impl Carrier for Provider {
         };
         process.step(1.0).await;
         if let Some(failure) = failure {
-            world.note(Event::Heard(id, None));
             return Err(failure);
         }
         let (is_nonsense, reply) = (words.is_none(), Reply::Dubbo(reply));
-        world.note(Event::Heard(id, Some(Heard { wire: Wire(reply.to_stored()), words })));
+        ending.1 = Some(Event::Heard(id, Some(Heard { wire: Wire(reply.to_stored()), words })));
         if is_nonsense && world.plant == Some(Plant::TakesNonsenseForSuccess) {
             let all_done = result(id, &call.orders, &vec![Word::Done; call.orders.len()]);
             return Ok(dubbo::Reply::from_json(&all_done).unwrap().into());
@@ -69,7 +80,7 @@ impl Carrier for Provider {
 /// The reply, and what it says of each order if it is a result that can be read.
 fn serve(world: &World, id: usize, orders: &[Order]) -> (dubbo::Reply, Option<Vec<Word>>) {
     if world.strikes(Fault::FrameworkError) {
-        let busy = dubbo::Reply::error(HESSIAN2, status::SERVER_THREADPOOL_EXHAUSTED, "busy");
+        let busy = dubbo::Reply::error(HESSIAN2, THREAD_POOL_EXHAUSTED, "busy");
         return (busy, None);
     }
     let is_poisoned = orders.iter().any(|order| order.key == Some(POISON));
@@ -80,20 +91,14 @@ fn serve(world: &World, id: usize, orders: &[Order]) -> (dubbo::Reply, Option<Ve
     if world.strikes(Fault::UnreadableReply) {
         return (nonsense(world, id, orders), None);
     }
-    let mut words: Vec<Word> = Vec::new();
-    for order in orders {
-        // A reply that gives one key two verdicts could not be read.
-        let mut twins = orders.iter().zip(&words).filter(|(it, _)| it.key == order.key);
-        let said = twins.find_map(|(_, word)| (*word != Word::Nothing).then_some(*word));
-        let faults = [
-            (Fault::BusyItem, Word::Busy),
-            (Fault::FailedItem, Word::Failed),
-            (Fault::RejectedItem, Word::Rejected),
-        ];
-        let fresh = || faults.iter().find(|it| world.strikes(it.0)).map_or(Word::Done, |it| it.1);
-        let is_forgotten = world.strikes(Fault::ForgottenItem);
-        words.push(if is_forgotten { Word::Nothing } else { said.unwrap_or_else(fresh) });
-    }
+    let faults = [
+        (Fault::ForgottenItem, Word::Nothing),
+        (Fault::BusyItem, Word::Busy),
+        (Fault::FailedItem, Word::Failed),
+        (Fault::RejectedItem, Word::Rejected),
+    ];
+    let word = |_| faults.iter().find(|it| world.strikes(it.0)).map_or(Word::Done, |it| it.1);
+    let words: Vec<_> = orders.iter().map(word).collect();
     (dubbo::Reply::from_json(&result(id, orders, &words)).unwrap(), Some(words))
 }
 

@@ -73,6 +73,14 @@ impl Replicas {
                 self.reload_all();
             }
         };
+        let rolling = async {
+            let Some((until, _)) = world.scenario.earlier_policy else { return };
+            wait(until).await;
+            for replica in &self.0 {
+                _ = replica.send(Signal::Stop);
+                wait(world.draw(1..1000)).await;
+            }
+        };
         let signalling = async {
             while world.now() < world.scenario.faults_until {
                 wait(world.draw(1..1000)).await;
@@ -84,7 +92,7 @@ impl Replicas {
                 }
             }
         };
-        tokio::join!(biased; correcting, signalling);
+        tokio::join!(biased; correcting, rolling, signalling);
     }
 }
 

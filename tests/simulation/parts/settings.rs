@@ -51,13 +51,13 @@ pub fn route(process: &Arc<Process>) -> RouteSettings {
             mode: if world.plant == Some(Plant::ResendsWhole) {
                 Mode::Whole
             } else {
-                scenario.mode
+                process.policy.mode
             },
             backoff: Backoff { first: Period(scenario.first_backoff), max: Period(1000) },
             max_attempts: scenario.max_attempts,
             alert_after: 3,
             clear: Clear::default(),
-            on_newer: scenario.on_newer,
+            on_newer: process.policy.on_newer,
             ordered,
             calls_back: scenario.calls_back,
         },

@@ -18,7 +18,7 @@ use crate::world::{World, wait};
 /// What the store's clock shows when a run begins.
 const EPOCH: Millis = 1_800_000_000_000;
 /// Most reads find nothing to do, so faults are spent on them more sparingly.
-const READ_SHARE: f64 = 0.15;
+const READ_SHARE: f64 = 0.1;
 
 pub struct StoreLink(pub Arc<Process>);
 
