@@ -133,7 +133,9 @@ impl Batch {
         let counts = reached_b && !lease.probe && !spared;
 
         let in_time = self.origin.awaited_until.is_none_or(|until| now <= until);
-        let a_hears = self.due.is_none() && !self.origin.accepted && in_time;
+        // A held call is answered later, and a crash may come first.
+        let is_held = self.origin.held_until > 0 && result.blocks_any();
+        let a_hears = self.due.is_none() && !self.origin.accepted && in_time && !is_held;
         let sent = self.positions(|item| item.sending);
         let hurried = self.take_verdicts(result, counts, spared, rules);
 
