@@ -103,6 +103,7 @@ impl Scheduler {
     /// The items to resend by `now`, under today's rules, which may not be those of the last send.
     async fn choose(&self, loaded: &mut Loaded, now: Millis) -> Result<Vec<Position>, StoreError> {
         let (route, rules) = (&self.route, self.route.rules());
+        loaded.batch.compare_with_itself(loaded.number, &loaded.prints, rules);
         loaded.batch.apply_rules(route.now(), rules);
         let chosen = if loaded.batch.due().is_none_or(|due| due > now) {
             Vec::new()

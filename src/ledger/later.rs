@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use foldhash::fast::RandomState;
 
 use super::item::{Newer, Watching};
-use super::{Batch, BatchNumber, Mode, Prints, Rules};
+use super::{Batch, BatchNumber, Item, Mode, Prints, Rules};
 use crate::item::{Position, Print};
 use crate::units::Millis;
 
@@ -52,9 +52,12 @@ impl LaterItems {
             return;
         };
         // A replay repeats old content, so it is newer than nothing.
-        if prints.is_replay() {
-            return;
+        if !prints.is_replay() {
+            self.take_in(number, prints);
         }
+    }
+
+    fn take_in(&mut self, number: BatchNumber, prints: &Prints) {
         for (position, print) in (0..).zip(prints.iter()) {
             let place = (number, position);
             if let Some(latest) = self.by_identity.get_mut(&print.identity) {
@@ -83,6 +86,25 @@ impl LaterItems {
 }
 
 impl Batch {
+    /// Call it before a resend, and then apply the rules. A batch that was compared or replayed under
+    /// `mode: whole` was not compared with itself, and the mode may have changed since.
+    pub fn compare_with_itself(&mut self, number: BatchNumber, prints: &Prints, rules: &Rules) {
+        if rules.mode != Mode::Subset {
+            return;
+        }
+        let is_concerned = |item: &Item| {
+            let is_overridden = item.later_than.is_some_and(|last| last >= number);
+            item.watching != Watching::Nothing && !is_overridden
+        };
+        let mut own = LaterItems::default();
+        let concerned = self.items.iter().zip(prints.iter()).filter(|(item, _)| is_concerned(item));
+        concerned.for_each(|(_, print)| own.ask(print));
+        own.take_in(number, prints);
+        for ((position, item), print) in (0..).zip(&mut self.items).zip(prints.iter()) {
+            item.newer.other |= is_concerned(item) && own.after((number, position), print).other;
+        }
+    }
+
     /// Takes in what `later` found. The batch must not have changed since it was asked for.
     pub fn compare(
         &mut self,

@@ -220,6 +220,34 @@ fn a_whole_retry_does_not_override_what_came_after_it_began() {
 }
 
 #[test]
+fn a_batch_from_mode_whole_does_not_overwrite_itself_under_subset() {
+    let (whole, own) = (Rules { mode: Mode::Whole, ..rules() }, prints(&[(1, 0), (1, 7)]));
+    let mut batch = answered("BS", true, &whole);
+    let mut found = LaterItems::default();
+    found.ask_for(1, &batch, &own);
+    found.see(1, Some(&own));
+    batch.compare(1, &own, &found, 0, &whole);
+    for (rules, expected) in [(whole, &[0][..]), (rules(), &[])] {
+        batch.compare_with_itself(1, &own, &rules);
+        batch.apply_rules(0, &rules);
+        assert_eq!(batch.next_to_send(&rules), expected);
+    }
+    assert_eq!(batch.items()[0].cause(), Some(Cause::Overtaken));
+}
+
+#[test]
+fn a_held_call_owes_its_callbacks_until_it_is_answered() {
+    let rules = Rules { calls_back: true, ..rules() };
+    let origin = Origin { read_by: Some(1), held_until: 500, ..Origin::default() };
+    let mut batch = Batch::new(origin, 2, 100);
+    batch.begin_first_send(LEASE, &rules);
+    batch.finish_send(&reply("SB", false), 0, 0.0, &rules);
+    assert_eq!(batch.positions(Item::has_news_for_a), [0]);
+    batch.answered_as(batch.clone().items());
+    assert!(!batch.items()[0].has_news_for_a());
+}
+
+#[test]
 fn news_of_a_later_item_waits_for_the_send_to_end() {
     let rules = rules();
     let mut batch = answered("BB", true, &rules);
