@@ -80,7 +80,7 @@ impl Scenario {
     pub fn of(seed: u64) -> Self {
         use Answers::*;
         let rng = &mut Rng::with_seed(xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes()));
-        let (replicas, faults_until) = (rng.usize(1..=3), pick(rng, &[1500, 3000, 6000, 10_000]));
+        let (replicas, faults_until) = (rng.usize(1..=3), pick(rng, &[1500, 3000, 6000, 12_000]));
         let answers = pick(rng, &[Provider, Provider, Provider, Merged, Accepted, Ordered]);
         let (policy, earlier) = (Policy::any(rng, answers), Policy::any(rng, answers));
         // Each seed leaves some faults out, since one that is always there can hide another.

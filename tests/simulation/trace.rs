@@ -27,6 +27,8 @@ pub enum Event {
     Stalled(Millis),
     /// Processes are numbered in this order.
     Started(Policy),
+    /// Its drain waits no longer for B.
+    GaveUp(ProcessId),
     Died(ProcessId),
 
     Called(Message),

@@ -61,7 +61,9 @@ fn has_successor(past: &Past, write: &Write, turn: &Turn) -> bool {
             && words.any(|it| it.1.key == turn.order.key && it.2 == Word::Rejected);
     let any_content = was_rejected || past.policies[write.process].on_newer == OnNewer::Supersede;
     let places = turn.order.key.and_then(|key| past.places.get(&key)).into_iter().flatten();
-    let mut later = places.filter(|later| **later > turn.place);
+    // A replay's content is as old as the call that it comes from.
+    let since = past.batches[&turn.place.0].state.replay_of.unwrap_or(turn.place.0);
+    let mut later = places.filter(|later| **later > (since, turn.place.1));
     past.policies[write.process].mode != Mode::Never
         && !past.is_in_order(turn.place)
         && later.any(|later| any_content || past.content(*later) == past.content(turn.place))

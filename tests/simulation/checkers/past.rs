@@ -110,6 +110,10 @@ impl<'a> Past<'a> {
     pub fn add(&mut self, event: &'a Event) {
         match event {
             Event::Stalled(until) => self.stalled_until = self.stalled_until.max(*until),
+            Event::GaveUp(process) => {
+                let its = self.tries.iter_mut().filter(|it| it.message.process == *process);
+                its.for_each(|tried| tried.hindered |= tried.answer.is_none());
+            }
             Event::Started(policy) => self.policies.push(*policy),
             Event::Died(process) => _ = self.dead.insert(*process),
             Event::Called(message) => {

@@ -37,7 +37,7 @@ impl Carrier for Provider {
         let mut ending = Ending(world, Some(Event::Hindered(call.tag)));
         process.step(1.0).await;
         if world.strikes(Fault::Outage) {
-            let until = (world.now() + world.draw(..=world.pick(&[500, 8000])))
+            let until = (world.now() + world.draw(..=world.pick(&[500, 20_000])))
                 .min(world.scenario.faults_until);
             let mut facts = world.facts();
             facts.b_away_until = facts.b_away_until.max(until);

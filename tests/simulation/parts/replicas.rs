@@ -14,6 +14,7 @@ use super::process::Process;
 use super::settings;
 use super::store::StoreLink;
 use crate::faults::Fault;
+use crate::trace::Event;
 use crate::world::{World, wait};
 
 const DRAIN_TIME: Duration = Duration::from_millis(500);
@@ -136,6 +137,7 @@ async fn serve(
     }
     world.serving.lock()[slot] = None;
     if timeout(DRAIN_TIME, delivery.stop(&mut chores)).await.is_err() {
+        world.note(Event::GaveUp(process.id));
         delivery.give_up_sends();
         _ = timeout(DRAIN_TIME, delivery.stop(&mut chores)).await;
     }
