@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::Route;
 use super::book::{Loaded, With};
-use crate::ledger::{BatchNumber, Event, Status};
+use crate::ledger::{BatchNumber, Event, JournalEntry, Status};
 use crate::mapping::{Exchange, Items};
 use crate::store::StoreError;
 use crate::units::{Millis, Period};
@@ -42,6 +42,13 @@ impl Hold {
     }
 }
 
+/// The batch as it was when its replies were merged.
+pub(super) struct Shown {
+    loaded: Loaded,
+    /// The reply has only B's words, so it does not show what an operator has decided.
+    acted_on: bool,
+}
+
 impl Route {
     /// The merged reply, and the batch as that reply shows it. None if A is to get the first answer.
     pub(super) async fn hold(
@@ -49,11 +56,13 @@ impl Route {
         number: BatchNumber,
         (call, items): (&Request, &Items<'_>),
         (until, grace): (Millis, Millis),
-    ) -> Option<(Reply, Loaded)> {
+    ) -> Option<(Reply, Shown)> {
         let merged = async {
             let Some(loaded) = self.wait_for_resends(number, until).await? else { return Ok(None) };
-            let reply = self.merge(&loaded, call, items).await?;
-            Ok::<_, StoreError>(reply.map(|reply| (reply, loaded)))
+            let journal = self.book.journal(&loaded).await?;
+            let acted_on = journal.iter().any(|entry| matches!(entry.event, Event::Acted { .. }));
+            let reply = self.merge(&loaded, journal, call, items);
+            Ok::<_, StoreError>(reply.map(|reply| (reply, Shown { loaded, acted_on })))
         };
         let patience = Duration::from_millis((until + grace).saturating_sub(self.now()));
         tokio::time::timeout(patience, merged).await.ok()?.ok()?
@@ -79,14 +88,15 @@ impl Route {
         }
     }
 
-    async fn merge(
+    fn merge(
         &self,
         loaded: &Loaded,
+        journal: Vec<JournalEntry>,
         call: &Request,
         items: &Items<'_>,
-    ) -> Result<Option<Reply>, StoreError> {
+    ) -> Option<Reply> {
         let mut sends = Vec::new();
-        for entry in self.book.journal(loaded).await? {
+        for entry in journal {
             let Event::Sent { reply: Some(reply), on_the_wire, patches } = entry.event else {
                 continue;
             };
@@ -103,22 +113,22 @@ impl Route {
         let exchanges: Vec<_> =
             exchanges.skip_while(|it| it.positions.len() < items.len()).collect();
         if exchanges.is_empty() {
-            return Ok(None);
+            return None;
         }
         let unmerged = |why: &_| tracing::warn!(route = self.name(), %why, "replies not merged");
-        Ok(items.merge(&exchanges).inspect_err(unmerged).ok())
+        items.merge(&exchanges).inspect_err(unmerged).ok()
     }
 
     /// Spares A the callbacks for what its answer has settled. If this fails, A merely gets them.
-    pub(super) async fn note_merged_answer(&self, shown: Loaded) {
-        let items = shown.batch.items().to_vec();
+    pub(super) async fn note_merged_answer(&self, Shown { loaded, acted_on }: Shown) {
+        let items = if acted_on { Vec::new() } else { loaded.batch.items().to_vec() };
         let note = |loaded: &mut Loaded| {
             loaded.batch.answered_as(&items);
             loaded.batch.apply_rules(self.now(), self.rules());
             Some((With::default(), ()))
         };
         if self.rules().calls_back {
-            _ = self.book.update(shown, note).await;
+            _ = self.book.update(loaded, note).await;
         }
     }
 }

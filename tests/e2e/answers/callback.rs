@@ -53,6 +53,22 @@ async fn an_accepted_call_settles_nothing_and_a_merged_one_all_that_it_shows() {
 }
 
 #[tokio::test]
+async fn a_hears_of_what_an_operator_resolved_while_its_call_was_held() {
+    let (b, webhook) = (MockB::start(), Webhook::start().await);
+    b.each(|_, _| Fate::Unmentioned);
+    let callback = format!("callback: {{webhook: {{url: '{}', secret: s}}}}", webhook.url());
+    let settings = format!("{callback}, answer: merged, hold: {{deadline: 60s}}");
+    let proxy = Proxy::before(b.address, &route(EAGER, &settings)).await;
+    let a = MockA::new(proxy.address);
+    let resolve = json!({"action": "resolve", "filter": {"key": "lost"}});
+    let resolving = async || proxy.act("orders", resolve.clone()).await["changed"].take();
+    let (answer, _) =
+        tokio::join!(a.push("lost"), eventually("a resolve", resolving, |it| *it == 1));
+    answer.unwrap();
+    eventually("the callback", async || told(&webhook), |told| *told == ["lost SUCCESS"]).await;
+}
+
+#[tokio::test]
 async fn java_gets_its_callback_though_the_proxy_was_killed_after_the_outcome() {
     let scenario = Scenario::new(Way::DEFAULT).await;
     // A takes its callbacks at an address where, until the kill, nobody listens.
