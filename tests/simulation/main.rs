@@ -17,7 +17,7 @@ use checkers::Checker;
 use faults::Plant;
 use tally::Tally;
 
-const SLICE: u64 = 48;
+const SLICE: u64 = 150;
 const FAILURES_SHOWN_MAX: usize = 20;
 
 fn setting(name: &str) -> Option<u64> {

@@ -37,8 +37,8 @@ pub struct Scenario {
     pub calls: usize,
     pub keys: u16,
     pub actions: usize,
-    /// B is away for as long as the faults last, while many calls come.
-    pub crowded: bool,
+    /// B is away from the start, for long enough that the breaker probes.
+    pub b_away_until: Millis,
 
     pub policy: Policy,
     /// Processes that start before that time have this one. A rolling restart follows.
@@ -85,7 +85,11 @@ impl Scenario {
         let (policy, earlier) = (Policy::any(rng, answers), Policy::any(rng, answers));
         // Each seed leaves some faults out, since one that is always there can hide another.
         let odds = Fault::ODDS.iter().map(|odds| odds * pick(rng, &[0.0, 0.0, 1.0, 1.0, 2.5]));
-        let (odds, crowded) = (odds.collect(), seed % CROWDED_EVERY == CROWDED_EVERY - 1);
+        let (mut odds, crowded) = (Vec::from_iter(odds), seed % CROWDED_EVERY == CROWDED_EVERY - 1);
+        let starts_wrong = rng.u8(..5) == 0;
+        if starts_wrong {
+            odds[Fault::ForgottenItem as usize] = 0.4;
+        }
         Self {
             replicas,
             shared: replicas > 1 || rng.bool(),
@@ -95,14 +99,14 @@ impl Scenario {
             calls: if crowded { 300 } else { rng.usize(4..=24) },
             keys: if crowded { 5000 } else { pick(rng, &[2, 4, 8, 20]) },
             actions: pick(rng, &[0, 4, 12, 24]),
-            crowded,
+            b_away_until: if crowded || rng.u8(..8) == 0 { faults_until } else { 0 },
             policy,
             earlier_policy: (rng.u8(..5) == 0).then(|| (rng.u64(1..faults_until), earlier)),
             answers,
             dedupe: rng.u8(..4) == 0,
             calls_back: rng.u8(..4) == 0,
             resends_on_throw: rng.bool(),
-            wrong_mapping_until: if rng.u8(..6) == 0 { rng.u64(1..faults_until) } else { 0 },
+            wrong_mapping_until: if starts_wrong { rng.u64(500..faults_until) } else { 0 },
             timeout: pick(rng, &[200, 1000]),
             first_backoff: pick(rng, &[10, 100, 500]),
             max_attempts: pick(rng, &[2, 4, 20]),
@@ -110,7 +114,7 @@ impl Scenario {
             upstream_rate: (rng.u8(..6) == 0 && !crowded).then_some(30),
             backlog_bytes_max: pick(rng, &[2000, u64::MAX, u64::MAX, u64::MAX, u64::MAX]),
             history_keep: pick(rng, &[100, 1000, 3_600_000, 3_600_000]),
-            history_bytes_max: pick(rng, &[0, 2000, 1 << 40, 1 << 40]),
+            history_bytes_max: pick(rng, &[0, 2000, 2000, 1 << 40, 1 << 40]),
         }
     }
 

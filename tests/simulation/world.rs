@@ -56,7 +56,7 @@ impl World {
         let (scenario, mut rng) = (Scenario::of(seed), Rng::with_seed(seed));
         // The proxy draws its tokens, stamps and jitter from the thread's generator.
         fastrand::seed(rng.u64(..));
-        let b_away_until = if scenario.crowded { scenario.faults_until } else { 0 };
+        let b_away_until = scenario.b_away_until;
         Arc::new(Self {
             serving: Mutex::new(vec![None; scenario.replicas]),
             store: Mutex::new(Memory::new(plant)),

@@ -5,7 +5,7 @@
 use anyhow::ensure;
 use backorder::ledger::Status;
 
-use super::past::Turn;
+use super::questions::Turn;
 use super::{Finding, Past};
 use crate::trace::{Event, Write};
 

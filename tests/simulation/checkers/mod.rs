@@ -10,6 +10,7 @@ mod nothing_vanishes;
 mod old_never_overwrites_new;
 mod only_unsettled;
 mod past;
+mod questions;
 mod recorded_first;
 mod transparent;
 

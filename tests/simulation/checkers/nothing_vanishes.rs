@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use backorder::delivery::operations::Action;
 use backorder::ledger::{Cause, Counter, Mode, OnNewer, Status};
 
-use super::past::Turn;
+use super::questions::Turn;
 use super::{Finding, Past};
 use crate::orders::Word;
 use crate::trace::{Event, Write};

@@ -4,7 +4,7 @@
 use anyhow::{bail, ensure};
 use backorder::ledger::{Mode, OnNewer, Status};
 
-use super::past::Turn;
+use super::questions::Turn;
 use super::{Finding, Past};
 use crate::trace::Event;
 

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use backorder::delivery::operations::Action;
 use backorder::ledger::{Mode, Status};
 
-use super::past::Turn;
+use super::questions::Turn;
 use super::{Finding, Past};
 use crate::orders::{Order, Word};
 use crate::trace::{Deed, Event, Message, Write};

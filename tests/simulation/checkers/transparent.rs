@@ -49,7 +49,11 @@ fn check_answer(past: &Past, tag: Tag, answer: &Result<Answer, String>) -> Findi
             ensure!(is_bs, "A's reply to call {tag} is not B's");
         }
         Err(why) => {
-            ensure!(first_reply(past, own).is_none(), "B replied to call {tag}, but A got: {why}");
+            // The scheduler may have sent an accepted call whose record was never acknowledged.
+            ensure!(
+                is_made || first_reply(past, own).is_none(),
+                "B replied to call {tag}, but A got: {why}"
+            );
             let has_cause = past.answering_for(tag).any(|tried| could_not_pass(past, tried));
             ensure!(has_cause, "nothing stood in the way of call {tag}, but A got: {why}");
         }

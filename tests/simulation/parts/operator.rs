@@ -18,8 +18,11 @@ pub async fn work(world: &World) {
     };
     let rejudging = async {
         if scenario.wrong_mapping_until > 0 {
-            wait(scenario.wrong_mapping_until + world.draw(1..500)).await;
-            act(world, ActionRequest::new(Action::Rejudge, Filter::default()));
+            wait(scenario.wrong_mapping_until).await;
+            for _ in 0..2 {
+                wait(world.draw(1..500)).await;
+                act(world, ActionRequest::new(Action::Rejudge, Filter::default()));
+            }
         }
     };
     tokio::join!(biased; acting, rejudging);
