@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use super::Route;
 use super::book::{Loaded, With};
-use crate::ledger::{BatchNumber, Event, JournalEntry, Status};
+use crate::item::Judgement;
+use crate::ledger::{BatchNumber, Event, Status};
 use crate::mapping::{Exchange, Items};
 use crate::store::StoreError;
 use crate::units::{Millis, Period};
@@ -42,15 +43,14 @@ impl Hold {
     }
 }
 
-/// The batch as it was when its replies were merged.
+/// What a merged reply tells A. It cannot show an operator's decision, or an exception to a resend.
 pub(super) struct Shown {
     loaded: Loaded,
-    /// The reply has only B's words, so it does not show what an operator has decided.
-    acted_on: bool,
+    verdicts: Vec<Judgement>,
 }
 
 impl Route {
-    /// The merged reply, and the batch as that reply shows it. None if A is to get the first answer.
+    /// The merged reply, and what it shows. None if A is to get the first answer.
     pub(super) async fn hold(
         &self,
         number: BatchNumber,
@@ -59,10 +59,11 @@ impl Route {
     ) -> Option<(Reply, Shown)> {
         let merged = async {
             let Some(loaded) = self.wait_for_resends(number, until).await? else { return Ok(None) };
-            let journal = self.book.journal(&loaded).await?;
-            let acted_on = journal.iter().any(|entry| matches!(entry.event, Event::Acted { .. }));
-            let reply = self.merge(&loaded, journal, call, items);
-            Ok::<_, StoreError>(reply.map(|reply| (reply, Shown { loaded, acted_on })))
+            let reply = self.merge(&loaded, call, items).await?;
+            let judged = reply.as_ref().filter(|_| self.rules().calls_back);
+            let verdicts =
+                judged.and_then(|it| items.judge(it).ok()).map_or(Vec::new(), |it| it.items);
+            Ok::<_, StoreError>(reply.map(|reply| (reply, Shown { loaded, verdicts })))
         };
         let patience = Duration::from_millis((until + grace).saturating_sub(self.now()));
         tokio::time::timeout(patience, merged).await.ok()?.ok()?
@@ -88,15 +89,14 @@ impl Route {
         }
     }
 
-    fn merge(
+    async fn merge(
         &self,
         loaded: &Loaded,
-        journal: Vec<JournalEntry>,
         call: &Request,
         items: &Items<'_>,
-    ) -> Option<Reply> {
+    ) -> Result<Option<Reply>, StoreError> {
         let mut sends = Vec::new();
-        for entry in journal {
+        for entry in self.book.journal(loaded).await? {
             let Event::Sent { reply: Some(reply), on_the_wire, patches } = entry.event else {
                 continue;
             };
@@ -113,17 +113,16 @@ impl Route {
         let exchanges: Vec<_> =
             exchanges.skip_while(|it| it.positions.len() < items.len()).collect();
         if exchanges.is_empty() {
-            return None;
+            return Ok(None);
         }
         let unmerged = |why: &_| tracing::warn!(route = self.name(), %why, "replies not merged");
-        items.merge(&exchanges).inspect_err(unmerged).ok()
+        Ok(items.merge(&exchanges).inspect_err(unmerged).ok())
     }
 
     /// Spares A the callbacks for what its answer has settled. If this fails, A merely gets them.
-    pub(super) async fn note_merged_answer(&self, Shown { loaded, acted_on }: Shown) {
-        let items = if acted_on { Vec::new() } else { loaded.batch.items().to_vec() };
+    pub(super) async fn note_merged_answer(&self, Shown { loaded, verdicts }: Shown) {
         let note = |loaded: &mut Loaded| {
-            loaded.batch.answered_as(&items);
+            loaded.batch.answered_as(&verdicts);
             loaded.batch.apply_rules(self.now(), self.rules());
             Some((With::default(), ()))
         };

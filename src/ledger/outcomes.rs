@@ -1,8 +1,9 @@
 //! Which outcomes A has yet to hear by callback.
 
 use super::item::{Owed, Standing};
+use super::send::standing_for;
 use super::{Batch, Cause, Item, Status};
-use crate::item::Position;
+use crate::item::{Judgement, Position};
 
 impl Item {
     pub fn has_news_for_a(&self) -> bool {
@@ -21,11 +22,13 @@ impl Item {
 }
 
 impl Batch {
-    /// A has got one answer that covers the batch as it was in `shown`.
-    pub fn answered_as(&mut self, shown: &[Item]) {
+    /// A has got one answer with these verdicts. It is still owed whatever differs from them.
+    pub fn answered_as(&mut self, verdicts: &[Judgement]) {
         self.origin.held_until = 0;
-        for (item, _) in self.items.iter_mut().zip(shown).filter(|(_, it)| it.is_settled_by_b()) {
-            item.owed = Owed::Nothing;
+        for (item, shown) in self.items.iter_mut().zip(verdicts) {
+            if item.is_settled_by_b() && item.standing == standing_for(shown.verdict) {
+                item.owed = Owed::Nothing;
+            }
         }
     }
 
