@@ -62,10 +62,21 @@ impl Batch {
         self.patches.append(&mut patches);
     }
 
-    /// A batch that sends closed items again. They had no newer content up to `last_batch`.
-    pub fn replay(origin: Origin, len: usize, stored_bytes: u64, last_batch: BatchNumber) -> Self {
-        let item = Item { released: true, later_than: Some(last_batch), ..Item::default() };
-        Self { items: vec![item; len], ..Self::new(origin, 0, stored_bytes) }
+    /// A batch that sends closed items again. `stale` says of each whether it may have had newer
+    /// content up to `last_batch`, which matters if `keep_both` is changed before it goes.
+    pub fn replay(
+        origin: Origin,
+        stale: impl Iterator<Item = bool>,
+        stored_bytes: u64,
+        last_batch: BatchNumber,
+    ) -> Self {
+        let item = |unknown| Item {
+            released: true,
+            later_than: Some(last_batch),
+            newer: Newer { unknown, ..Newer::default() },
+            ..Item::default()
+        };
+        Self { items: stale.map(item).collect(), ..Self::new(origin, 0, stored_bytes) }
     }
 
     pub fn mark_replayed(&mut self, chosen: &[Position]) {

@@ -243,8 +243,21 @@ fn a_held_call_owes_its_callbacks_until_it_is_answered() {
     batch.begin_first_send(LEASE, &rules);
     batch.finish_send(&reply("SB", false), 0, 0.0, &rules);
     assert_eq!(batch.positions(Item::has_news_for_a), [0]);
-    batch.answered_as(batch.clone().items());
-    assert!(!batch.items()[0].has_news_for_a());
+    // An exception to the resend, which the merged reply does not show.
+    resend(&mut batch, &reply("E", true), &rules);
+    batch.answered_as(
+        &[Verdict::Success, Verdict::Blocked].map(|verdict| Judgement { verdict, reason: None }),
+    );
+    assert_eq!(batch.positions(Item::has_news_for_a), [1]);
+}
+
+#[test]
+fn a_replay_of_old_content_goes_only_while_both_are_kept() {
+    let origin = Origin { read_by: Some(1), keyed: true, ..Origin::default() };
+    let mut batch = Batch::replay(origin, [true, false].into_iter(), 100, 0);
+    let keep_both = Rules { on_newer: OnNewer::KeepBoth, ..rules() };
+    assert_eq!(compared(&mut batch, &[], &keep_both), ["BLOCKED", "BLOCKED"]);
+    assert_eq!(compared(&mut batch, &[], &rules()), ["overtaken", "BLOCKED"]);
 }
 
 #[test]

@@ -50,14 +50,14 @@ impl Acting<'_> {
                 prints.for_each(|print| _ = unmatched.remove(&print.key_hash()));
                 positions.retain(|&position| {
                     let place = Cursor { batch: loaded.number, position };
-                    let applies =
-                        self.applies_to(loaded, position) && !stale.items.contains(&place);
+                    let applies = self.applies_to(loaded, position)
+                        && !(stale.are_barred && stale.items.contains(&place));
                     takes(place, applies, &mut room, &mut report)
                 });
                 !positions.is_empty()
             });
             if is_replay {
-                self.replay(page, stale.last_batch, &mut report).await?;
+                self.replay(page, &stale, &mut report).await?;
             } else {
                 self.change(page, &selection, &mut report).await?;
             }

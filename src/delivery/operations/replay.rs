@@ -34,6 +34,8 @@ struct Replay {
 pub(super) struct Stale {
     pub items: HashSet<Cursor>,
     pub last_batch: BatchNumber,
+    /// Under `keep_both` they are replayed all the same.
+    pub are_barred: bool,
 }
 
 impl Acting<'_> {
@@ -49,8 +51,7 @@ impl Acting<'_> {
     pub(super) async fn stale_in(&self, page: &Selected) -> Result<Stale, OperationError> {
         let rules = self.route.rules();
         let (mut later, mut first) = (LaterItems::default(), BatchNumber::MAX);
-        let is_guarded =
-            |it: &&Loaded| it.batch.origin().keyed && rules.on_newer != OnNewer::KeepBoth;
+        let is_guarded = |it: &&Loaded| it.batch.origin().keyed;
         let guarded = || page.iter().map(|(loaded, _)| loaded).filter(is_guarded);
         for loaded in guarded() {
             loaded.prints.iter().for_each(|print| later.ask(print));
@@ -70,13 +71,13 @@ impl Acting<'_> {
             let stale = all.filter(|position| all_are_stale || is_stale(position));
             items.extend(stale.map(|position| Cursor { batch: loaded.number, position }));
         }
-        Ok(Stale { items, last_batch })
+        Ok(Stale { items, last_batch, are_barred: rules.on_newer != OnNewer::KeepBoth })
     }
 
     pub(super) async fn replay(
         &self,
         page: Selected,
-        last_batch: BatchNumber,
+        stale: &Stale,
         report: &mut ActionReport,
     ) -> Result<(), OperationError> {
         report.matched += page.iter().map(|(_, chosen)| chosen.len() as u64).sum::<u64>();
@@ -89,7 +90,7 @@ impl Acting<'_> {
             {
                 let Some(replay) = self.prepare(original, chosen).await? else { continue };
                 bytes += replay.call.size();
-                group.push(self.record(replay, last_batch));
+                group.push(self.record(replay, stale));
             }
             // Each goes to its end even if another fails, so that what was recorded is marked.
             for changed in join_all(group).await {
@@ -116,13 +117,15 @@ impl Acting<'_> {
         Ok(Some(Replay { original, chosen, kept, call }))
     }
 
-    async fn record(&self, replay: Replay, last_batch: BatchNumber) -> Result<u64, OperationError> {
+    async fn record(&self, replay: Replay, stale: &Stale) -> Result<u64, OperationError> {
         let (route, Replay { original, chosen, kept, call }) = (self.route, replay);
         let prints: Vec<_> = kept.iter().filter_map(|at| original.prints.get(*at)).collect();
         let (stored, prints) = (call.to_stored(), Prints::pack(&prints, true));
         let origin = Origin { replay_of: Some(place(&original, 0).0), ..route.origin() };
         let bytes = (stored.len() + prints.0.len()) as u64;
-        let mut batch = Batch::replay(origin, kept.len(), bytes, last_batch);
+        let is_stale =
+            |&position| stale.items.contains(&Cursor { batch: original.number, position });
+        let mut batch = Batch::replay(origin, kept.iter().map(is_stale), bytes, stale.last_batch);
         batch.apply_rules(route.now(), route.rules());
         // Recorded first: a crash in between lets a repeat replay twice, which B tolerates.
         route.book.record(batch, stored, prints, route.settings.backlog_bytes_max).await?;
