@@ -15,6 +15,8 @@ use crate::world::{World, wait};
 
 /// The longest that any stage of the calm is waited for. The checkers judge what is there then.
 const PATIENCE: Millis = 120_000;
+/// Under `order_by` the calls go one after another.
+const PATIENCE_FOR_EACH_CALL: Millis = 2000;
 const LOOK_INTERVAL: Millis = 100;
 
 thread_local!(static PANICKED: Cell<bool> = const { Cell::new(false) });
@@ -64,8 +66,8 @@ async fn play(world: &Arc<World>) {
     until(world, || world.store.lock().history_bytes() <= world.scenario.history_bytes_max).await;
     world.note(Event::Idled(requests));
 
-    // An ERROR that is discarded may let the BLOCKED items of its lane go, or leave them to be next.
-    for status in [Status::Error, Status::Blocked] {
+    // A change to a batch that was only watched brings it under the rules, and so may make an ERROR.
+    for status in [Status::Error, Status::Blocked, Status::Error] {
         let filter = Filter { status: Some(status), ..Filter::default() };
         operator::act(world, ActionRequest::new(Action::Discard, filter));
         until(world, || is_calm() && world.store.lock().is_at_rest()).await;
@@ -77,7 +79,7 @@ async fn play(world: &Arc<World>) {
 }
 
 async fn until(world: &World, holds: impl Fn() -> bool) {
-    let end = world.now() + PATIENCE;
+    let end = world.now() + PATIENCE + PATIENCE_FOR_EACH_CALL * world.scenario.calls as Millis;
     while !holds() && world.now() < end {
         wait(LOOK_INTERVAL).await;
     }

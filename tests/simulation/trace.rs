@@ -12,6 +12,8 @@ use crate::orders::{Call, Key, Tag, Word};
 use crate::scenario::{Policy, Scenario};
 
 pub type ProcessId = usize;
+/// A process, and one of its tasks.
+pub type Writer = (ProcessId, usize);
 pub type Place = (BatchNumber, usize);
 
 pub struct Trace {
@@ -71,6 +73,8 @@ pub struct Wire(pub Bytes);
 pub struct Message {
     /// The process that A called, or that called B or the store.
     pub process: ProcessId,
+    /// Tells a batch's send from that of its replay, which can be equal.
+    pub task: usize,
     pub call: Call,
     pub wire: Wire,
 }
@@ -92,6 +96,7 @@ pub struct Heard {
 #[derive(Debug)]
 pub struct Write {
     pub process: ProcessId,
+    pub task: usize,
     pub batch: BatchNumber,
     /// With the batch's first write.
     pub recorded: Option<Message>,

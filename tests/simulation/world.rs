@@ -1,5 +1,6 @@
 //! What the simulated parts share: the clock, the dice, the store and the trace.
 
+use std::collections::HashMap;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,6 +34,7 @@ pub struct Facts {
     pub sends: usize,
     pub actions: usize,
     pub store_requests: usize,
+    tasks: HashMap<tokio::task::Id, usize>,
     pub most_asked: usize,
     pub stalled_until: Millis,
     pub b_away_until: Millis,
@@ -79,6 +81,13 @@ impl World {
 
     pub fn facts(&self) -> MutexGuard<'_, Facts> {
         self.facts.lock()
+    }
+
+    /// Numbers the running task, by the same number in each run of a seed.
+    pub fn task(&self) -> usize {
+        let tasks = &mut self.facts().tasks;
+        let next = tasks.len();
+        *tasks.entry(tokio::task::id()).or_insert(next)
     }
 
     pub fn draw(&self, range: impl RangeBounds<u64>) -> u64 {

@@ -62,6 +62,7 @@ pub struct Marks {
 
 pub struct Held {
     pub process: ProcessId,
+    pub task: usize,
     pub lease: Lease,
     /// The positions that it was taken for.
     pub sending: Vec<usize>,
@@ -159,7 +160,14 @@ impl<'a> Past<'a> {
             let on_wire = all.clone().filter(|at| is_whole || is_sending(at));
             let due_on_wire = on_wire.map(|at| (at, batch.order_as_mended(at))).collect();
             let (process, sending) = (write.process, all.filter(is_sending).collect());
-            batch.leases.push(Held { process, lease, sending, due_on_wire, send: None });
+            batch.leases.push(Held {
+                process,
+                task: write.task,
+                lease,
+                sending,
+                due_on_wire,
+                send: None,
+            });
         }
     }
 

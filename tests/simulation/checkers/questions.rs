@@ -47,7 +47,7 @@ impl<'a> Past<'a> {
     /// The unused lease of that process which is for just these orders: its batch, and which one.
     pub fn lease_for(
         &self,
-        Message { process, call, .. }: &Message,
+        Message { process, task, call, .. }: &Message,
     ) -> Option<(BatchNumber, usize)> {
         let batches = self.batches.iter().filter(|(_, batch)| batch.call.tag == call.tag);
         let leases = batches.flat_map(|(number, batch)| {
@@ -57,7 +57,9 @@ impl<'a> Past<'a> {
             let orders = held.due_on_wire.iter().map(|(_, order)| order);
             held.process == *process && held.send.is_none() && orders.eq(&call.orders)
         });
-        fitting.max_by_key(|(.., held)| held.lease.until).map(|(number, nth, _)| (number, nth))
+        fitting
+            .max_by_key(|(.., held)| (held.task == *task, held.lease.until))
+            .map(|(number, nth, _)| (number, nth))
     }
 
     /// The lease that the write takes for a batch that is already recorded.

@@ -66,6 +66,7 @@ fn try_once(world: &Arc<World>, mut call: Call, patience: Millis) -> Arc<AtomicB
     let (tag, request, process) = (call.tag, call.encode(patience), serving.process.clone());
     world.note(Event::Called(Message {
         process: process.id,
+        task: world.task(),
         call,
         wire: Wire(request.to_stored()),
     }));

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use super::ROUTE;
 use crate::faults::Plant;
 use crate::orders::Call;
-use crate::trace::{Deed, Event, ItemState, Message, ProcessId, State, Wire, Write};
+use crate::trace::{Deed, Event, ItemState, Message, State, Wire, Write, Writer};
 
 pub struct Memory {
     pub routes: BTreeMap<String, Shelf>,
@@ -36,7 +36,7 @@ impl Memory {
     /// Returns the batch's number, and what there is to note.
     pub fn record(
         &mut self,
-        process: ProcessId,
+        writer: Writer,
         record: &Record,
     ) -> Result<(BatchNumber, Vec<Event>), StoreError> {
         let (plant, shelf) = (self.plant, self.routes.get_mut(ROUTE).unwrap());
@@ -54,13 +54,13 @@ impl Memory {
                 shelf.entries.extend(watchers.map(|it| (Index::Hit, Entry::at(it.1, batch))));
             }
         }
-        let wrote = shelf.write(process, batch, &record.writes, plant);
+        let wrote = shelf.write(writer, batch, &record.writes, plant);
         Ok((batch, Vec::from_iter(wrote.into_iter().chain([Event::Totals(shelf.totals)]))))
     }
 
     pub fn commit(
         &mut self,
-        process: ProcessId,
+        writer: Writer,
         route: &str,
         commit: &Commit,
     ) -> Result<Vec<Event>, StoreError> {
@@ -73,7 +73,7 @@ impl Memory {
             for &later in &change.hits_seen {
                 shelf.entries.remove(&(Index::Hit, Entry::at(change.batch, later)));
             }
-            events.extend(shelf.write(process, change.batch, &change.writes, plant));
+            events.extend(shelf.write(writer, change.batch, &change.writes, plant));
         }
         for note in &commit.notes {
             match &note.value {
@@ -144,7 +144,7 @@ impl Shelf {
 
     fn write(
         &mut self,
-        process: ProcessId,
+        writer: Writer,
         batch: BatchNumber,
         writes: &Writes,
         plant: Option<Plant>,
@@ -176,16 +176,17 @@ impl Shelf {
 
         let mut journal = writes.put.iter().filter(|(part, _)| matches!(part, Part::Journal(_)));
         let deed = journal.next().map(|(_, entry)| read_deed(entry));
-        let recorded = read_call(process, writes);
-        let wrote = Event::Wrote(Write { process, batch, recorded, state, deed, bytes });
+        let recorded = read_call(writer, writes);
+        let (process, task) = writer;
+        let wrote = Event::Wrote(Write { process, task, batch, recorded, state, deed, bytes });
         (!writes.put.is_empty() || !writes.delete.is_empty()).then_some(wrote)
     }
 }
 
-pub fn read_call(process: ProcessId, writes: &Writes) -> Option<Message> {
+pub fn read_call((process, task): Writer, writes: &Writes) -> Option<Message> {
     let (_, stored) = writes.put.iter().find(|(part, _)| *part == Part::Call)?;
     let call = Call::decode(&Request::from_stored(stored.clone()).unwrap());
-    Some(Message { process, call, wire: Wire(stored.clone()) })
+    Some(Message { process, task, call, wire: Wire(stored.clone()) })
 }
 
 fn read_state(stored: &[u8]) -> State {

@@ -47,7 +47,7 @@ impl Carrier for Provider {
         }
 
         let (id, wire) = (next(&mut world.facts().sends), Wire(request.to_stored()));
-        let message = Message { process: process.id, call: call.clone(), wire };
+        let message = Message { process: process.id, task: world.task(), call: call.clone(), wire };
         world.note(Event::Sent(message, world.time_of(deadline)));
         ending.1 = Some(Event::Heard(id, None));
         let (reply, words) = serve(world, id, &call.orders);

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use super::memory::{Memory, Shelf, read_call};
 use super::process::Process;
 use crate::faults::{Fault, Plant};
-use crate::trace::Event;
+use crate::trace::{Event, Writer};
 use crate::world::{World, wait};
 
 /// What the store's clock shows when a run begins.
@@ -35,6 +35,10 @@ fn apply<T>(world: &World, write: impl FnOnce(&mut Memory) -> Written<T>) -> Res
 }
 
 impl StoreLink {
+    fn writer(&self) -> Writer {
+        (self.0.id, self.0.world.task())
+    }
+
     /// One way between the process and the store.
     async fn travel(&self, share: f64) {
         let world = &self.0.world;
@@ -115,22 +119,22 @@ impl Store for StoreLink {
     }
 
     async fn record(&self, route: &str, record: Record) -> Result<BatchNumber, StoreError> {
-        let (process, world, writes) = (self.0.id, &self.0.world, record.writes.clone());
-        let write = move |memory: &mut Memory| memory.record(process, &record);
+        let (writer, world, writes) = (self.writer(), &self.0.world, record.writes.clone());
+        let write = move |memory: &mut Memory| memory.record(writer, &record);
         if world.plant == Some(Plant::ConfirmsBeforeWriting) {
             write_later(world, write);
             return Ok(world.store.lock().routes[route].totals.last_batch() + 1);
         }
         let recorded = self.write(write).await;
         if recorded.is_err() {
-            world.note(Event::Hindered(read_call(process, &writes).unwrap().call.tag));
+            world.note(Event::Hindered(read_call(writer, &writes).unwrap().call.tag));
         }
         recorded
     }
 
     async fn commit(&self, route: &str, commit: Commit) -> Result<(), StoreError> {
-        let (process, route) = (self.0.id, route.to_owned());
-        self.write(move |memory| Ok(((), memory.commit(process, &route, &commit)?))).await
+        let (writer, route) = (self.writer(), route.to_owned());
+        self.write(move |memory| Ok(((), memory.commit(writer, &route, &commit)?))).await
     }
 
     async fn read(
