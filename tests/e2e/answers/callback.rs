@@ -58,7 +58,8 @@ async fn a_hears_of_what_an_operator_resolved_while_its_call_was_held() {
     b.each(|_, _| Fate::Unmentioned);
     let callback = format!("callback: {{webhook: {{url: '{}', secret: s}}}}", webhook.url());
     let settings = format!("{callback}, answer: merged, hold: {{deadline: 60s}}");
-    let proxy = Proxy::before(b.address, &route(EAGER, &settings)).await;
+    let resend = format!("{EAGER}, max_attempts: 100000");
+    let proxy = Proxy::before(b.address, &route(&resend, &settings)).await;
     let a = MockA::new(proxy.address);
     let resolve = json!({"action": "resolve", "filter": {"key": "lost"}});
     let resolving = async || proxy.act("orders", resolve.clone()).await["changed"].take();
