@@ -118,6 +118,14 @@ fn no_reference_is_written_through_a_name_that_two_fields_have() {
 }
 
 #[test]
+fn a_value_in_a_cycle_is_copied_where_no_path_leads_to_it() {
+    let sent = read(&json!({"a-b": {"id": "A", "batch": "$"}, "last": "$.a-b"})).unwrap();
+    let again = sent.encode().unwrap().decode(None).unwrap();
+    let item = json!({"id": "A", "batch": "(cycle)"});
+    assert_eq!(shown(&again), json!({"a-b": item, "last": item}));
+}
+
+#[test]
 fn an_index_counts_the_elements_of_an_ordered_set_as_they_were_written() {
     let (oslo, rome) = (json!({"to": {"c": "Oslo"}}), json!({"to": {"c": "Rome"}}));
     for set in ["=LinkedHashSet", "=TreeSet"] {

@@ -2,3 +2,4 @@
 
 pub mod round_trip;
 pub mod seeds;
+mod unrolled;

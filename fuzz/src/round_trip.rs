@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use backorder_codec::{
-    DecodedReply, DecodedRequest, Error, Kind, NodeId, ProtoSchema, Reply, Request, Tree,
-};
+use backorder_codec::{DecodedRequest, Error, Kind, NodeId, ProtoSchema, Reply, Request, Tree};
 use serde_json::Value;
+
+use crate::unrolled::is_unrolled;
 
 /// Shared values may be written as copies until the size limit is near, so a small one saves time.
 const WRITTEN_MAX: usize = 256 << 10;
@@ -22,16 +22,15 @@ pub fn check_call(request: &Request, proto: Option<&ProtoSchema>) {
         assert_eq!(written.target(), request.target());
         Some(written.decode(proto).expect("a call that was written can be read"))
     };
-    let value = |call: &DecodedRequest| Seen::at(&call.tree, call.args);
     if let Some(again) = write_and_read(&call) {
-        assert_eq!(value(&again), value(&call), "the arguments changed");
-        let attachments = |call: &DecodedRequest| Seen::at(&call.tree, call.attachments).hash;
-        assert_eq!(attachments(&again), attachments(&call), "the attachments changed");
+        assert_same((&call.tree, call.args), (&again.tree, again.args), "the arguments");
+        let (sent, read) = ((&call.tree, call.attachments), (&again.tree, again.attachments));
+        assert_same(sent, read, "the attachments");
     }
     if remove_an_element(&mut call.tree, call.args, request.size()) {
         call.set_timeout(7);
         if let Some(again) = write_and_read(&call) {
-            assert_eq!(value(&again), value(&call), "a cut changed the rest");
+            assert_same((&call.tree, call.args), (&again.tree, again.args), "what a cut left");
             assert_eq!(again.timeout_ms(), Some(7));
         }
     }
@@ -40,13 +39,11 @@ pub fn check_call(request: &Request, proto: Option<&ProtoSchema>) {
 pub fn check_reply(reply: &Reply, to: &Request, proto: Option<&ProtoSchema>) {
     let Ok(mut decoded) = reply.decode(to, proto) else { return };
     decoded.size_max = WRITTEN_MAX;
-    let value = |reply: &DecodedReply| (reply.threw, Seen::at(&reply.tree, reply.value));
-    let write_and_read = |decoded: &DecodedReply| {
-        let Some(written) = unless_refused(decoded.encode()) else { return };
+    if let Some(written) = unless_refused(decoded.encode()) {
         let again = written.decode(to, proto).expect("a reply that was written can be read");
-        assert_eq!(value(&again), value(decoded), "the reply changed");
-    };
-    write_and_read(&decoded);
+        assert_eq!(again.threw, decoded.threw);
+        assert_same((&decoded.tree, decoded.value), (&again.tree, again.value), "the reply");
+    }
 
     // As in a merged reply.
     let original = decoded.tree.clone();
@@ -64,6 +61,11 @@ fn unless_refused<T>(result: Result<T, Error>) -> Option<T> {
         Err(Error::TooDeep | Error::TooLarge(_) | Error::Unsupported(_)) => None,
         Err(error) => panic!("it was read, but: {error}"),
     }
+}
+
+fn assert_same(before: (&Tree, NodeId), after: (&Tree, NodeId), what: &str) {
+    let (was, is) = (Seen::at(before.0, before.1), Seen::at(after.0, after.1));
+    assert!(was == is || is_unrolled(before, after), "{what} changed from\n{was:?} to\n{is:?}");
 }
 
 /// A value by two measures that share no code.
