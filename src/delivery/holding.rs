@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::Route;
 use super::book::{Loaded, With};
 use crate::item::Judgement;
-use crate::ledger::{BatchNumber, Event, Status};
+use crate::ledger::{Batch, BatchNumber, Event, Status};
 use crate::mapping::{Exchange, Items};
 use crate::store::StoreError;
 use crate::units::{Millis, Period};
@@ -79,12 +79,13 @@ impl Route {
             let wait = interval.min(until.saturating_sub(self.now()));
             tokio::time::sleep(Duration::from_millis(wait)).await;
             interval = (interval + interval / 2).min(LOOK_INTERVAL_MAX);
-            let Some(loaded) = self.book.load(number).await? else { return Ok(None) };
-            let mut statuses = loaded.batch.items().iter().map(|item| item.status());
+            let states = self.book.states_some(&mut &[number][..], Batch::decode_outline).await?;
+            let items = states.iter().flat_map(|(.., batch)| batch.items());
+            let mut statuses = items.map(|item| item.status());
             let waits = statuses.any(|status| matches!(status, Status::Sending | Status::Blocked));
             let in_vain = self.paused.load(Relaxed) || self.upstream.breaker.is_open();
             if !waits || in_vain || self.now() >= until {
-                return Ok(Some(loaded));
+                return self.book.load(number).await;
             }
         }
     }

@@ -34,8 +34,8 @@ use tokio::sync::{Semaphore, oneshot};
 use self::fault::Fault;
 use self::folder::Folder;
 use self::gather::Gather;
-use self::keys::RouteKey;
-use self::recent::ValueRef;
+use self::keys::{Key, RouteKey};
+use self::recent::{Value, ValueRef};
 use self::view::View;
 use self::writer::{Job, SharedIndex, Write, Writer};
 use super::{Commit, Entry, Part, READ_BYTES_MAX, Record, Store, StoreError};
@@ -90,6 +90,14 @@ impl Embedded {
         answer.await.map_err(unavailable)?
     }
 
+    /// The value, if it is still in memory. That needs no thread to wait for the disk.
+    fn just_written(&self, key: &Key) -> Option<Bytes> {
+        match self.index.try_read()?.as_ref().ok()?.load().recent.get(key)? {
+            Some(Value::Inline(value)) => Some(value.clone()),
+            _ => None,
+        }
+    }
+
     async fn view<T: Send + 'static>(
         &self,
         read: impl FnOnce(&View) -> Result<T, Fault> + Send + 'static,
@@ -132,7 +140,13 @@ impl Store for Embedded {
         part: Part,
         batches: &[BatchNumber],
     ) -> Result<Vec<Option<Bytes>>, StoreError> {
-        let (key, batches, folder) = (RouteKey::of(route), batches.to_vec(), self.folder.clone());
+        let key = RouteKey::of(route);
+        if let &[batch] = batches
+            && let Some(value) = self.just_written(&key.part(batch, part))
+        {
+            return Ok(vec![Some(value)]);
+        }
+        let (batches, folder) = (batches.to_vec(), self.folder.clone());
         self.view(move |values| {
             let (mut found, mut bytes, mut file) = (Vec::with_capacity(batches.len()), 0, None);
             for batch in batches {
