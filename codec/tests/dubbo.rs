@@ -51,21 +51,6 @@ fn all_six_reply_flags_are_read_and_written() {
 }
 
 #[test]
-fn replies_merge() {
-    let row = |id| json!({"$class": "Row", "id": id});
-    let (mut first, second) =
-        (returned(&json!([row(1)])), returned(&json!([row(2), row(3), row(4)])));
-    for taken in [0, 2] {
-        first
-            .tree
-            .append_from(first.value, &second.tree, second.value, |index| index == taken)
-            .unwrap();
-    }
-    let merged = first.encode().unwrap().decode(&call(), None).unwrap();
-    assert_eq!(merged.tree.to_json(merged.value), json!([row(1), row(2), row(4)]));
-}
-
-#[test]
 fn a_scalar_made_from_text_keeps_its_type() {
     let DecodedReply { mut tree, value, .. } =
         returned(&json!([1, {"$class": "java.math.BigDecimal", "value": "1"}]));

@@ -118,7 +118,7 @@ impl Tree {
         }
     }
 
-    pub(super) fn extend(&mut self, id: NodeId, more: &[NodeId]) -> Result<()> {
+    fn extend(&mut self, id: NodeId, more: &[NodeId]) -> Result<()> {
         let mut range = self.resizable(id)?.slots.range();
         let len = range.len() + more.len();
         let spare = self.slots.get(range.end..range.start + len);
@@ -137,7 +137,7 @@ impl Tree {
         Ok(())
     }
 
-    pub(super) fn resizable(&self, id: NodeId) -> Result<Container> {
+    fn resizable(&self, id: NodeId) -> Result<Container> {
         let resizable = |container: &Container| {
             container.layout == Layout::List || container.layout.stride() == 2
         };

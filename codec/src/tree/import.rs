@@ -13,30 +13,6 @@ impl Tree {
         let mut import = Import::new(self, other)?;
         nodes.iter().map(|&node| import.node(node, 0)).collect()
     }
-
-    /// Appends to the list or map `id` copies of the children of `other`'s list or map `source` whose
-    /// index `take` accepts. A pointer back to `source` leads to `id` in the copy.
-    pub fn append_from(
-        &mut self,
-        id: NodeId,
-        other: &Tree,
-        source: NodeId,
-        mut take: impl FnMut(usize) -> bool,
-    ) -> Result<()> {
-        let from = other.resizable(source)?;
-        let stride = from.layout.stride();
-        if self.resizable(id)?.layout.stride() != stride {
-            return Err(Error::Expected("two lists or two maps"));
-        }
-        let mut import = Import::new(self, other)?;
-        import.nodes.insert(source, id);
-        let taken = other.slots(from).chunks(stride).enumerate().filter(|(index, _)| take(*index));
-        let copies = taken
-            .flat_map(|(_, child)| child)
-            .map(|&node| import.node(node, 0))
-            .collect::<Result<Vec<_>>>()?;
-        self.extend(id, &copies)
-    }
 }
 
 struct Import<'a> {

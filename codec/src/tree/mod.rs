@@ -8,7 +8,7 @@
 //!   [`Tree::field`], [`Tree::field_names`], [`Tree::text`], [`Tree::to_json`].
 //! - Hashing by value: [`Tree::hasher`].
 //! - Editing: [`Tree::retain`], [`Tree::set`], [`Tree::set_field`], [`Tree::unshare`],
-//!   [`Tree::remove_field`], [`Tree::scalar_like`], [`Tree::append_from`].
+//!   [`Tree::remove_field`], [`Tree::scalar_like`], [`Tree::import`].
 //! - JSON inside a string: [`Tree::parse_json`], [`Tree::write_json`].
 
 mod build;

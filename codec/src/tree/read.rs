@@ -129,11 +129,6 @@ impl Tree {
         real.node().and_then(|name| self.string(name)?.borrowed()).or(declared)
     }
 
-    /// Whether the message, or an edit, put this container in more than one place.
-    pub fn is_shared(&self, id: NodeId) -> bool {
-        self.container(id).is_some_and(|container| container.shared)
-    }
-
     /// The elements of a list. Anything else has none.
     pub fn elements(&self, id: NodeId) -> &[NodeId] {
         self.container(id)
