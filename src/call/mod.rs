@@ -8,6 +8,9 @@ use backorder_codec::{Reply, ReplyClass};
 
 use crate::item::REASON_LEN_MAX;
 
+/// The fate of a refused call, for [`Failure::and`].
+pub const NOT_RECORDED: &str = "The call was neither recorded nor forwarded";
+
 /// Why a call has no reply from B.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{text}")]

@@ -44,7 +44,7 @@ impl Hold {
 }
 
 /// What a merged reply tells A. It cannot show an operator's decision, or an exception to a resend.
-pub(super) struct Shown {
+pub(super) struct Told {
     loaded: Loaded,
     verdicts: Vec<Judgement>,
 }
@@ -56,14 +56,14 @@ impl Route {
         number: BatchNumber,
         (call, items): (&Request, &Items<'_>),
         (until, grace): (Millis, Millis),
-    ) -> Option<(Reply, Shown)> {
+    ) -> Option<(Reply, Told)> {
         let merged = async {
             let Some(loaded) = self.wait_for_resends(number, until).await? else { return Ok(None) };
             let reply = self.merge(&loaded, call, items).await?;
             let judged = reply.as_ref().filter(|_| self.rules().calls_back);
             let verdicts =
                 judged.and_then(|it| items.judge(it).ok()).map_or(Vec::new(), |it| it.items);
-            Ok::<_, StoreError>(reply.map(|reply| (reply, Shown { loaded, verdicts })))
+            Ok::<_, StoreError>(reply.map(|reply| (reply, Told { loaded, verdicts })))
         };
         let patience = Duration::from_millis((until + grace).saturating_sub(self.now()));
         tokio::time::timeout(patience, merged).await.ok()?.ok()?
@@ -121,7 +121,7 @@ impl Route {
     }
 
     /// Spares A the callbacks for what its answer has settled. If this fails, A merely gets them.
-    pub(super) async fn note_merged_answer(&self, Shown { loaded, verdicts }: Shown) {
+    pub(super) async fn note_merged_answer(&self, Told { loaded, verdicts }: Told) {
         let note = |loaded: &mut Loaded| {
             loaded.batch.answered_as(&verdicts);
             loaded.batch.apply_rules(self.now(), self.rules());

@@ -10,7 +10,7 @@ use super::book::Loaded;
 use super::route::LIVE_SLOTS;
 use super::{Answering, Route};
 use crate::call::memory::Share;
-use crate::call::{Answer, Failure, FailureKind};
+use crate::call::{Answer, Failure, FailureKind, NOT_RECORDED};
 use crate::item::Position;
 use crate::ledger::{Batch, Lane, Mode, NO_LANE, Origin, Prints};
 use crate::mapping::{Items, Unreadable};
@@ -22,7 +22,6 @@ const RECORDED_ONLY: &str =
     "The outcome is unknown: the call is recorded and may be delivered later, by an operator";
 const PERHAPS_RECORDED: &str =
     "The call was not forwarded. If its record got through, it may be delivered later";
-const NOT_RECORDED: &str = "The call was neither recorded nor forwarded";
 
 /// A call and all that is read from it.
 struct Arrival<'a> {

@@ -14,9 +14,9 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::tap::Recording;
-use super::{Destination, Proxy, SILENCE_MAX, UNTOUCHED};
+use super::{Destination, Proxy, SILENCE_MAX};
 use crate::call::memory::{self, CALL_BYTES, SMALL_BYTES_MAX, Share};
-use crate::call::{Failure, FailureKind};
+use crate::call::{Failure, FailureKind, NOT_RECORDED};
 use crate::framed::{Inbox, Outbox, Received};
 use crate::net::Socket;
 
@@ -102,7 +102,7 @@ async fn read(
             }
             Received::NoRoom(header) => {
                 proxy.count_unrouted(Instant::now(), false);
-                consumer.refuse(header, &memory::no_room_for_call().and(UNTOUCHED));
+                consumer.refuse(header, &memory::no_room_for_call().and(NOT_RECORDED));
             }
             Received::TooLarge(header) => {
                 let (len, max) = (header.body_len, proxy.message_bytes_max);
@@ -134,7 +134,7 @@ async fn take_call(
     Frame { header, body }: Frame,
     started: Instant,
 ) -> Result<(), Failure> {
-    let (body, _share) = count_in_memory(body).map_err(|failure| failure.and(UNTOUCHED))?;
+    let (body, _share) = count_in_memory(body).map_err(|failure| failure.and(NOT_RECORDED))?;
     let call = Request::Dubbo(dubbo::Request { serialization: header.serialization(), body });
     let router = proxy.router.load();
     let (destination, pass) = proxy.admit(&router, &call).await?;

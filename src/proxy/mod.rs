@@ -37,8 +37,6 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// How long a drain waits for a connection that has said nothing yet.
 const FIRST_BYTE_GRACE: Duration = Duration::from_millis(500);
 
-const UNTOUCHED: &str = "The call was neither recorded nor forwarded";
-
 pub struct Proxy {
     pub router: ArcSwap<Router>,
     pub door: ArcSwap<Door>,

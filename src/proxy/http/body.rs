@@ -9,9 +9,8 @@ use futures_util::{Stream, StreamExt};
 use tokio::time::timeout;
 
 use crate::call::memory::Share;
-use crate::call::{Failure, FailureKind};
+use crate::call::{Failure, FailureKind, NOT_RECORDED};
 use crate::framed::ARRIVAL_TIME_MAX;
-use crate::proxy::UNTOUCHED;
 
 /// Many clients read no answer until they have sent everything.
 const LINGER_TIME_MAX: Duration = Duration::from_secs(2);
@@ -24,13 +23,13 @@ pub async fn read(
     let mut pieces = pin!(pieces.fuse());
     let Ok(read) = timeout(ARRIVAL_TIME_MAX, gather(&mut pieces, len_max)).await else {
         let why = format!("the call's body did not arrive within {ARRIVAL_TIME_MAX:?}");
-        return Err(Failure::new(FailureKind::BadCall, why).and(UNTOUCHED));
+        return Err(Failure::new(FailureKind::BadCall, why).and(NOT_RECORDED));
     };
     if read.is_err() {
         let pass_over = async { while pieces.next().await.is_some_and(|piece| piece.is_ok()) {} };
         _ = timeout(LINGER_TIME_MAX, pass_over).await;
     }
-    read.map_err(|failure| failure.and(UNTOUCHED))
+    read.map_err(|failure| failure.and(NOT_RECORDED))
 }
 
 async fn gather(

@@ -17,12 +17,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::relay::relay;
 use super::{Caller, body, deadline, head_size, is_generic, response, track};
-use crate::call::Failure;
 use crate::call::memory::{self, CALL_BYTES, Share};
+use crate::call::{Failure, NOT_RECORDED};
 use crate::framed::{STALL_MAX, Writer};
 use crate::http2::{self, Pump, Reader};
 use crate::net::ReadHalf;
-use crate::proxy::{Proxy, UNTOUCHED};
+use crate::proxy::Proxy;
 
 /// gRPC allows no more than one ping in five minutes.
 const PING_INTERVAL: Duration = Duration::from_secs(300);
@@ -98,7 +98,8 @@ async fn answer(
     body: RecvStream,
     respond: &mut SendResponse<Bytes>,
 ) -> Result<(), Failure> {
-    let _share = Share::of_call(CALL_BYTES + head_size(&head)).map_err(|it| it.and(UNTOUCHED))?;
+    let _share =
+        Share::of_call(CALL_BYTES + head_size(&head)).map_err(|it| it.and(NOT_RECORDED))?;
     if !is_generic(&head)
         && let Some(destination) = caller.relayed_to(&mut head)?
     {
@@ -108,7 +109,7 @@ async fn answer(
         let mut upload = has_body.then(|| Pump::new(body, |_| (), copier));
         // What arrives while a provider is sought must be counted too.
         let no_room = poll_fn(|context| match upload.as_mut().map(|it| it.hold(context)) {
-            Some(Err(_)) => Poll::Ready(memory::no_room_for_call().and(UNTOUCHED)),
+            Some(Err(_)) => Poll::Ready(memory::no_room_for_call().and(NOT_RECORDED)),
             _ => Poll::Pending,
         });
         let exchange = tokio::select! {
