@@ -135,7 +135,8 @@ impl Batch {
 
     /// The items that wanted an alert in `told` went into a digest at `now`.
     pub fn queue_alerts(&mut self, told: &[Item], now: Millis) {
-        self.alert_queued_at = now.max(1);
+        // A leader that was frozen may come with an older digest.
+        self.alert_queued_at = self.alert_queued_at.max(now).max(1);
         for (item, told) in self.items.iter_mut().zip(told) {
             if item.wants_alert() && told.wants_alert() && item.standing == told.standing {
                 item.alerting = Alerting::Queued;

@@ -41,17 +41,26 @@ async fn commit(book: &Book, notes: Vec<NoteChange>) -> Result<(), StoreError> {
     book.storage.commit(&book.name, Commit { notes, ..Commit::default() }).await
 }
 
-pub async fn add(book: &Book, targets: &[String], new: &Queued) -> Result<(), StoreError> {
-    let mut notes = Vec::new();
-    for target in targets {
-        let key = key("waiting", target);
+/// Returns the time that it is filed under. That is later than any digest which can be confirmed
+/// without it, even if the clock has been set back or another replica has led meanwhile.
+pub async fn add(book: &Book, targets: &[String], new: &Digest) -> Result<Millis, StoreError> {
+    let unchanged = |key: &str, note: Option<Bytes>| NoteChange::swap(key, note.clone(), note);
+    let confirmed = book.storage.note(&book.name, CONFIRMED).await?;
+    let mut at = book.storage.now().max(decode::<Millis>(confirmed.as_ref())? + 1);
+    let mut notes = vec![unchanged(CONFIRMED, confirmed)];
+    for key in targets.iter().map(|target| key("leaving", target)) {
+        let leaving = book.storage.note(&book.name, &key).await?;
+        at = at.max(decode::<Queued>(leaving.as_ref())?.through + 1);
+        notes.push(unchanged(&key, leaving));
+    }
+    for key in targets.iter().map(|target| key("waiting", target)) {
         let note = book.storage.note(&book.name, &key).await?;
         let mut queued: Queued = decode(note.as_ref())?;
-        queued.digest.merge(new.digest.clone());
-        queued.through = queued.through.max(new.through);
+        queued.digest.merge(new.clone());
+        queued.through = queued.through.max(at);
         notes.push(NoteChange::swap(key, note, encode(&queued)?));
     }
-    commit(book, notes).await
+    commit(book, notes).await.map(|()| at)
 }
 
 /// The digest to send now, which stays the same until [`confirm`].

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 
-use super::digests::{self, Queued};
+use super::digests;
 use crate::delivery::book::{Loaded, With, batches_of};
 use crate::delivery::chore::Chore;
 use crate::delivery::{Delivery, Route};
@@ -51,10 +51,8 @@ async fn gather(route: &Route) -> Result<bool, StoreError> {
     if digest.is_empty() {
         return Ok(false);
     }
-    // Later than all that is confirmed, even if the clock has been set back.
-    let at = route.now().max(digests::confirmed_through(&route.book).await? + 1);
     // The digest is written first: a crash in between repeats an alert, and loses none.
-    digests::add(&route.book, &route.settings.notify, &Queued { digest, through: at }).await?;
+    let at = digests::add(&route.book, &route.settings.notify, &digest).await?;
     let marks = batches.into_iter().map(|loaded| {
         let told = loaded.batch.items().to_vec();
         route.book.update(loaded, move |loaded| {
