@@ -60,7 +60,7 @@ fn yield_to_newer(item: &mut Item, batch_is_stale: bool, on_newer: OnNewer) {
     } else if newer.other {
         (OVERTAKEN, "A sent newer content under this key")
     } else if newer.unknown {
-        (OVERTAKEN, "later batches have left the history, so newer content cannot be ruled out")
+        (OVERTAKEN, "not all later batches were compared, so newer content cannot be ruled out")
     } else {
         return;
     };

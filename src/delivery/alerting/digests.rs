@@ -92,3 +92,30 @@ pub async fn confirm(book: &Book, target: &str, sent: &Queued) -> Result<(), Sto
 pub async fn confirmed_through(book: &Book) -> Result<Millis, StoreError> {
     decode(book.storage.note(&book.name, CONFIRMED).await?.as_ref())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::delivery::Storage;
+    use crate::metrics::Metrics;
+    use crate::store::embedded::Embedded;
+
+    #[tokio::test]
+    async fn confirming_a_digest_never_covers_one_that_was_added_after_it_left() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Arc::new(Embedded::open(folder.path()).unwrap());
+        let book = Book::new("r", Storage::new(store, Metrics::default().store_commit_seconds));
+        // As another leader would file it, whose clock is ahead.
+        let first = Queued { digest: Digest::default(), through: book.storage.now() + 60_000 };
+        let waiting = NoteChange::set(key("waiting", "ops"), encode(&first).unwrap());
+        commit(&book, vec![waiting]).await.unwrap();
+        let sent = leaving(&book, "ops").await.unwrap().unwrap();
+
+        let at = add(&book, &["ops".into()], &Digest::default()).await.unwrap();
+        confirm(&book, "ops", &sent).await.unwrap();
+        assert_eq!(confirmed_through(&book).await.unwrap(), first.through);
+        assert!(at > first.through);
+    }
+}
