@@ -228,3 +228,28 @@ fn the_filter_never_misses_a_watch() {
     let in_vain = (0..1000).filter(|_| filter.may_have(hash(), &live.view).unwrap()).count();
     assert!(in_vain < 30, "{in_vain}");
 }
+
+#[test]
+fn after_a_start_the_filter_is_made_a_little_at_a_time_and_misses_nothing() {
+    let (files, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(8));
+    let (_folder, mut live) = engine(files.path()).unwrap();
+    let mut hash_in = |shard: u8| rng.u128(..) >> 8 | u128::from(shard) << 120;
+    let mut hashes: Vec<_> = (0..4000).map(|nth| hash_in(nth as u8 % 2)).collect();
+    let watch = |hashes: &[u128], writing: &mut Writing| {
+        hashes.iter().for_each(|it| writing.write(Kind::Inline, keys::watch(*it), &[]));
+        Ok(())
+    };
+    live.transact(|writing| watch(&hashes, writing)).unwrap();
+
+    let mut filter = watched::Watched::new();
+    filter.may_have(hash_in(0), &live.view).unwrap();
+    let unread = (0..20).all(|_| filter.may_have(hash_in(1), &live.view).unwrap());
+    assert!(unread, "the second shard was made at once");
+    let meanwhile = [hash_in(0), hash_in(1)];
+    live.transact(|writing| watch(&meanwhile, writing)).unwrap();
+    meanwhile.iter().for_each(|hash| filter.add(*hash));
+    hashes.extend(meanwhile);
+    assert!(hashes.iter().all(|it| filter.may_have(*it, &live.view).unwrap()));
+    let in_vain = (0..1000).filter(|_| filter.may_have(hash_in(1), &live.view).unwrap()).count();
+    assert!(in_vain < 30, "{in_vain}");
+}

@@ -1,7 +1,8 @@
 //! A Bloom filter over the watched hashes, which spares nearly every look-up of a new key.
 //!
-//! It is in shards, each made from the index when it is first needed and again when it has filled.
-//! So a start reads none of it, and it is no larger than the watches need.
+//! It is in shards, each made from the index when it is needed and again when it has filled. So a
+//! start reads none of it, and it is no larger than the watches need. The shards are made one by one,
+//! between look-ups: with 10 million watches, all at once would stop every call for seconds.
 
 use super::fault::Fault;
 use super::keys;
@@ -12,11 +13,18 @@ const SHARDS: usize = 256;
 const SHARD_WORDS_MAX: usize = 8192;
 const HASHES_PER_WORD: usize = 4;
 const ROOM_MIN: usize = 256;
+/// Reading so many watches in order takes about as long as one look-up in the index.
+const WATCHES_PER_LOOK_UP: usize = 32;
 
-pub struct Watched(Vec<Shard>);
+pub struct Watched {
+    shards: Vec<Shard>,
+    /// The look-ups to come before another shard is made.
+    pause: usize,
+}
 
 #[derive(Clone, Default)]
 struct Shard {
+    /// Empty until it is made. Till then it may have anything.
     words: Box<[u64]>,
     /// How many more hashes it takes before it is made again, which forgets those that have gone.
     room: usize,
@@ -28,50 +36,49 @@ fn shard_of(hash: u128) -> usize {
 
 impl Watched {
     pub fn new() -> Self {
-        Self(vec![Shard::default(); SHARDS])
+        Self { shards: vec![Shard::default(); SHARDS], pause: 0 }
     }
 
     #[inline]
     pub fn may_have(&mut self, hash: u128, view: &View) -> Result<bool, Fault> {
-        let shard = &mut self.0[shard_of(hash)];
-        if shard.room == 0 {
-            *shard = Shard::load(hash, view)?;
+        let shard = &mut self.shards[shard_of(hash)];
+        if self.pause > 0 {
+            self.pause -= 1;
+        } else if shard.room == 0 {
+            let (from, until) = keys::watches_beginning(shard_of(hash) as u8);
+            let low_half = |key: &[u8], _: &[u8]| keys::last_16_bytes(key) as u64;
+            let watches = view.between(&from, &until, usize::MAX, low_half)?;
+            (*shard, self.pause) = (Shard::of(&watches), watches.len() / WATCHES_PER_LOOK_UP);
         }
-        let (word, bits) = shard.place(hash);
-        Ok(shard.words[word] & bits == bits)
+        let (word, bits) = shard.place(hash as u64);
+        Ok(shard.words.get(word).is_none_or(|word| word & bits == bits))
     }
 
     pub fn add(&mut self, hash: u128) {
-        let shard = &mut self.0[shard_of(hash)];
-        if shard.room > 0 {
-            shard.add(hash);
-            shard.room -= 1;
-        }
+        let shard = &mut self.shards[shard_of(hash)];
+        shard.add(hash as u64);
+        shard.room = shard.room.saturating_sub(1);
     }
 }
 
 impl Shard {
     #[cold]
-    fn load(member: u128, view: &View) -> Result<Self, Fault> {
-        let (from, until) = keys::watches_beginning((member >> 120) as u8);
-        // Counted first, so that memory does not grow with the watches even for a moment.
-        let len = view.between(&from, &until, usize::MAX, |_, _| ())?.len();
-        let room = len.max(ROOM_MIN);
-        let words = vec![0; ((len + room) / HASHES_PER_WORD).min(SHARD_WORDS_MAX)].into();
-        let mut shard = Self { words, room };
-        view.between(&from, &until, usize::MAX, |key, _| shard.add(keys::last_16_bytes(key)))?;
-        Ok(shard)
+    fn of(watches: &[u64]) -> Self {
+        let room = watches.len().max(ROOM_MIN);
+        let words = ((watches.len() + room) / HASHES_PER_WORD).min(SHARD_WORDS_MAX);
+        let mut shard = Self { words: vec![0; words].into(), room };
+        watches.iter().for_each(|low| shard.add(*low));
+        shard
     }
 
-    fn add(&mut self, hash: u128) {
-        let (word, bits) = self.place(hash);
-        self.words[word] |= bits;
+    fn add(&mut self, low: u64) {
+        let (word, bits) = self.place(low);
+        self.words.get_mut(word).into_iter().for_each(|word| *word |= bits);
     }
 
     /// Only the low half of a hash differs for one key under many scopes.
     #[inline]
-    fn place(&self, hash: u128) -> (usize, u64) {
-        let low = hash as u64;
+    fn place(&self, low: u64) -> (usize, u64) {
         let bits = (0..5).fold(0, |bits, nth| bits | 1 << (low >> (6 * nth) & 63));
         ((((low >> 32) * self.words.len() as u64) >> 32) as usize, bits)
     }
