@@ -17,6 +17,8 @@ use crate::units::{Millis, Period};
 
 const PAGE: usize = 512;
 const SIZE_INTERVAL: Duration = Duration::from_millis(250);
+/// Each look at the size reads from every route, so with many routes the looks are further apart.
+const ROUTES_PER_INTERVAL: usize = 64;
 const AGE_INTERVAL_MAX: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +52,8 @@ impl Chore for Trimming {
         }
         let started = Instant::now();
         self.shrink(&books).await?;
-        Ok(SIZE_INTERVAL.saturating_sub(started.elapsed()))
+        let interval = SIZE_INTERVAL * (1 + books.len() / ROUTES_PER_INTERVAL) as u32;
+        Ok(interval.saturating_sub(started.elapsed()))
     }
 }
 
