@@ -70,7 +70,7 @@ impl Contender {
         self.admin.as_ref().context("the row is not tracked")
     }
 
-    /// Sends SIGKILL, and returns the time from the next start until it is ready.
+    /// Sends SIGKILL, and returns the time from the next start until it is ready and has answered a call.
     pub async fn crash(&mut self) -> Result<Duration> {
         self.process.kill();
         let started = Instant::now();
@@ -79,6 +79,7 @@ impl Contender {
         let admin = Admin::new(admin, self.admin()?.history_bytes_max)?;
         admin.check_ready().await?;
         (self.address, self.admin) = (address, Some(admin));
+        self.send(self.script, Shape::ONE_CALLER, 1).await?;
         Ok(started.elapsed())
     }
 

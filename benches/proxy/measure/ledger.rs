@@ -1,14 +1,18 @@
 //! A very large backlog: what it costs in memory, in live calls and at a start after a crash.
 
-use anyhow::Result;
+use std::fs;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::commands::{self, Backlog};
 use crate::contender::Contender;
 use crate::figure::{Figure, Line, Traffic};
 use crate::options::Options;
 use crate::payload::{Calls, Item};
-use crate::product::Setup;
+use crate::product::{self, SETTINGS_FILE, Setup};
 use crate::provider::Script;
 use crate::rows::Row;
 
@@ -19,20 +23,43 @@ pub async fn measure(options: &Options, row: &Row) -> Result<Vec<Line>> {
     large.fill_history().await?;
     let (backlog, piling_up) = pile_up(&large, options.open_items(row)).await?;
     let mut lines = vec![piling_up];
-    lines.extend(live_calls(options, row, &large).await?);
-
-    let mut slowest = 0.0_f64;
-    for _ in 0..options.runs(row) {
-        // The kill comes before the next checkpoint, so the start has a log to apply.
-        let shorter = options.time(row).mul_f64(0.25 + fastrand::f64() / 2.0);
-        large.run_for(row.load, shorter).await?;
-        slowest = slowest.max(large.crash().await?.as_secs_f64());
-        large.settle().await?;
-    }
-    let rss_bytes = Some(large.process.usage().peak_rss_bytes()?);
-    lines.push(Line { rss_bytes, ..Line::new("ready after SIGKILL", Figure::Seconds(slowest)) });
+    let mut usual = Contender::backorder(options, row, Setup::Usual).await?;
+    lines.extend(live_calls(options, row, &large, &usual).await?);
+    usual.process.kill();
+    lines.push(crashes(options, row, &mut large).await?);
     lines.extend(commands::measure(options, &large, &backlog).await?);
+    drop(large);
+    lines.push(migrate(options, &usual).await?);
     Ok(lines)
+}
+
+/// The figure is the slowest start. The traffic is that of the live calls just after each.
+async fn crashes(options: &Options, row: &Row, large: &mut Contender) -> Result<Line> {
+    // Each kill comes at a chance moment between two checkpoints, so the start has a log to apply.
+    let time = || options.time(row).mul_f64(0.25 + fastrand::f64() / 2.0);
+    let (mut slowest, mut runs) = (0.0_f64, Vec::new());
+    large.run_for(row.load, time()).await?;
+    for _ in 0..options.runs(row) {
+        slowest = slowest.max(large.crash().await?.as_secs_f64());
+        runs.push(large.run_for(row.load, time()).await?);
+    }
+    Ok(Line {
+        traffic: Some(Traffic::of(&mut runs)),
+        rss_bytes: Some(large.process.usage().peak_rss_bytes()?),
+        ..Line::new("ready after SIGKILL", Figure::Seconds(slowest))
+    })
+}
+
+/// Copying the backlog would take as long as taking it in, so this copies a ledger that has none.
+async fn migrate(options: &Options, stopped: &Contender) -> Result<Line> {
+    let folder = stopped.process.folder();
+    let mut settings: Value = serde_json::from_slice(&fs::read(folder.join(SETTINGS_FILE))?)?;
+    settings["store"]["path"] = "copy".into();
+    fs::write(folder.join("copy.yaml"), settings.to_string())?;
+    let (line, started) = (format!("migrate {SETTINGS_FILE} copy.yaml"), Instant::now());
+    let output = product::command(options, folder, stopped.admin()?.address, &line).await?;
+    ensure!(output.starts_with("Copied. Routes: 1,"), "`{line}` printed: {output}");
+    Ok(Line::new("migrate, the history alone", Figure::Seconds(started.elapsed().as_secs_f64())))
 }
 
 /// Sends batches of tiny items, all of which fail.
@@ -62,12 +89,16 @@ async fn pile_up(large: &Contender, items: u64) -> Result<(Backlog, Line)> {
     Ok((Backlog { hundredth, first_hundredth_until, newest_call }, line))
 }
 
-/// In turns with a second proxy, which has a full history and no backlog.
-async fn live_calls(options: &Options, row: &Row, large: &Contender) -> Result<[Line; 2]> {
-    let usual = Contender::backorder(options, row, Setup::Usual).await?;
+/// In turns with `usual`, which has a full history and no backlog.
+async fn live_calls(
+    options: &Options,
+    row: &Row,
+    large: &Contender,
+    usual: &Contender,
+) -> Result<[Line; 2]> {
     usual.warm_up(options, row).await?;
     large.run_for(row.load, options.warm_up(row)).await?;
-    let usages = [large, &usual].map(|it| it.process.usage());
+    let usages = [large, usual].map(|it| it.process.usage());
     usages.iter().try_for_each(|usage| usage.forget_peak())?;
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..options.runs(row) {

@@ -1,8 +1,9 @@
 //! Calls per CPU-second of the proxy, in runs that alternate with its peers'.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tokio::time::sleep;
 
 use crate::contender::Contender;
 use crate::figure::{CallSize, Figure, Line, Traffic, median};
@@ -29,9 +30,16 @@ impl Score {
     async fn add_run(&mut self, options: &Options, row: &Row) -> Result<()> {
         let usage = self.contender.process.usage();
         let before = usage.cpu()?;
-        let run = self.contender.run_for(row.load, options.time(row)).await?;
+        let run =
+            self.contender.run_until(row.load, async { sleep(options.time(row)).await }).await?;
         if self.contender.admin().is_ok() {
-            tokio::time::sleep(AFTERMATH).await;
+            // The wait comes first, since asking for the totals again and again would cost CPU too.
+            sleep(AFTERMATH).await;
+            let started = Instant::now();
+            self.contender.settle().await?;
+            if started.elapsed() > AFTERMATH / 10 {
+                sleep(AFTERMATH).await;
+            }
         }
         self.calls_per_cpu_second
             .push(run.latencies_us.len() as f64 / usage.cpu_since(before)?.own);
