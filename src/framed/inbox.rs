@@ -12,6 +12,8 @@ use super::{ARRIVAL_TIME_MAX, STALL_MAX};
 use crate::call::memory::{SMALL_BYTES_MAX, Share};
 
 const READ_BYTES_MIN: usize = 2 << 10;
+/// What a connection holds while it is quiet.
+const QUIET_READ_BYTES: usize = 512;
 const READ_BYTES_MAX: usize = 128 << 10;
 const SKIP_BYTES_MAX: usize = 16 << 10;
 /// After so long a silence, a connection gives up a large buffer.
@@ -34,6 +36,8 @@ pub struct Inbox<R> {
     read_bytes: usize,
     to_skip: usize,
     read_at: Instant,
+    /// The last frame began soon after the one before it, so its buffer is worth keeping.
+    is_busy: bool,
     /// The most that the buffer has held since it was new.
     peak_len: usize,
     /// For a large frame that is arriving, or was the last to be handed out; and when it must be there.
@@ -52,6 +56,7 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
             read_bytes,
             to_skip,
             read_at: Instant::now(),
+            is_busy: false,
             peak_len,
             arriving,
         }
@@ -133,6 +138,11 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
         self.peak_len = self.buffer.len();
     }
 
+    fn shrink(&mut self) {
+        self.renew_buffer();
+        self.read_bytes = QUIET_READ_BYTES;
+    }
+
     async fn read_within(&mut self, patience: Duration) -> io::Result<usize> {
         if self.to_skip > 0 {
             self.read_bytes = self.read_bytes.min(SKIP_BYTES_MAX);
@@ -151,17 +161,24 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
         }
         let between_frames = self.buffer.is_empty() && self.to_skip == 0;
         let patience = if between_frames { self.silence_max } else { STALL_MAX };
+        // At once, or a burst of rare callers would leave the heap as large as all their buffers.
+        if between_frames && !self.is_busy {
+            self.shrink();
+        }
         let has_spare =
             self.arriving.is_none() && self.peak_len > 2 * READ_BYTES_MIN + self.buffer.len();
         let read = match self.read_within(if has_spare { QUIET_TIME } else { patience }).await {
             Err(error) if has_spare && error.kind() == ErrorKind::TimedOut => {
-                self.renew_buffer();
-                self.read_bytes = READ_BYTES_MIN;
+                self.shrink();
                 self.read_within(patience - QUIET_TIME.min(patience)).await
             }
             read => read,
         }?;
-        (self.peak_len, self.read_at) = (self.peak_len.max(self.buffer.len()), Instant::now());
+        let read_before = std::mem::replace(&mut self.read_at, Instant::now());
+        if between_frames {
+            self.is_busy = self.read_at - read_before < QUIET_TIME;
+        }
+        self.peak_len = self.peak_len.max(self.buffer.len());
         self.read_bytes = if read >= self.read_bytes {
             (read * 2).min(READ_BYTES_MAX)
         } else {
@@ -193,6 +210,22 @@ mod tests {
             io::Result::Ok(())
         });
         Inbox::new(near, LARGE, Duration::from_secs(600)).next().await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_busy_connection_keeps_its_buffer_between_calls() {
+        let (mut far, near) = tokio::io::duplex(2 * LARGE);
+        let mut inbox = Inbox::new(near, LARGE, Duration::from_secs(600));
+        for (pause, is_kept) in [(2 * QUIET_TIME, false), (QUIET_TIME / 2, true)] {
+            sleep(pause).await;
+            far.write_all(&Header::request(1, 2, true, 20_000).to_bytes()).await.unwrap();
+            far.write_all(&[0; 20_000]).await.unwrap();
+            assert!(matches!(inbox.next().await, Ok(Some(Received::Frame(_)))));
+            assert!(timeout(QUIET_TIME / 4, inbox.next()).await.is_err());
+            assert_eq!(inbox.buffer.capacity() > QUIET_READ_BYTES, is_kept);
+        }
+        assert!(timeout(2 * QUIET_TIME, inbox.next()).await.is_err());
+        assert_eq!(inbox.buffer.capacity(), QUIET_READ_BYTES);
     }
 
     #[tokio::test(start_paused = true)]
