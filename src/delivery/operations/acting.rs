@@ -12,6 +12,9 @@ use crate::delivery::book::{Loaded, With};
 use crate::item::{Patch, Position};
 use crate::ledger::{Act, Cause, Event};
 
+/// Live calls wait behind a write, and with a large backlog each item costs the store a page.
+const ITEMS_A_WRITE: usize = 1024;
+
 pub(super) struct Acting<'a> {
     pub route: &'a Route,
     pub request: &'a ActionRequest,
@@ -112,12 +115,19 @@ impl Acting<'_> {
             Action::Discard => Act::Discard,
             _ => Act::Retry { last_batch: selection.last_batch },
         };
-        let changes = page.into_iter().map(|(loaded, chosen)| {
-            let selector = &selection.selector;
-            self.route.book.update(loaded, move |loaded| self.apply(act, loaded, &chosen, selector))
-        });
-        report.changed += try_join_all(changes).await?.into_iter().flatten().sum::<u64>();
-        self.tell_progress(report);
+        let (selector, mut page) = (&selection.selector, page.into_iter());
+        while page.len() > 0 {
+            let (mut changes, mut items) = (Vec::new(), 0);
+            while items < ITEMS_A_WRITE
+                && let Some((loaded, chosen)) = page.next()
+            {
+                items += chosen.len();
+                let apply = move |loaded: &mut Loaded| self.apply(act, loaded, &chosen, selector);
+                changes.push(self.route.book.update(loaded, apply));
+            }
+            report.changed += try_join_all(changes).await?.into_iter().flatten().sum::<u64>();
+            self.tell_progress(report);
+        }
         Ok(())
     }
 
