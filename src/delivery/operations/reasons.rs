@@ -14,6 +14,7 @@ use crate::ledger::{BatchNumber, Cause, Status};
 use crate::store::StoreError;
 
 const BATCHES_MAX: usize = 20_000;
+const ITEMS_MAX: u64 = 2_000_000;
 const GROUPS_COUNTED_MAX: usize = 10_000;
 const GROUPS_MAX: usize = 100;
 
@@ -34,7 +35,7 @@ pub struct Reasons {
     pub groups: Vec<ReasonGroup>,
     /// Items in the other groups.
     pub other_items: u64,
-    /// False if only the oldest 20,000 batches were counted.
+    /// False if only the oldest 20,000 batches, or 2 million items, were counted.
     pub complete: bool,
 }
 
@@ -44,6 +45,7 @@ impl Route {
         let mut counts = HashMap::<_, (u64, Cursor)>::new();
         let (mut batches, mut open) = (0, 0);
         while batches < BATCHES_MAX
+            && open < ITEMS_MAX
             && let Some(page) = selection.next().await?
         {
             batches += page.len();
@@ -69,7 +71,8 @@ impl Route {
         }
         Ok(Reasons {
             other_items: open - groups.iter().map(|group| group.items).sum::<u64>(),
-            complete: batches < BATCHES_MAX || selection.next().await?.is_none(),
+            complete: (batches < BATCHES_MAX && open < ITEMS_MAX)
+                || selection.next().await?.is_none(),
             groups,
         })
     }

@@ -19,6 +19,7 @@ use crate::ledger::{
 use crate::store::StoreError;
 
 const UNREAD_BATCHES_MAX: usize = 1_000_000;
+const OUTLINES_PAGE: usize = 512;
 const BLOCKED: Judgement = Judgement { verdict: Verdict::Blocked, reason: None };
 
 type Judged = Result<Judgement, Arc<str>>;
@@ -72,12 +73,24 @@ impl Acting<'_> {
         Ok(())
     }
 
-    async fn unread_from(&self, batch: BatchNumber) -> Result<Vec<BatchNumber>, OperationError> {
-        let (all, mut unread) = (Filter { history: true, ..Filter::default() }, Vec::new());
-        let mut selection = Selection::new(self.route, &all, Cursor { batch, position: 0 }).await?;
-        let is_unread = |it: &&Loaded| it.batch.origin().read_by != Some(self.request_fingerprint);
-        while let Some(page) = selection.next().await? {
-            unread.extend(page.iter().map(|(it, _)| it).filter(is_unread).map(|it| it.number));
+    async fn unread_from(
+        &self,
+        mut batch: BatchNumber,
+    ) -> Result<Vec<BatchNumber>, OperationError> {
+        let (book, all) = (&self.route.book, Filter { history: true, ..Filter::default() });
+        let (last, mut unread) = (book.counters().await?.last_batch(), Vec::new());
+        let is_unread = |it: &Batch| {
+            it.origin().read_by != Some(self.request_fingerprint) && !it.items().is_empty()
+        };
+        while batch <= last {
+            let numbers = book.batches_in(all.indexes(), batch, OUTLINES_PAGE).await?;
+            let Some(newest) = numbers.last() else { break };
+            batch = newest + 1;
+            let mut rest = &numbers[..];
+            while !rest.is_empty() {
+                let outlines = book.states_some(&mut rest, Batch::decode_outline).await?;
+                unread.extend(outlines.iter().filter(|it| is_unread(&it.2)).map(|it| it.0));
+            }
             if unread.len() > UNREAD_BATCHES_MAX {
                 let why = "more than a million batches need reading again: select later ones first";
                 return Err(OperationError::Invalid(why.into()));
