@@ -19,8 +19,6 @@ use super::view::View;
 const SEGMENT_BYTES: u32 = 32 << 20;
 /// The log may be twice its live bytes, and this much more, before blobs are moved to free it.
 const SLACK_BYTES: u64 = 64 << 20;
-/// Segments die in bursts, so a busy log keeps some dead ones past a checkpoint.
-const SPARES_KEPT: usize = 4;
 
 pub struct Engine {
     folder: Arc<Folder>,
@@ -36,7 +34,7 @@ pub struct Engine {
     pub unsynced_bytes: usize,
     /// Segments that were emptied but are still there: a part of each is damaged.
     stuck: HashSet<u32>,
-    /// Dead segments. Writing over one is far cheaper than growing a new file.
+    /// Segments that died at the last checkpoint. Writing over one is far cheaper than growing a new file.
     spares: Vec<u32>,
 }
 
@@ -151,9 +149,7 @@ impl Engine {
     /// write, wait for the readers that began before this.
     pub fn checkpoint(&mut self) -> Result<(), Fault> {
         self.folder.check_files(self.end)?;
-        let busy = self.unsynced_bytes >= SEGMENT_BYTES as usize && !self.folder.is_nearly_full();
-        let kept = if busy { self.spares.len().min(SPARES_KEPT) } else { 0 };
-        for unused in self.spares.drain(kept..) {
+        for unused in self.spares.drain(..) {
             fs::remove_file(self.folder.segment_file(unused))?;
         }
         self.folder.disk.refill_reserve();

@@ -20,7 +20,7 @@ use super::log::{Place, Pointer};
 use crate::store::{FORMAT_VERSION, StoreError};
 
 const LOCK_FILE: &str = "lock";
-const CACHE_BYTES: usize = 32 << 20;
+const CACHE_BYTES: usize = 16 << 20;
 const LATELY: Duration = Duration::from_secs(10);
 const CUT_SHORT: &str = "is missing or has been cut short";
 
@@ -29,11 +29,18 @@ pub struct Folder {
     pub disk: Arc<Disk>,
     pub confirmed: Confirmed,
     read_at: Mutex<Option<Instant>>,
-    _lock: File,
+    lock: File,
 }
 
 fn private_file(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+impl Drop for Folder {
+    /// Closing the file would not do while a child process that is starting has a copy of it.
+    fn drop(&mut self) {
+        _ = self.lock.unlock();
+    }
 }
 
 impl Folder {
@@ -52,7 +59,7 @@ impl Folder {
         let open = |name| private_file(&path.join(name)).map_err(|error| unusable(&error));
         let (disk, confirmed) = (Disk::new(open("reserve")?), Confirmed(open("confirmed")?));
         let read_at = Mutex::default();
-        let folder = Self { path: path.to_owned(), disk, confirmed, read_at, _lock: lock };
+        let folder = Self { path: path.to_owned(), disk, confirmed, read_at, lock };
         if !folder.index_file().try_exists().map_err(|error| unusable(&error))? {
             folder.create().map_err(|error| unusable(&error))?;
         }
