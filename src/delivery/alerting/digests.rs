@@ -41,26 +41,43 @@ async fn commit(book: &Book, notes: Vec<NoteChange>) -> Result<(), StoreError> {
     book.storage.commit(&book.name, Commit { notes, ..Commit::default() }).await
 }
 
-/// Returns the time that it is filed under. That is later than any digest which can be confirmed
-/// without it, even if the clock has been set back or another replica has led meanwhile.
-pub async fn add(book: &Book, targets: &[String], new: &Digest) -> Result<Millis, StoreError> {
-    let unchanged = |key: &str, note: Option<Bytes>| NoteChange::swap(key, note.clone(), note);
-    let confirmed = book.storage.note(&book.name, CONFIRMED).await?;
-    let mut at = book.storage.now().max(decode::<Millis>(confirmed.as_ref())? + 1);
-    let mut notes = vec![unchanged(CONFIRMED, confirmed)];
-    for key in targets.iter().map(|target| key("leaving", target)) {
-        let leaving = book.storage.note(&book.name, &key).await?;
-        at = at.max(decode::<Queued>(leaving.as_ref())?.through + 1);
-        notes.push(unchanged(&key, leaving));
+/// The notes as they were before a digest's items were read. If they have changed since, another
+/// replica may have filed later news of those items, and the digest is a conflict.
+pub struct Filing {
+    /// Later than any digest that can be confirmed without this one, whatever the clock does.
+    earliest: Millis,
+    unchanged: Vec<NoteChange>,
+    waiting: Vec<(String, Option<Bytes>)>,
+}
+
+impl Filing {
+    pub async fn begin(book: &Book, targets: &[String]) -> Result<Self, StoreError> {
+        let keep = |key: &str, note: Option<Bytes>| NoteChange::swap(key, note.clone(), note);
+        let confirmed = book.storage.note(&book.name, CONFIRMED).await?;
+        let mut earliest = decode::<Millis>(confirmed.as_ref())? + 1;
+        let (mut unchanged, mut waiting) = (vec![keep(CONFIRMED, confirmed)], Vec::new());
+        for target in targets {
+            let (leaving_key, waiting_key) = (key("leaving", target), key("waiting", target));
+            let leaving = book.storage.note(&book.name, &leaving_key).await?;
+            earliest = earliest.max(decode::<Queued>(leaving.as_ref())?.through + 1);
+            unchanged.push(keep(&leaving_key, leaving));
+            let note = book.storage.note(&book.name, &waiting_key).await?;
+            waiting.push((waiting_key, note));
+        }
+        Ok(Self { earliest, unchanged, waiting })
     }
-    for key in targets.iter().map(|target| key("waiting", target)) {
-        let note = book.storage.note(&book.name, &key).await?;
-        let mut queued: Queued = decode(note.as_ref())?;
-        queued.digest.merge(new.clone());
-        queued.through = queued.through.max(at);
-        notes.push(NoteChange::swap(key, note, encode(&queued)?));
+
+    /// Returns the time that the digest is filed under.
+    pub async fn add(self, book: &Book, new: &Digest) -> Result<Millis, StoreError> {
+        let (at, mut notes) = (book.storage.now().max(self.earliest), self.unchanged);
+        for (key, note) in self.waiting {
+            let mut queued: Queued = decode(note.as_ref())?;
+            queued.digest.merge(new.clone());
+            queued.through = queued.through.max(at);
+            notes.push(NoteChange::swap(key, note, encode(&queued)?));
+        }
+        commit(book, notes).await.map(|()| at)
     }
-    commit(book, notes).await.map(|()| at)
 }
 
 /// The digest to send now, which stays the same until [`confirm`].
@@ -102,18 +119,34 @@ mod tests {
     use crate::metrics::Metrics;
     use crate::store::embedded::Embedded;
 
-    #[tokio::test]
-    async fn confirming_a_digest_never_covers_one_that_was_added_after_it_left() {
+    fn book() -> (Book, tempfile::TempDir) {
         let folder = tempfile::tempdir().unwrap();
         let store = Arc::new(Embedded::open(folder.path()).unwrap());
-        let book = Book::new("r", Storage::new(store, Metrics::default().store_commit_seconds));
+        (Book::new("r", Storage::new(store, Metrics::default().store_commit_seconds)), folder)
+    }
+
+    async fn filing(book: &Book) -> Filing {
+        Filing::begin(book, &["ops".into()]).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_leader_that_was_frozen_files_no_old_news_over_new() {
+        let (book, _folder) = book();
+        let frozen = filing(&book).await;
+        filing(&book).await.add(&book, &Digest::default()).await.unwrap();
+        assert_eq!(frozen.add(&book, &Digest::default()).await, Err(StoreError::Conflict));
+    }
+
+    #[tokio::test]
+    async fn confirming_a_digest_never_covers_one_that_was_added_after_it_left() {
+        let (book, _folder) = book();
         // As another leader would file it, whose clock is ahead.
         let first = Queued { digest: Digest::default(), through: book.storage.now() + 60_000 };
         let waiting = NoteChange::set(key("waiting", "ops"), encode(&first).unwrap());
         commit(&book, vec![waiting]).await.unwrap();
         let sent = leaving(&book, "ops").await.unwrap().unwrap();
 
-        let at = add(&book, &["ops".into()], &Digest::default()).await.unwrap();
+        let at = filing(&book).await.add(&book, &Digest::default()).await.unwrap();
         confirm(&book, "ops", &sent).await.unwrap();
         assert_eq!(confirmed_through(&book).await.unwrap(), first.through);
         assert!(at > first.through);

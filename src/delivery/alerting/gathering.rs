@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 
-use super::digests;
+use super::digests::{self, Filing};
 use crate::delivery::book::{Loaded, With, batches_of};
 use crate::delivery::chore::Chore;
 use crate::delivery::{Delivery, Route};
@@ -42,6 +42,10 @@ impl Chore for Gathering {
 
 async fn gather(route: &Route) -> Result<bool, StoreError> {
     let numbers = route.book.batches_in(&[Index::Alert], 0, PAGE).await?;
+    if numbers.is_empty() {
+        return Ok(false);
+    }
+    let filing = Filing::begin(&route.book, &route.settings.notify).await?;
     let mut rest = &numbers[..];
     let batches = route.book.load_some(&mut rest).await?;
     let mut digest = Digest::default();
@@ -52,7 +56,7 @@ async fn gather(route: &Route) -> Result<bool, StoreError> {
         return Ok(false);
     }
     // The digest is written first: a crash in between repeats an alert, and loses none.
-    let at = digests::add(&route.book, &route.settings.notify, &digest).await?;
+    let at = filing.add(&route.book, &digest).await?;
     let marks = batches.into_iter().map(|loaded| {
         let told = loaded.batch.items().to_vec();
         route.book.update(loaded, move |loaded| {
