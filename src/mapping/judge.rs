@@ -84,10 +84,17 @@ struct Judge<'a> {
 #[derive(Default)]
 struct Mentions {
     by_position: Vec<Option<Decision>>,
-    /// For items that share a key, by their first: the least final decision, and how many rows.
-    twins: HashMap<usize, (Decision, usize)>,
+    /// For items that share a key, by their first.
+    twins: HashMap<usize, Shared>,
     successes: usize,
     others: usize,
+}
+
+/// What the rows said of one key that several items have.
+struct Shared {
+    least_final: Decision,
+    rows: usize,
+    successes: usize,
 }
 
 impl<'a> Judge<'a> {
@@ -149,7 +156,7 @@ impl<'a> Judge<'a> {
         };
         let unmentioned = unmentioned
             .map(|(judgement, rule)| Decision { judgement, source: Source::Unmentioned { rule } });
-        self.share_among_twins(&mut mentions, &join.repeats, unmentioned.as_ref());
+        self.share_among_twins(&mut mentions, &join.repeats, unmentioned.as_ref())?;
         let Mentions { by_position, successes, others, .. } = mentions;
         let items: Vec<Decision> =
             by_position.into_iter().filter_map(|it| it.or_else(|| unmentioned.clone())).collect();
@@ -199,27 +206,30 @@ impl<'a> Judge<'a> {
         mentions: &mut Mentions,
         repeats: &[(usize, usize)],
         unmentioned: Option<&Decision>,
-    ) {
+    ) -> Result<(), Unreadable> {
         let firsts = mentions.twins.keys().map(|&first| (first, first));
         let members: Vec<_> = firsts.chain(repeats.iter().copied()).collect();
         let mut contents: Vec<_> =
             members.iter().map(|&(at, first)| (first, self.items.prints[at].content)).collect();
         contents.sort_unstable();
         for twins in contents.chunk_by(|a, b| a.0 == b.0) {
+            let Some(shared) = mentions.twins.get_mut(&twins[0].0) else { continue };
+            if (twins.len()..shared.rows).contains(&shared.successes) {
+                return Err(Unreadable::new("the rows give an item a second, different verdict"));
+            }
             let differ = twins.first() != twins.last();
-            if let Some((decision, rows)) = mentions.twins.get_mut(&twins[0].0)
-                && let Some(unmentioned) = unmentioned.filter(|_| differ && *rows < twins.len())
-            {
-                decision.lower_to(unmentioned);
+            if let Some(unmentioned) = unmentioned.filter(|_| differ && shared.rows < twins.len()) {
+                shared.least_final.lower_to(unmentioned);
             }
         }
         for (position, first) in members {
-            if let Some((shared, _)) = mentions.twins.get(&first) {
+            if let Some(Shared { least_final: shared, .. }) = mentions.twins.get(&first) {
                 mentions.by_position[position]
                     .get_or_insert_with(|| shared.clone())
                     .lower_to(shared);
             }
         }
+        Ok(())
     }
 
     fn check_counts(
@@ -271,10 +281,11 @@ impl Mentions {
                 self.by_position[position].get_or_insert(decision).judgement.verdict == verdict
             }
             Named::Twins(first) => {
-                let (least, rows) =
-                    self.twins.entry(first).or_insert_with(|| (decision.clone(), 0));
-                least.lower_to(&decision);
-                *rows += 1;
+                let new = || Shared { least_final: decision.clone(), rows: 0, successes: 0 };
+                let shared = self.twins.entry(first).or_insert_with(new);
+                shared.least_final.lower_to(&decision);
+                shared.rows += 1;
+                shared.successes += usize::from(decision.is_success());
                 true
             }
         }

@@ -232,6 +232,16 @@ fn rows_for_equal_items_do_not_vouch_for_another_with_their_key() {
 }
 
 #[test]
+fn a_reply_may_not_contradict_itself_on_items_with_one_key() {
+    let mapping = mapping("{items: args.0.*, key: item.id}", LISTS);
+    let call = call(json!([[{"id": "a"}, {"id": "a"}]]));
+    let reply = |done| returned(json!({"done": vec!["a"; done], "failed": {"a": "no"}}));
+    assert_eq!(outcome(&mapping, &call, &reply(1)), "EE");
+    let why = mapping.read(&call).unwrap().judge(&reply(2)).unwrap_err();
+    assert!(why.to_string().contains("a second, different verdict"), "{why}");
+}
+
+#[test]
 fn an_exception_that_no_rule_names_is_an_error_with_its_message() {
     let named = "{read_if: {thrown.code: 7}, unmentioned: BLOCKED}";
     for reply in [LISTS.to_owned(), format!("{LISTS}\non_throw: {named}")] {
