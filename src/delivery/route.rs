@@ -167,10 +167,6 @@ impl Route {
     }
 
     /// The items of a stored call, if today's settings find the same ones as when it was recorded.
-    pub(super) fn items_of(&self, batch: &Batch, call: &Request) -> Result<Items<'_>, String> {
-        self.as_recorded(batch, self.settings.mapping.read(call))
-    }
-
     pub(super) fn as_recorded<'a>(
         &self,
         batch: &Batch,

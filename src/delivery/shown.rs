@@ -25,7 +25,8 @@ pub struct Shown<'a> {
 impl Route {
     pub(super) async fn shown(&self, loaded: &Loaded) -> Result<Shown<'_>, StoreError> {
         let call = self.book.call(loaded.number).await?;
-        let items = call.as_ref().and_then(|call| self.items_of(&loaded.batch, call).ok());
+        let read = call.as_ref().map(|call| self.settings.mapping.read(call));
+        let items = read.and_then(|items| self.as_recorded(&loaded.batch, items).ok());
         let (masks_keys, secrets) = (self.masks_keys(), self.secrets(loaded, call.as_ref()).await?);
         Ok(Shown { route: self, call, items, masks_keys, secrets })
     }

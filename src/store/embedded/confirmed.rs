@@ -18,7 +18,7 @@ pub struct Confirmed(pub File);
 
 impl Confirmed {
     pub fn note(&self, end: Place) -> io::Result<()> {
-        let place = u64::from(end.segment) << 32 | u64::from(end.offset);
+        let place = end.packed();
         let slot = u128::from(place) << 64 | u128::from(!place);
         self.0.write_all_at(&slot.to_be_bytes(), u64::from(end.segment % SLOTS) * SLOT_LEN as u64)
     }
@@ -30,8 +30,7 @@ impl Confirmed {
         let ends = bytes.as_chunks::<SLOT_LEN>().0.iter().filter_map(|slot| {
             let slot = u128::from_be_bytes(*slot);
             let place = (slot >> 64) as u64;
-            (!place == slot as u64)
-                .then_some(Place { segment: (place >> 32) as u32, offset: place as u32 })
+            (!place == slot as u64).then_some(Place::unpack(place))
         });
         Ok(ends.collect())
     }

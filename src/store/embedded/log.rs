@@ -30,7 +30,11 @@ pub struct Place {
 }
 
 impl Place {
-    fn seed(self) -> u64 {
+    pub fn unpack(packed: u64) -> Self {
+        Self { segment: (packed >> 32) as u32, offset: packed as u32 }
+    }
+
+    pub fn packed(self) -> u64 {
         u64::from(self.segment) << 32 | u64::from(self.offset)
     }
 
@@ -62,13 +66,13 @@ impl Pointer {
     }
 
     pub fn put(&self, out: &mut Vec<u8>) {
-        out.put_u64(self.place.seed());
+        out.put_u64(self.place.packed());
         out.put_u32(self.len);
         out.put_u64(self.checksum);
     }
 
     pub fn parse(mut bytes: &[u8]) -> Option<Self> {
-        let place = Place { segment: bytes.try_get_u32().ok()?, offset: bytes.try_get_u32().ok()? };
+        let place = Place::unpack(bytes.try_get_u64().ok()?);
         Some(Self { place, len: bytes.try_get_u32().ok()?, checksum: bytes.try_get_u64().ok()? })
     }
 }
@@ -110,9 +114,9 @@ impl Frame {
 
     pub fn seal(&mut self) -> &[u8] {
         let (mut header, writes) = self.bytes[self.start..].split_at_mut(HEADER_LEN);
-        header.put_u64(self.place.seed());
+        header.put_u64(self.place.packed());
         header.put_u32(writes.len() as u32);
-        header.put_u64(xxh3_64_with_seed(writes, self.place.seed()));
+        header.put_u64(xxh3_64_with_seed(writes, self.place.packed()));
         let len = (HEADER_LEN + writes.len()).next_multiple_of(BLOCK_LEN);
         self.bytes.resize(BLOCK_LEN + len, 0);
         // The buffer moves as it grows.
@@ -126,11 +130,11 @@ impl Frame {
 
 /// The writes of the frame that `bytes` begins with, and its length. None unless it is whole.
 pub fn parse_frame(mut bytes: &[u8], place: Place) -> Option<(Vec<Write<'_>>, usize)> {
-    bytes.try_get_u64().ok().filter(|named| *named == place.seed())?;
+    bytes.try_get_u64().ok().filter(|named| *named == place.packed())?;
     let (len, checksum) = (bytes.try_get_u32().ok()? as usize, bytes.try_get_u64().ok()?);
     let padded = (HEADER_LEN + len).next_multiple_of(BLOCK_LEN);
     let mut rest = bytes.get(..padded - HEADER_LEN)?.get(..len)?;
-    if xxh3_64_with_seed(rest, place.seed()) != checksum {
+    if xxh3_64_with_seed(rest, place.packed()) != checksum {
         return None;
     }
     let mut writes = Vec::new();
