@@ -115,6 +115,10 @@ impl Shown<'_> {
         self.items.as_ref()?.key(position)
     }
 
+    pub fn is_gone(&self) -> bool {
+        self.call.is_none()
+    }
+
     pub fn reason(&self, reason: Option<&str>) -> Option<String> {
         let is_blind = self.call.is_none() && !self.route.settings.masks.is_empty();
         reason

@@ -71,6 +71,10 @@ impl Route {
         position: Position,
         shown: &Shown,
     ) -> Option<ItemView> {
+        // Trimming may have removed the batch since its state was read.
+        if shown.is_gone() && loaded.batch.closed_at().is_some() {
+            return None;
+        }
         let (batch, item) = (&loaded.batch, loaded.batch.items().get(position as usize)?);
         let due = batch.due().filter(|_| item.status() == Status::Blocked);
         Some(ItemView {
