@@ -55,6 +55,7 @@ word! {
         ContentWatches = "content_watches",
         LastBatch = "last_batch",
         Damaged = "damaged",
+        ReceiptBytes = "receipt_bytes",
     }
 }
 

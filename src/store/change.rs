@@ -18,6 +18,8 @@ pub enum Part {
     State,
     Hashes,
     Call,
+    /// The text by which a search finds each item. A batch of format 1 has none.
+    Keys,
     Journal(u32),
 }
 

@@ -157,7 +157,7 @@ impl<'g, 'a> Group<'g, 'a> {
                 Part::State => true,
                 // Damage to the index stops the whole store, and damage to the log only a batch.
                 Part::Call => false,
-                Part::Hashes | Part::Journal(_) => value.len() <= INLINE_BYTES_MAX,
+                Part::Hashes | Part::Keys | Part::Journal(_) => value.len() <= INLINE_BYTES_MAX,
             };
             let kind = if inline { Kind::Inline } else { Kind::Blob };
             self.writing.write(kind, key.part(batch, *part), value);

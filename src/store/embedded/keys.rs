@@ -94,6 +94,7 @@ impl RouteKey {
             Part::State => 0,
             Part::Hashes => 1,
             Part::Call => 2,
+            Part::Keys => u32::MAX,
             Part::Journal(number) => number.saturating_add(3),
         };
         Key::of(&[&[PART], &self.0.to_be_bytes(), &batch.to_be_bytes(), &number.to_be_bytes()])

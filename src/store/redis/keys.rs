@@ -43,6 +43,7 @@ pub fn part_name(part: Part) -> Cow<'static, str> {
         Part::State => "s:".into(),
         Part::Hashes => "p:".into(),
         Part::Call => "c:".into(),
+        Part::Keys => "k:".into(),
         Part::Journal(number) => format!("j{number}:").into(),
     }
 }

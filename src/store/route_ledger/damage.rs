@@ -129,6 +129,7 @@ impl RouteLedger {
             Part::State => "state",
             Part::Hashes => "hashes",
             Part::Call => "call",
+            Part::Keys => "keys",
             Part::Journal(_) => "journal",
         };
         let why = format!("{}its {what} cannot be read: {why}", self.damage_preface(number));

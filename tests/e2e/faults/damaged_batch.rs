@@ -42,6 +42,7 @@ impl Rig {
                 Part::State => "s".into(),
                 Part::Hashes => "p".into(),
                 Part::Call => "c".into(),
+                Part::Keys => "k".into(),
                 Part::Journal(nth) => format!("j{nth}"),
             };
             let key = format!("backorder:{{orders}}:{name}:{batch}");
