@@ -3,6 +3,7 @@
 use std::fmt;
 use std::num::NonZeroU32;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::{self, Deserializer, Visitor};
@@ -200,16 +201,20 @@ impl FromStr for Rate {
 
 /// A host's name or address, and a port.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Address(String);
+pub struct Address(Arc<str>);
 scalar_setting!(Address, "string", "127.0.0.1:20880");
 
 impl Address {
     pub fn loopback(port: u16) -> Self {
-        Self(format!("127.0.0.1:{port}"))
+        Self(format!("127.0.0.1:{port}").into())
     }
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    pub fn shared_text(&self) -> Arc<str> {
+        self.0.clone()
     }
 
     /// An IPv6 address comes without its brackets.
@@ -224,7 +229,7 @@ impl Address {
 
 impl From<std::net::SocketAddr> for Address {
     fn from(address: std::net::SocketAddr) -> Self {
-        Self(address.to_string())
+        Self(address.to_string().into())
     }
 }
 

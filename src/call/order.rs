@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
@@ -21,7 +22,12 @@ const RELAY_WAIT_MAX: Duration = Duration::from_millis(250);
 
 /// The calls of one connection, or the resends of one route. A clone is the same order.
 #[derive(Clone, Debug, Default)]
-pub struct Order(Arc<Mutex<Tickets>>);
+pub struct Order {
+    tickets: SharedTickets,
+    caller: Option<IpAddr>,
+}
+
+type SharedTickets = Arc<Mutex<Tickets>>;
 
 /// Each ticket belongs to a call in flight, so the limit on those bounds this too.
 #[derive(Debug, Default)]
@@ -50,7 +56,7 @@ impl Step {
 
 /// The default is in no order, and so never waits.
 #[derive(Debug, Default)]
-pub struct Ticket(Option<(Order, (Queue, u64))>);
+pub struct Ticket(Option<(SharedTickets, (Queue, u64))>);
 
 /// The right to leave for B.
 #[derive(Debug, Default)]
@@ -63,6 +69,15 @@ pub struct SendTicket {
 }
 
 impl Order {
+    pub fn of_connection(peer: IpAddr) -> Self {
+        Self { caller: Some(peer.to_canonical()), ..Self::default() }
+    }
+
+    /// Where the calls come from, if they are a connection's.
+    pub fn caller(&self) -> Option<IpAddr> {
+        self.caller
+    }
+
     /// For a call whose head has come, and whose route is not known until its body has too.
     pub fn to_arrive(&self) -> Ticket {
         self.take(Step::Arrive.queue(""))
@@ -92,16 +107,16 @@ impl Order {
 
     /// Whether a call to `upstream` that leaves at once, with no ticket, passes no other.
     pub fn is_clear_for(&self, upstream: &str) -> bool {
-        let mut tickets = self.0.lock();
+        let mut tickets = self.tickets.lock();
         tickets.held.is_empty() || tickets.first_in(Step::Send.queue(upstream)).is_none()
     }
 
     fn take(&self, queue: Queue) -> Ticket {
-        let mut tickets = self.0.lock();
+        let mut tickets = self.tickets.lock();
         tickets.issued += 1;
         let key = (queue, tickets.issued);
         tickets.held.insert(key, None);
-        Ticket(Some((self.clone(), key)))
+        Ticket(Some((self.tickets.clone(), key)))
     }
 }
 
@@ -118,14 +133,14 @@ impl Tickets {
 
 impl Ticket {
     fn is_first(&self) -> bool {
-        self.0.as_ref().is_none_or(|(order, key)| order.0.lock().is_first(*key))
+        self.0.as_ref().is_none_or(|(shared, key)| shared.lock().is_first(*key))
     }
 
     /// Returns once every earlier ticket for the same step has been dropped.
     pub async fn wait(&self) {
-        let Some((order, key)) = &self.0 else { return };
+        let Some((shared, key)) = &self.0 else { return };
         poll_fn(|context| {
-            let mut tickets = order.0.lock();
+            let mut tickets = shared.lock();
             if tickets.is_first(*key) {
                 return Poll::Ready(());
             }
@@ -138,8 +153,8 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let Some((order, key)) = &self.0 else { return };
-        let mut tickets = order.0.lock();
+        let Some((shared, key)) = &self.0 else { return };
+        let mut tickets = shared.lock();
         tickets.held.remove(key);
         let next = tickets.first_in(key.0).and_then(|(_, waker)| waker.take());
         drop(tickets);
@@ -198,7 +213,7 @@ mod tests {
         }
         tasks.join_all().await;
         assert_eq!(*passed.lock(), (0..5000).filter(|it| it % 7 != 0).collect::<Vec<_>>());
-        assert!(order.0.lock().held.is_empty());
+        assert!(order.tickets.lock().held.is_empty());
     }
 
     #[test]

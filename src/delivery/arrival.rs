@@ -1,5 +1,7 @@
 //! All that is read from A's call before it is recorded.
 
+use std::net::IpAddr;
+
 use backorder_codec::{Reply, Request};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -44,8 +46,8 @@ impl Terms {
 
 impl<'a> Arrival<'a> {
     /// Fails for a call that is past a limit, which is refused and not recorded.
-    pub fn read(route: &'a Route, call: Request) -> Result<Self, Failure> {
-        let mut origin = route.origin();
+    pub fn read(route: &'a Route, call: Request, caller: Option<IpAddr>) -> Result<Self, Failure> {
+        let mut origin = Origin { caller, ..route.origin() };
         let read = blocking::run_if_large(call.size(), || read_items(route, &call, &mut origin));
         let (items, terms) = match read {
             Ok((items, terms)) => (Ok(items), terms),

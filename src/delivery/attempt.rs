@@ -1,6 +1,7 @@
 //! One send of a batch, first or later: [`send`] it under a lease, [`judge`] the answer, and [`write`]
 //! the result into the ledger.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use backorder_codec::{Fault, Reply, Request};
@@ -29,11 +30,12 @@ const REWRITE_GRACE: Millis = 10_000;
 pub struct Answered {
     pub answer: Answer,
     outcome: Outcome,
+    provider: Option<Arc<str>>,
 }
 
 impl Answered {
     pub fn new(call: &Request, answer: Answer) -> Self {
-        Self { outcome: Outcome::of(call, &answer), answer }
+        Self { outcome: Outcome::of(call, &answer), answer, provider: None }
     }
 }
 
@@ -45,6 +47,7 @@ pub struct Ended {
     pub at: Millis,
     /// A had given up on its call by then.
     pub is_late: bool,
+    pub provider: Option<Arc<str>>,
 }
 
 pub fn new_lease(route: &Route, probe: bool) -> Lease {
@@ -78,7 +81,7 @@ pub async fn send(
         let failure = Failure::new(FailureKind::Lost, "the proxy stopped before B had replied");
         return Answered::new(call, Err(failure));
     };
-    let answered = Answered::new(call, answer);
+    let answered = Answered { provider: dispatch.provider(), ..Answered::new(call, answer) };
     let outcome = masked::masked_outcome(route, call, &answered.answer, &answered.outcome);
     upstream.observe(call, &dispatch, &outcome);
     if !matches!(outcome, Outcome::Replied(_))
@@ -108,7 +111,7 @@ pub fn judge(
     answered: &Answered,
     at: Millis,
 ) -> Ended {
-    let Answered { answer, outcome } = answered;
+    let Answered { answer, outcome, provider } = answered;
     let route = &delivery.route;
     let size = call.size() + answer.as_ref().map_or(0, Reply::size);
     blocking::run_if_large(size, || {
@@ -130,7 +133,8 @@ pub fn judge(
         if let Ok(items) = items {
             masked::mask_reasons(route, &mut result, items, reply);
         }
-        Ended { result, reply: reply.map(Reply::to_stored), at, is_late: false }
+        let reply = reply.map(Reply::to_stored);
+        Ended { result, reply, at, is_late: false, provider: provider.clone() }
     })
 }
 
@@ -139,7 +143,8 @@ pub fn judge(
 /// If items stay blocked, the save wakes the worker: see `RouteLedger::after_write`.
 pub async fn write(route: &Route, mut loaded: LoadedBatch, ended: &Ended) {
     let Some(&lease) = loaded.batch.lease() else { return };
-    let Ended { result, reply, at, is_late } = ended;
+    let Ended { result, reply, at, is_late, provider } = ended;
+    let provider = provider.as_ref();
     boxed_fields::save(&route.ledger, route.settings.mapping.boxed_fields()).await;
     // An outage would fill the journal with tries that change nothing, so it gets only the first.
     let in_vain = reply.is_none() && (lease.probe || matches!(result, SendResult::NotSent(_)));
@@ -147,7 +152,10 @@ pub async fn write(route: &Route, mut loaded: LoadedBatch, ended: &Ended) {
     let event = is_journalled.then(|| loaded.batch.sent(reply.clone(), route.rules()));
     loop {
         let jitter = fastrand::f64();
-        route.apply(&mut loaded.batch, Event::SendEnded { result, jitter, is_late: *is_late });
+        route.apply(
+            &mut loaded.batch,
+            Event::SendEnded { result, jitter, is_late: *is_late, provider },
+        );
         let options =
             SaveOptions { event: event.clone(), event_at: Some(*at), ..SaveOptions::default() };
         let Err(error) = route.ledger.save(&mut loaded, options).await else { return };

@@ -1,5 +1,6 @@
 //! A tracked call from A: recorded first, then forwarded.
 
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -79,8 +80,9 @@ impl Intake {
             None => order.to_send(&route.upstream.name),
         };
         let tickets = Tickets { to_record: order.to_record(route.name()), to_send };
+        let caller = order.caller();
         async move {
-            receive(&self.delivery, call, tickets, answer_a).await;
+            receive(&self.delivery, call, caller, tickets, answer_a).await;
             drop(self.permit);
         }
     }
@@ -89,11 +91,12 @@ impl Intake {
 async fn receive(
     delivery: &Delivery,
     call: Request,
+    caller: Option<IpAddr>,
     tickets: Tickets,
     answer_a: impl FnOnce(Answer) + Send,
 ) {
     let Delivery { route, state, .. } = delivery;
-    let arrival = match Arrival::read(route, call) {
+    let arrival = match Arrival::read(route, call, caller) {
         Ok(arrival) => arrival,
         Err(refusal) => return answer_a(Err(refusal.and(NOT_RECORDED))),
     };
@@ -232,7 +235,7 @@ async fn record(
         let bytes = (stored.len() + hashes.0.len()) as u64;
         let mut batch = match &arrival.items {
             Ok(items) => Batch::new(arrival.origin.clone(), items.len(), bytes),
-            Err(why) => Batch::unreadable(route.now(), why.as_str().into(), bytes),
+            Err(why) => Batch::unreadable(&arrival.origin, why.as_str().into(), bytes),
         };
         let event = match forwarding {
             Forwarding::ByWorker => {

@@ -1,5 +1,6 @@
 //! The state of one tracked call.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,8 @@ pub struct Origin {
     pub awaited_until: Option<Millis>,
     /// Set where equal calls are deduplicated.
     pub call_hash: Option<u128>,
+    /// Where A's connection came from.
+    pub caller: Option<IpAddr>,
 }
 
 /// Made by [`new`](Self::new), [`unreadable`](Self::unreadable) or [`replay`](Self::replay), and changed only by
@@ -60,6 +63,8 @@ pub struct Batch {
     pub(super) lanes: Vec<Lane>,
     /// Since when the batch has had an open item that no alert names.
     pub(super) quiet_since: Option<Millis>,
+    /// The address of the last provider that a send may have reached.
+    pub(super) provider: Option<Arc<str>>,
 }
 
 impl Batch {
@@ -68,10 +73,11 @@ impl Batch {
     }
 
     /// A call whose items could not be found stands as one item.
-    pub fn unreadable(received_at: Millis, why: Arc<str>, stored_bytes: u64) -> Self {
+    pub fn unreadable(origin: &Origin, why: Arc<str>, stored_bytes: u64) -> Self {
         let resting_status = RestingStatus::Error(Cause::Unreadable);
         let item = Item { resting_status, reason: Some(why), ..Item::default() };
-        Self::of(Origin { received_at, ..Origin::default() }, vec![item], stored_bytes)
+        let Origin { received_at, caller, .. } = *origin;
+        Self::of(Origin { received_at, caller, ..Origin::default() }, vec![item], stored_bytes)
     }
 
     pub(super) fn of(origin: Origin, items: Vec<Item>, stored_bytes: u64) -> Self {
@@ -85,6 +91,10 @@ impl Batch {
 
     pub fn origin(&self) -> &Origin {
         &self.origin
+    }
+
+    pub fn provider(&self) -> Option<&str> {
+        self.provider.as_deref()
     }
 
     pub fn items(&self) -> &[Item] {
@@ -164,10 +174,17 @@ impl Batch {
         }
         self.apply_same_key_rules(rules);
         self.want_alerts(now, rules);
+        let mut any_is_open = false;
+        for item in &mut self.items {
+            if item.is_open() {
+                any_is_open = true;
+            } else if item.closed_at == 0 {
+                item.closed_at = now;
+            }
+        }
         if self.lease().is_some() {
             return;
         }
-        let any_is_open = self.items.iter().any(Item::is_open);
         if !any_is_open {
             self.items.iter_mut().for_each(|item| item.cleared = true);
         }

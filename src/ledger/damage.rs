@@ -1,11 +1,12 @@
 //! What becomes of a batch when a stored part of it cannot be read.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::item::{Alerting, Crossing, Owed, RestingStatus};
 use super::same_key::OVERTAKEN;
 use super::{Batch, Cause, Index, Item, JournalEntry, JournalEvent, Origin, Phase, Status};
-use crate::item::ITEMS_MAX;
+use crate::item::{ITEMS_MAX, Position};
 use crate::units::Millis;
 
 /// Stands for `request` settings that are not known. Such a call is not cut until a rejudge has read it.
@@ -65,6 +66,8 @@ pub struct Recollection {
     /// The last word on each item. None if there is none since the last entry that was damaged.
     items: Vec<Option<Item>>,
     has_gap: bool,
+    /// For each item, the sends that B replied to.
+    replies: Vec<u32>,
     pub journal_len: u32,
     pub first_at: Option<Millis>,
     last_at: Millis,
@@ -89,6 +92,11 @@ impl Recollection {
         };
         self.first_at.get_or_insert(entry.at);
         self.last_at = entry.at;
+        if let JournalEvent::Sent { reply: Some(_), on_the_wire, .. } = &entry.event {
+            for run in on_the_wire {
+                within(&mut self.replies, run).iter_mut().for_each(|replies| *replies += 1);
+            }
+        }
         for run in &entry.touched {
             let resting_status = match (run.status, run.cause) {
                 (Status::Sending | Status::Blocked, _) => RestingStatus::Blocked,
@@ -102,11 +110,10 @@ impl Recollection {
                 (Status::Superseded, _) => RestingStatus::Superseded,
                 (Status::Discarded, _) => RestingStatus::Discarded,
             };
-            let item =
-                Item { resting_status, count: 1, reason: run.reason.clone(), ..Item::default() };
-            let end = (run.positions().end as usize).min(ITEMS_MAX);
-            self.items.resize(end.max(self.items.len()), None);
-            self.items[(run.first as usize).min(end)..end].fill(Some(item));
+            let closed_at = if run.status.is_open() { 0 } else { entry.at };
+            let reason = run.reason.clone();
+            let item = Item { resting_status, count: 1, closed_at, reason, ..Item::default() };
+            within(&mut self.items, &run.positions()).fill(Some(item));
         }
     }
 
@@ -129,9 +136,10 @@ impl Recollection {
         self.items.resize(len, None);
         let mut counted = Vec::with_capacity(len);
         let mut items = Vec::with_capacity(len);
-        for word in self.items {
+        self.replies.resize(len, 0);
+        for (word, attempts) in self.items.into_iter().zip(self.replies) {
             let is_known = word.is_some() || !self.has_gap;
-            let mut item = word.unwrap_or_default();
+            let mut item = Item { attempts, ..word.unwrap_or_default() };
             counted.push(if !is_known || (was_closed && item.is_open()) {
                 // An open total that is too low would hide other items, so it is left too high.
                 Item { resting_status: RestingStatus::Success, ..Item::default() }
@@ -157,4 +165,14 @@ impl Recollection {
         };
         Rebuilt { counted: batch(counted), batch: batch(items) }
     }
+}
+
+/// The values at `positions`, for which `values` grows as far as a batch can.
+fn within<'a, T: Clone + Default>(
+    values: &'a mut Vec<T>,
+    positions: &Range<Position>,
+) -> &'a mut [T] {
+    let end = (positions.end as usize).min(ITEMS_MAX);
+    values.resize(end.max(values.len()), T::default());
+    &mut values[(positions.start as usize).min(end)..end]
 }

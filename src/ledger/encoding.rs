@@ -17,17 +17,28 @@ pub(super) type Run = (usize, Item);
 pub struct Outline {
     /// The batch, with one item for each run.
     sample: Batch,
+    run_lens: Vec<usize>,
 }
 
 impl Outline {
     pub fn decode(bytes: &[u8]) -> Result<Self, Damaged> {
         let (mut sample, runs) = decode_runs(bytes)?;
-        sample.items = runs.into_iter().map(|(_, item)| item).collect();
-        Ok(Self { sample })
+        let (run_lens, items) = runs.into_iter().unzip();
+        sample.items = items;
+        Ok(Self { sample, run_lens })
     }
 
     pub fn origin(&self) -> &Origin {
         &self.sample.origin
+    }
+
+    pub fn provider(&self) -> Option<&str> {
+        self.sample.provider()
+    }
+
+    /// Each run of equal neighbours, in order: how many they are, and one of them.
+    pub fn runs(&self) -> impl Iterator<Item = (usize, &Item)> {
+        self.run_lens.iter().copied().zip(&self.sample.items)
     }
 
     pub fn phase(&self) -> Phase {
@@ -66,9 +77,6 @@ impl Batch {
     pub fn decode(bytes: &[u8]) -> Result<Self, Damaged> {
         let (mut batch, runs) = decode_runs(bytes)?;
         for (len, item) in runs {
-            if len > ITEMS_MAX - batch.items.len() {
-                return Err(postcard::Error::DeserializeBadEncoding.into());
-            }
             batch.items.extend(std::iter::repeat_n(item, len));
         }
         Ok(batch)
@@ -76,10 +84,14 @@ impl Batch {
 }
 
 fn decode_runs(bytes: &[u8]) -> Result<(Batch, Vec<Run>), Damaged> {
-    match bytes {
-        [FORMAT_2, rest @ ..] => Ok(postcard::from_bytes(rest)?),
-        _ => Ok(format1::decode(bytes)?),
+    let (batch, runs): (Batch, Vec<Run>) = match bytes {
+        [FORMAT_2, rest @ ..] => postcard::from_bytes(rest)?,
+        _ => format1::decode(bytes)?,
+    };
+    if runs.iter().fold(0, |items, (len, _)| len.saturating_add(items)) > ITEMS_MAX {
+        return Err(postcard::Error::DeserializeBadEncoding.into());
     }
+    Ok((batch, runs))
 }
 
 /// The key marks of a state, which both formats have first.

@@ -26,6 +26,7 @@ pub enum Event<'a> {
         result: &'a SendResult,
         jitter: f64,
         is_late: bool,
+        provider: Option<&'a Arc<str>>,
     },
     /// The batch must not have changed since [`LaterItems`](super::LaterItems) was asked for it.
     Compared(&'a Findings<'a>),
@@ -93,7 +94,10 @@ impl Batch {
             Event::Forwarded(lease) => self.begin_first_send(lease, rules),
             Event::Accepted { lanes } => self.await_first_send(lanes, rules),
             Event::ResendBegan { chosen, lease } => self.begin_resend(chosen, lease, rules),
-            Event::SendEnded { result, jitter, is_late } => {
+            Event::SendEnded { result, jitter, is_late, provider } => {
+                if provider.is_some() && result.may_have_reached_b() {
+                    self.provider = provider.cloned();
+                }
                 self.finish_send(result, is_late, now, jitter, rules);
             }
             Event::Compared(findings) => self.compare(findings, rules),

@@ -17,7 +17,7 @@ use crate::units::Millis;
 #[derive(Deserialize)]
 struct OldBatch {
     key_marks: Bytes,
-    origin: Origin,
+    origin: OldOrigin,
     closed_at: Option<Millis>,
     stored_bytes: u64,
     journal_len: u32,
@@ -32,6 +32,18 @@ struct OldBatch {
     alert_queued_at: Millis,
     lanes: Vec<Lane>,
     asleep: bool,
+}
+
+#[derive(Deserialize)]
+struct OldOrigin {
+    received_at: Millis,
+    read_by: Option<u64>,
+    keyed: bool,
+    replay_of: Option<BatchNumber>,
+    accepted: bool,
+    held_until: Millis,
+    awaited_until: Option<Millis>,
+    call_hash: Option<u128>,
 }
 
 #[derive(Deserialize)]
@@ -56,7 +68,7 @@ struct OldItem {
 
 pub(super) fn decode(bytes: &[u8]) -> postcard::Result<(Batch, Vec<Run>)> {
     let (old, runs): (OldBatch, Vec<(usize, OldItem)>) = postcard::from_bytes(bytes)?;
-    let mut runs: Vec<Run> = runs.into_iter().map(|(len, item)| (len, item.into())).collect();
+    let mut runs: Vec<Run> = runs.into_iter().map(|(len, item)| (len, old.item(item))).collect();
     // In format 1 any uncompared item kept its batch out of the `due` index.
     if runs.iter().any(|(_, item)| item.uncompared) {
         for (_, item) in &mut runs {
@@ -71,9 +83,10 @@ pub(super) fn decode(bytes: &[u8]) -> postcard::Result<(Batch, Vec<Run>)> {
         phase: old.phase(),
         succeeded_at_once: old.journal_len == 1 && all_succeeded,
         quiet_since: None,
+        provider: None,
         items: Vec::new(),
         key_marks: old.key_marks,
-        origin: old.origin,
+        origin: old.origin.into(),
         stored_bytes: old.stored_bytes,
         journal_len: old.journal_len,
         split_at: old.split_at,
@@ -98,11 +111,19 @@ impl OldBatch {
             (None, None) => self.closed_at.map_or(Phase::Parked, |at| Phase::Closed { at }),
         }
     }
-}
 
-impl From<OldItem> for Item {
-    fn from(old: OldItem) -> Self {
-        Self {
+    /// Format 1 kept neither an item's attempts nor when it closed, so both are estimates.
+    fn item(&self, old: OldItem) -> Item {
+        let attempts = match old.resting_status {
+            RestingStatus::Blocked => old.count,
+            _ => self.journal_len.min(1),
+        };
+        // A closed item's count goes on rising with each later send of its batch.
+        let closed_with_the_batch = self.closed_at.filter(|_| old.count <= 1);
+        let closed_at = closed_with_the_batch.unwrap_or(self.origin.received_at);
+        Item {
+            attempts,
+            closed_at: if old.resting_status.status().is_open() { 0 } else { closed_at },
             compared_through: 0,
             crossing: Crossing::RuledOut,
             resting_status: old.resting_status,
@@ -121,6 +142,22 @@ impl From<OldItem> for Item {
             newer: old.newer,
             not_before: old.not_before,
             owed: old.owed,
+        }
+    }
+}
+
+impl From<OldOrigin> for Origin {
+    fn from(old: OldOrigin) -> Self {
+        Self {
+            caller: None,
+            received_at: old.received_at,
+            read_by: old.read_by,
+            keyed: old.keyed,
+            replay_of: old.replay_of,
+            accepted: old.accepted,
+            held_until: old.held_until,
+            awaited_until: old.awaited_until,
+            call_hash: old.call_hash,
         }
     }
 }

@@ -113,8 +113,12 @@ pub(super) enum Crossing {
 pub struct Item {
     pub(super) resting_status: RestingStatus,
     pub(super) sending: bool,
-    /// How many of its batch's sends in a row have left it in its status: for a BLOCKED item, its attempts.
+    /// How many of its batch's sends in a row have left it in its status.
     pub(super) count: u32,
+    /// The sends that held the item and may have reached B.
+    pub(super) attempts: u32,
+    /// 0 while the item is open, and until the event that closes it has been handled.
+    pub(super) closed_at: Millis,
     pub(super) reason: Option<Arc<str>>,
     /// The item has left the listing.
     pub(super) cleared: bool,
@@ -166,6 +170,14 @@ impl Item {
         self.count
     }
 
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    pub fn closed_at(&self) -> Option<Millis> {
+        (!self.is_open()).then_some(self.closed_at)
+    }
+
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
     }
@@ -215,6 +227,7 @@ impl Item {
         let changed = self.resting_status.status() != resting_status.status();
         if changed {
             self.count = 0;
+            self.closed_at = 0;
             self.alerting = Alerting::Quiet;
             self.cleared = false;
             self.crossing = Crossing::RuledOut;

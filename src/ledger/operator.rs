@@ -93,7 +93,8 @@ impl Batch {
     /// batch has, or any number in place of the one that stood for an unreadable call.
     pub(super) fn reread(&mut self, read_by: u64, keyed: bool, len: usize) {
         if self.origin.read_by.is_none() {
-            self.items = vec![Item::default(); len];
+            let attempts = self.items.first().map_or(0, Item::attempts);
+            self.items = vec![Item { attempts, ..Item::default() }; len];
             self.split_at = self.journal_len;
         }
         // The keys may be others now, so every watch begins anew.

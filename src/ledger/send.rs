@@ -33,6 +33,10 @@ pub enum SendResult {
 const HURRIED: Backoff = Backoff { first: Period(25), max: Period(1000) };
 
 impl SendResult {
+    pub fn may_have_reached_b(&self) -> bool {
+        !matches!(self, Self::NotSent(_))
+    }
+
     pub fn blocks_any(&self) -> bool {
         match self {
             Self::NotSent(_) | Self::Unknown(_) | Self::Undecodable(_) => true,
@@ -143,7 +147,7 @@ impl Batch {
             _ => return,
         };
         let is_first_send = matches!(self.phase, Phase::FirstSend { .. });
-        let reached_b = !matches!(result, SendResult::NotSent(_));
+        let reached_b = result.may_have_reached_b();
         let answered = matches!(result, SendResult::Judged { .. });
         let spared = rules.mode == Mode::Subset && self.advance_search(result, rules);
         self.unanswered = (!answered).then(|| self.hash_of_call(&self.on_the_wire(rules)));
@@ -268,12 +272,14 @@ impl Batch {
         spared: bool,
         rules: &Rules,
     ) -> bool {
+        let reached_b = result.may_have_reached_b();
         let mut hurry = false;
         let mut on_wire = 0;
         for item in &mut self.items {
             let judged_at = on_wire;
             if item.sending || rules.mode == Mode::Whole {
                 on_wire += 1;
+                item.attempts = item.attempts.saturating_add(u32::from(reached_b));
             }
             if !item.sending {
                 // A blocked item that stayed behind has not used an attempt.

@@ -41,7 +41,7 @@ fn reply(verdicts: &str, failed_whole: bool) -> SendResult {
 }
 
 fn ended(result: &SendResult) -> Event<'_> {
-    Event::SendEnded { result, jitter: 0.0, is_late: false }
+    Event::SendEnded { result, jitter: 0.0, is_late: false, provider: None }
 }
 
 fn acted(act: Act, chosen: &[Position]) -> Event<'_> {
@@ -433,7 +433,11 @@ fn a_late_success_that_crossed_newer_content_needs_a_person() {
     let own = hashes(&[(1, 0), (2, 0)]);
     let mut batch = received(2, true);
     let result = &reply("SS", false);
-    batch.handle(Event::SendEnded { result, jitter: 0.0, is_late: true }, 0, &rules);
+    batch.handle(
+        Event::SendEnded { result, jitter: 0.0, is_late: true, provider: None },
+        0,
+        &rules,
+    );
     assert!(batch.items()[0].uncompared && batch.closed_at().is_some());
     let later = LaterItems::default();
     let findings = Findings { crossed: [(0, 3)].into(), ..Findings::new(1, &own, &later, 3) };
@@ -490,4 +494,35 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn an_item_knows_its_attempts_and_when_it_closed_and_its_batch_the_provider() {
+    let rules = rules();
+    let mut batch = received(4, false);
+    let sends = [
+        (SendResult::NotSent("away".into()), "b0:1"),
+        (reply("SSBE", false), "b1:1"),
+        (SendResult::Unknown("late".into()), "b2:1"),
+        (reply("S", false), "b3:1"),
+    ];
+    let mut providers = Vec::new();
+    for (now, (result, provider)) in (10..).zip(&sends) {
+        if batch.lease().is_none() {
+            let chosen = batch.next_to_send(&rules);
+            batch.handle(Event::ResendBegan { chosen: &chosen, lease: LEASE }, now, &rules);
+        }
+        let provider = Some(&(*provider).into());
+        let event = Event::SendEnded { result, jitter: 0.0, is_late: false, provider };
+        batch.handle(event, now, &rules);
+        providers.push(batch.provider().unwrap_or("none").to_owned());
+    }
+    assert_eq!(providers, ["none", "b1:1", "b2:1", "b3:1"]);
+    let runs = |batch: &Batch| -> Vec<_> {
+        let outline = Outline::decode(&batch.encode(Vec::new()).unwrap()).unwrap();
+        outline.runs().map(|(len, item)| (len, item.attempts(), item.closed_at())).collect()
+    };
+    assert_eq!(runs(&batch), [(2, 1, Some(11)), (1, 3, Some(13)), (1, 1, None)]);
+    batch.handle(acted(Act::Discard, &[3]), 20, &rules);
+    assert_eq!(runs(&batch), [(2, 1, Some(11)), (1, 3, Some(13)), (1, 1, Some(20))]);
 }

@@ -15,8 +15,21 @@ use crate::route::{MaskedBatch, Route};
 use crate::store::StoreError;
 use crate::units::word;
 
-pub const CSV_COLUMNS: [&str; 9] =
-    ["batch", "position", "key", "status", "cause", "reason", "count", "received_at", "item"];
+pub const CSV_COLUMNS: [&str; 13] = [
+    "batch",
+    "position",
+    "key",
+    "status",
+    "cause",
+    "reason",
+    "count",
+    "received_at",
+    "item",
+    "attempts",
+    "closed_at",
+    "caller",
+    "provider",
+];
 /// Goes before a cell that a spreadsheet would run, and before one that starts with it.
 pub const CSV_TEXT_MARK: char = '\'';
 const ITEMS_A_PIECE: usize = 1024;
@@ -78,6 +91,10 @@ fn cells(ExportedItem { view, item }: ExportedItem) -> [String; CSV_COLUMNS.len(
         view.count.to_string(),
         view.received_at.to_string(),
         item.map(|item| item.to_string()).unwrap_or_default(),
+        view.attempts.to_string(),
+        view.closed_at.map(|at| at.to_string()).unwrap_or_default(),
+        view.caller.unwrap_or_default(),
+        view.provider.unwrap_or_default(),
     ]
 }
 

@@ -22,6 +22,8 @@ pub struct ItemView {
     pub status: Status,
     /// How many of its batch's sends in a row have left it in this status.
     pub count: u32,
+    /// The sends that held it and may have reached B.
+    pub attempts: u32,
     pub cause: Option<Cause>,
     pub reason: Option<String>,
     /// Whether a channel has confirmed an alert about it.
@@ -31,6 +33,13 @@ pub struct ItemView {
     /// The earliest that a BLOCKED item will be resent.
     #[schemars(with = "Option<String>")]
     pub resend_at: Option<Timestamp>,
+    /// Null while it is open.
+    #[schemars(with = "Option<String>")]
+    pub closed_at: Option<Timestamp>,
+    /// The IP address from which A sent its batch.
+    pub caller: Option<String>,
+    /// The address of the last provider that its batch was sent to.
+    pub provider: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -86,10 +95,14 @@ pub(super) fn view(
         key: masked.key(position),
         status: item.status(),
         count: item.count(),
+        attempts: item.attempts(),
         cause: item.cause(),
         reason: masked.reason(item.reason().or(masked.damage())),
         notified: item.is_notified(),
         received_at: timestamp(batch.origin().received_at),
         resend_at: due.map(|due| timestamp(due.max(route.now()))),
+        closed_at: item.closed_at().map(timestamp),
+        caller: batch.origin().caller.map(|caller| caller.to_string()),
+        provider: batch.provider().map(str::to_owned),
     })
 }

@@ -50,10 +50,11 @@ pub async fn serve(
     proxy: &Proxy,
     start: &[u8],
     Socket { mut reader, writer }: Socket,
+    order: Order,
     draining: &CancellationToken,
 ) -> io::Result<()> {
     let slots = Semaphore::new(SLOTS as usize);
-    let consumer = Arc::new(Consumer { outbox: Outbox::default(), slots, order: Order::default() });
+    let consumer = Arc::new(Consumer { outbox: Outbox::default(), slots, order });
     let reading = async {
         let inbox = Inbox::new(&mut reader, proxy.message_bytes_max, SILENCE_MAX).after(start);
         tokio::select! {

@@ -25,7 +25,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::call::Failure;
+use crate::call::{Failure, Order};
 use crate::delivery::Intake;
 use crate::framed::STALL_MAX;
 use crate::net::AccessPolicy;
@@ -100,7 +100,9 @@ impl Proxy {
             let proxy = self.clone();
             tokio::spawn(async move {
                 proxy.connections.inc();
-                if let Err(error) = proxy.serve_connection(stream).await {
+                if let Err(error) =
+                    proxy.serve_connection(stream, Order::of_connection(peer.ip())).await
+                {
                     tracing::info!(%peer, %error, "closed a consumer's connection");
                 }
                 proxy.connections.dec();
@@ -120,7 +122,7 @@ impl Proxy {
     }
 
     /// Tells the protocols apart by the first bytes.
-    async fn serve_connection(&self, stream: TcpStream) -> io::Result<()> {
+    async fn serve_connection(&self, stream: TcpStream, order: Order) -> io::Result<()> {
         // Each connection has a token of its own, so that checking it takes no shared lock.
         let draining = self.draining.child_token();
         let mut start = [0; 3];
@@ -142,12 +144,12 @@ impl Proxy {
         match start[0] {
             b'A'..=b'Z' => {
                 timeout(STALL_MAX, socket.reader.read_exact(&mut start[1..])).await??;
-                Box::pin(http::serve(self, &start, socket, &draining)).await
+                Box::pin(http::serve(self, &start, socket, order, &draining)).await
             }
             AccessPolicy::TLS_HANDSHAKE => {
                 Err(io::Error::other("it began with TLS: set `tls` to take it"))
             }
-            _ => dubbo::serve(self, &start[..1], socket, &draining).await,
+            _ => dubbo::serve(self, &start[..1], socket, order, &draining).await,
         }
     }
 

@@ -97,6 +97,11 @@ impl Dispatch {
         Self { avoid, provider: None }
     }
 
+    /// The address of the provider that was tried.
+    pub fn provider(&self) -> Option<Arc<str>> {
+        self.provider.as_ref().map(|provider| provider.address.shared_text())
+    }
+
     /// The provider that was tried, or else the one that is still to be avoided.
     pub fn last_tried(self) -> Option<Address> {
         self.provider.map(|provider| provider.address.clone()).or(self.avoid)

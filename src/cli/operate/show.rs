@@ -6,7 +6,7 @@ use anyhow::ensure;
 
 use super::inspect::state;
 use super::target::RouteOptions;
-use crate::cli::terminal::{local, or_dash, remark, say, say_json, say_table};
+use crate::cli::terminal::{counted, local, or_dash, remark, say, say_json, say_table};
 use crate::item::Position;
 use crate::ledger::BatchNumber;
 use crate::operations::{Filter, ItemDetail, Moment};
@@ -80,6 +80,13 @@ fn say_item(Found { route, detail }: Found) -> io::Result<()> {
     say(format!("{key}: route {route}, batch {batch}, position {position}"))?;
     let reason = view.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     say(format!("{}, count {}{reason}", state(view.status, view.cause), view.count))?;
+    let from = view.caller.map(|caller| format!(" from {caller}")).unwrap_or_default();
+    let to = view.provider.map(|provider| format!(", last to {provider}")).unwrap_or_default();
+    let attempts = counted(u64::from(view.attempts), "attempt");
+    say(format!("Received{from}; {attempts}{to}."))?;
+    if let Some(at) = view.closed_at {
+        say(format!("It closed at {}.", local(at)))?;
+    }
     if let Some(at) = view.resend_at {
         say(format!("The next resend is due at {}.", local(at)))?;
     }

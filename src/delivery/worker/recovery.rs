@@ -89,7 +89,10 @@ impl Recovery {
                     return None;
                 }
                 let jitter = fastrand::f64();
-                route.apply(batch, Event::SendEnded { result: &lost, jitter, is_late: false });
+                route.apply(
+                    batch,
+                    Event::SendEnded { result: &lost, jitter, is_late: false, provider: None },
+                );
                 Some(JournalEvent::Lost)
             };
             route.ledger.update_each(&expired, block).await?;

@@ -87,7 +87,7 @@ async fn run(
         Ok(call) => send(&delivery, &leased.loaded, &call, ticket, &mut slot).await,
         Err(result) => {
             drop(ticket);
-            Ended { result, reply: None, at: route.now(), is_late: false }
+            Ended { result, reply: None, at: route.now(), is_late: false, provider: None }
         }
     };
     attempt::write(route, leased.loaded, &ended).await;

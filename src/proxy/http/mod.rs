@@ -31,12 +31,13 @@ pub async fn serve(
     proxy: &Proxy,
     start: &[u8],
     socket: Socket,
+    order: Order,
     draining: &CancellationToken,
 ) -> io::Result<()> {
     let (writer, written) = Writer::start(socket.writer);
     let ended = match start {
-        b"PRI" => Box::pin(v2::serve(proxy, start, socket.reader, writer, draining)).await,
-        _ => Box::pin(v1::serve(proxy, start, socket.reader, writer, draining)).await,
+        b"PRI" => Box::pin(v2::serve(proxy, start, socket.reader, writer, order, draining)).await,
+        _ => Box::pin(v1::serve(proxy, start, socket.reader, writer, order, draining)).await,
     };
     _ = written.await;
     ended

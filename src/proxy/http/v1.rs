@@ -35,10 +35,10 @@ pub async fn serve(
     start: &[u8],
     reader: ReadHalf,
     writer: Writer,
+    order: Order,
     draining: &CancellationToken,
 ) -> io::Result<()> {
     let socket = TokioIo::new(tokio::io::join(AsyncReadExt::chain(start, reader), writer));
-    let order = Order::default();
     let serving = hyper::server::conn::http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEAD_TIME_MAX)

@@ -40,6 +40,7 @@ pub async fn serve(
     start: &[u8],
     reader: ReadHalf,
     writer: Writer,
+    order: Order,
     draining: &CancellationToken,
 ) -> io::Result<()> {
     let socket = tokio::io::join(Reader::of_consumer(start, reader, draining.clone()), writer);
@@ -56,7 +57,6 @@ pub async fn serve(
     let mut connection =
         tokio::time::timeout(STALL_MAX, handshake).await?.map_err(io::Error::other)?;
     let pings = connection.ping_pong().ok_or(io::ErrorKind::Unsupported)?;
-    let order = Order::default();
     // The calls run in the connection's task, so that all their frames go out together.
     let mut calls = FuturesUnordered::new();
     let mut draining = pin!(draining.cancelled().fuse());

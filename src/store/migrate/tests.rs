@@ -52,7 +52,11 @@ fn random_batch(random: &mut fastrand::Rng, hashes: &ItemHashes) -> Batch {
         failed_whole: false,
         others_pass: false,
     };
-    batch.handle(Event::SendEnded { result: &result, jitter: 0.0, is_late: false }, 5, &rules);
+    batch.handle(
+        Event::SendEnded { result: &result, jitter: 0.0, is_late: false, provider: None },
+        5,
+        &rules,
+    );
     match random.u8(..4) {
         0 => batch.handle(
             Event::Acted { act: Act::Discard, chosen: &[0], patches: Vec::new() },

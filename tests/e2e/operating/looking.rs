@@ -12,7 +12,7 @@ use crate::support::{Cli, Proxy, closed_port};
 #[tokio::test]
 async fn an_alerts_commands_show_what_is_stuck_and_why() {
     let other = route(EAGER, "").replace("orders", "other").replace("push", "pull");
-    let (a, proxy, _b) = start_with(&(route(EAGER, "") + &other)).await;
+    let (a, proxy, b) = start_with(&(route(EAGER, "") + &other)).await;
     a.push("A=0 订单=0 C").await.unwrap();
     proxy.expect_totals("orders", json!({"ERROR": 2})).await;
 
@@ -42,6 +42,9 @@ async fn an_alerts_commands_show_what_is_stuck_and_why() {
     let wanted =
         json!([["received", null, null], ["sent", "ERROR", null], ["acted", "SUCCESS", "phoned"]]);
     assert_eq!(timeline, wanted);
+    let sent = json!([shown["attempts"], shown["caller"], shown["provider"]]);
+    assert_eq!(sent, json!([1, "127.0.0.1", b.address]));
+    assert!(shown["closed_at"].is_string());
     assert_eq!(shown["item"], json!({"$class": "com.acme.Order", "id": "A", "amount": 0}));
     assert_eq!(shown["call"]["args"][0][1]["id"], "订单");
     proxy.cli("show Z").refused("no such item").await;
