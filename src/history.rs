@@ -116,7 +116,7 @@ impl<'a> Queue<'a> {
     /// Marks the first batch for removal, and returns the bytes that this frees.
     async fn mark_first_for_removal(&mut self) -> Result<u64, StoreError> {
         let Some(first) = self.read.pop_front() else { return Ok(0) };
-        let bytes = first.outline.stored_bytes();
+        let bytes = first.outline.charge();
         self.to_remove.push(removal(first));
         if self.to_remove.len() == PAGE {
             remove(self.ledger, std::mem::take(&mut self.to_remove)).await?;
@@ -176,7 +176,7 @@ async fn removable(
 fn removal(StoredOutline { number, state, outline }: StoredOutline) -> Change {
     let mut writes = Writes::between(&outline.entries_when_closed(), &Footprint::default());
     // The other totals go on counting what has left the history.
-    writes.deltas[Counter::HistoryBytes] = -(outline.stored_bytes() as i64);
+    writes.deltas[Counter::HistoryBytes] = -(outline.charge() as i64);
     writes.delete = vec![Part::State, Part::Hashes, Part::Call];
     writes.delete.extend((0..outline.journal_len()).map(Part::Journal));
     Change { batch: number, expect: stamp_of(&state), writes, ..Change::default() }

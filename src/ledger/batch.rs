@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::item::{Owed, RestingStatus};
 use super::poison::Search;
-use super::{BatchNumber, Cause, Item, Lane, Lease, Mode, Phase, Rules, Status};
+use super::{BatchNumber, Cause, Charge, Item, Lane, Lease, Mode, Phase, Rules, Status};
 use crate::item::{Patch, Position};
 use crate::units::Millis;
 
@@ -44,8 +44,9 @@ pub struct Batch {
     #[serde(skip)]
     pub(super) items: Vec<Item>,
     pub(super) phase: Phase,
-    /// The stored size of the call, its hashes and its journal.
+    /// The full size of the call, its hashes and its journal.
     pub(super) stored_bytes: u64,
+    pub(super) charge: Charge,
     pub(super) journal_len: u32,
     pub(super) split_at: u32,
     /// B's first reply confirmed every item, and nobody has changed the batch since.

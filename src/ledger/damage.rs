@@ -161,6 +161,7 @@ impl Recollection {
         let batch = |items| Batch {
             phase,
             journal_len: self.journal_len,
+            quiet_since: (!was_closed).then_some(origin.received_at),
             ..Batch::of(origin.clone(), items, stored_bytes)
         };
         Rebuilt { counted: batch(counted), batch: batch(items) }

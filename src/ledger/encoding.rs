@@ -45,8 +45,9 @@ impl Outline {
         self.sample.phase
     }
 
-    pub fn stored_bytes(&self) -> u64 {
-        self.sample.stored_bytes
+    /// What the batch adds to its route's `HistoryBytes` or `BacklogBytes`.
+    pub fn charge(&self) -> u64 {
+        self.sample.charge.total
     }
 
     pub fn journal_len(&self) -> u32 {
@@ -68,7 +69,11 @@ impl Outline {
 
 impl Batch {
     /// Appends the batch to `prefix`.
-    pub fn encode(&self, mut prefix: Vec<u8>) -> Result<Vec<u8>, Damaged> {
+    pub fn encode(&self, prefix: Vec<u8>) -> Result<Vec<u8>, Damaged> {
+        Ok(postcard::to_extend(&self.charge.total, self.encode_all_but_the_total(prefix)?)?)
+    }
+
+    pub(super) fn encode_all_but_the_total(&self, mut prefix: Vec<u8>) -> Result<Vec<u8>, Damaged> {
         let runs: Vec<_> = self.items.chunk_by(Item::eq).map(|run| (run.len(), &run[0])).collect();
         prefix.push(FORMAT_2);
         Ok(postcard::to_extend(&(self, runs), prefix)?)
@@ -85,7 +90,11 @@ impl Batch {
 
 fn decode_runs(bytes: &[u8]) -> Result<(Batch, Vec<Run>), Damaged> {
     let (batch, runs): (Batch, Vec<Run>) = match bytes {
-        [FORMAT_2, rest @ ..] => postcard::from_bytes(rest)?,
+        [FORMAT_2, rest @ ..] => {
+            let (mut batch, runs, total): (Batch, _, _) = postcard::from_bytes(rest)?;
+            batch.charge.total = total;
+            (batch, runs)
+        }
         _ => format1::decode(bytes)?,
     };
     if runs.iter().fold(0, |items, (len, _)| len.saturating_add(items)) > ITEMS_MAX {

@@ -188,12 +188,14 @@ impl Batch {
             any.add(&run[0]);
         }
         counters[Counter::Received] = self.items.len() as i64;
-        let is_closed = self.closed_at().is_some();
-        let bytes = if is_closed { Counter::HistoryBytes } else { Counter::BacklogBytes };
-        counters[bytes] = self.stored_bytes as i64;
+        counters[self.bytes_counter()] = self.charge.total as i64;
         let has_watches = counters[Counter::KeyWatches] + counters[Counter::ContentWatches] > 0;
         let watches = if has_watches { self.watches(hashes, |_| true) } else { Vec::new() };
         Footprint { entries: self.entries(&any, hashes), watches, counters }
+    }
+
+    pub(super) fn bytes_counter(&self) -> Counter {
+        if self.closed_at().is_some() { Counter::HistoryBytes } else { Counter::BacklogBytes }
     }
 
     /// The watches that a hit may have ended, and that are to be set again.

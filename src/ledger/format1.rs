@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::encoding::Run;
 use super::item::{Alerting, Crossing, Newer, Owed, RestingStatus, Watching};
 use super::poison::Search;
-use super::{Batch, BatchNumber, Item, Lane, Lease, Origin, Phase, Status};
+use super::{Batch, BatchNumber, Charge, Item, Lane, Lease, Origin, Phase, Status};
 use crate::item::Patch;
 use crate::units::Millis;
 
@@ -84,6 +84,7 @@ pub(super) fn decode(bytes: &[u8]) -> postcard::Result<(Batch, Vec<Run>)> {
         succeeded_at_once: old.journal_len == 1 && all_succeeded,
         quiet_since: None,
         provider: None,
+        charge: Charge { call_and_journal: old.stored_bytes, keys: 0, total: old.stored_bytes },
         items: Vec::new(),
         key_marks: old.key_marks,
         origin: old.origin.into(),

@@ -5,6 +5,7 @@
 
 mod alerts;
 mod batch;
+mod charge;
 mod clearing;
 mod comparison;
 mod damage;
@@ -29,6 +30,7 @@ mod send;
 mod tests;
 
 pub use batch::{Batch, Origin};
+pub use charge::Charge;
 pub use comparison::{Difference, Differences, Findings, NewerVersion};
 pub use damage::{HashesCondition, Rebuilt, Recollection, UNKNOWN_SETTINGS};
 pub use encoding::{Damaged, Outline};

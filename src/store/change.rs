@@ -49,6 +49,8 @@ impl Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Writes {
     pub put: Vec<(Part, Bytes)>,
+    /// Each value of `put` has been through [`Store::compress`](super::Store::compress).
+    pub is_compressed: bool,
     pub delete: Vec<Part>,
     /// Index entries of this batch, by their rank.
     pub enter: Vec<(Index, u64)>,

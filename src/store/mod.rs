@@ -6,6 +6,7 @@ mod contract;
 pub mod embedded;
 mod grouping;
 pub mod migrate;
+mod pricing;
 pub mod redis;
 mod route_ledger;
 mod storage;
@@ -15,6 +16,7 @@ use bytes::Bytes;
 pub use change::{
     Change, Commit, Entry, Expect, NoteChange, Part, Record, STAMP_LEN, Stamp, Writes,
 };
+pub use pricing::{Priced, Pricing};
 pub use route_ledger::{
     LoadedBatch, Queue, ReadAhead, RouteLedger, SaveOptions, StoredOutline, batches_of,
     encoded_batch, lanes, stamp_of, unless_damaged,
@@ -77,6 +79,13 @@ pub trait Store: Send + Sync {
         0
     }
 
+    /// The bytes that the store spends on `what`, with all its overhead.
+    fn price(&self, route: &str, what: Priced) -> u64;
+
+    /// Compresses a part as the store would, so that it can be priced before it is written. States and
+    /// hashes stay as they are.
+    fn compress(&self, _part: Part, _value: &mut Bytes) {}
+
     /// Gives the batch the next number and writes it. In the same step, and before its own
     /// watches are added, each batch that watches one of its hashes gets an [`Index::Hit`] entry
     /// and loses that watch. So a key that comes a thousand times hits each watcher once.
@@ -125,7 +134,8 @@ pub trait Store: Send + Sync {
 
     async fn counters(&self, route: &str) -> Result<Counters, StoreError>;
 
-    /// Up to `limit` notes, in the order of their keys, with `from <= key < until`.
+    /// Up to `limit` notes, in the order of their keys, with `from <= key < until`. It stops early
+    /// once they reach [`READ_BYTES_MAX`].
     async fn notes(
         &self,
         route: &str,

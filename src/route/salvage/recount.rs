@@ -1,10 +1,12 @@
-//! Finds a damaged batch's share of the route's totals: what is left after all other open batches.
+//! Finds a damaged batch's share of the route's totals: what is left after all other open batches,
+//! or after the rest of the history.
 
 use crate::ledger::{BatchNumber, Counter, Counters, Index};
 use crate::store::{RouteLedger, StoreError};
 
-/// A larger backlog is not recounted.
+/// A larger backlog or history is not recounted.
 const BATCHES_MAX: usize = 20_000;
+const TRIES_MAX: usize = 3;
 const PAGE: usize = 1024;
 const NOT_CLOSED: [Index; 4] = [Index::Sending, Index::Blocked, Index::Error, Index::Callback];
 /// No batch in the history adds to these.
@@ -21,23 +23,43 @@ const OF_OPEN_BATCHES: [Counter; 9] = [
 ];
 
 /// `estimate` is what the journal says. It stands if the route does not keep still for the count,
-/// or if another open batch cannot be read.
+/// or if another batch cannot be read.
 pub(super) async fn share_of(
     ledger: &RouteLedger,
     number: BatchNumber,
+    is_open: bool,
     estimate: Counters,
 ) -> Result<Counters, StoreError> {
+    for _ in 0..TRIES_MAX {
+        if let Some(share) = recount(ledger, number, is_open, estimate).await? {
+            return Ok(share);
+        }
+    }
+    Ok(estimate)
+}
+
+/// None if another try may do better.
+async fn recount(
+    ledger: &RouteLedger,
+    number: BatchNumber,
+    is_open: bool,
+    estimate: Counters,
+) -> Result<Option<Counters>, StoreError> {
+    let (indexes, counted): (&[Index], &[Counter]) = match is_open {
+        true => (&NOT_CLOSED, &OF_OPEN_BATCHES),
+        false => (&[Index::History], &[Counter::HistoryBytes]),
+    };
     let totals = ledger.counters().await?;
     let mut others = Vec::new();
     loop {
         let first = others.last().map_or(0, |last| last + 1);
-        let page = ledger.batches_in(&NOT_CLOSED, first, PAGE).await?;
+        let page = ledger.batches_in(indexes, first, PAGE).await?;
         if page.is_empty() {
             break;
         }
         others.extend(page);
         if others.len() >= BATCHES_MAX {
-            return Ok(estimate);
+            return Ok(Some(estimate));
         }
     }
     others.retain(|other| *other != number);
@@ -50,7 +72,7 @@ pub(super) async fn share_of(
         let asked = page_len - page.len();
         unread = &unread[asked..];
         if batches.len() < asked {
-            return Ok(estimate);
+            return Ok(None);
         }
         for loaded in batches {
             left = left - loaded.batch.footprint(&loaded.hashes).counters;
@@ -58,14 +80,14 @@ pub(super) async fn share_of(
     }
     // A lease comes and goes without a trace in the totals.
     let leased = ledger.scan(Index::Sending, Default::default(), 2).await?;
-    let is_still = leased.iter().all(|entry| entry.batch == number)
-        && (left[Counter::Sending] == 0 || !leased.is_empty())
-        && ledger.counters().await? == totals;
-    if !is_still || OF_OPEN_BATCHES.iter().any(|counter| left[*counter] < 0) {
-        return Ok(estimate);
+    let has_no_other_lease = leased.iter().all(|entry| entry.batch == number)
+        && (left[Counter::Sending] == 0 || !leased.is_empty());
+    let is_still = (has_no_other_lease || !is_open) && ledger.counters().await? == totals;
+    if !is_still || counted.iter().any(|counter| left[*counter] < 0) {
+        return Ok(None);
     }
     let mut share = estimate;
-    OF_OPEN_BATCHES.iter().for_each(|counter| share[*counter] = left[*counter]);
+    counted.iter().for_each(|counter| share[*counter] = left[*counter]);
     share[Counter::Success] += estimate.open() - share.open();
-    Ok(share)
+    Ok(Some(share))
 }

@@ -6,8 +6,8 @@ use super::marking::mark;
 use super::recount;
 use crate::item::ItemHash;
 use crate::ledger::{
-    BatchNumber, Footprint, HashesCondition, Index, ItemHashes, JournalEntry, Origin, Rebuilt,
-    Recollection, UNKNOWN_SETTINGS,
+    BatchNumber, Charge, Footprint, HashesCondition, Index, ItemHashes, JournalEntry, Origin,
+    Rebuilt, Recollection, UNKNOWN_SETTINGS,
 };
 use crate::route::tracked::Route;
 use crate::store::{LoadedBatch, Part, Stamp, StoreError, unless_damaged};
@@ -22,7 +22,12 @@ pub(super) async fn rebuild(
     let stored_hashes = unless_damaged(ledger.part(number, Part::Hashes).await)?.flatten();
     let call = unless_damaged(ledger.part(number, Part::Call).await)?.flatten();
     let call_bytes = call.as_ref().map_or(0, |call| call.len());
-    let (recollection, journal_bytes) = read_journal(route, number).await?;
+    let keys = unless_damaged(ledger.part(number, Part::Keys).await)?.flatten();
+    let mut charge = Charge::default();
+    for (part, value) in [(Part::Call, call.clone()), (Part::Keys, keys)] {
+        ledger.pricing().charge_parts(&mut charge, value.map(|value| (part, value)).as_mut_slice());
+    }
+    let (recollection, journal_bytes) = read_journal(route, number, &mut charge).await?;
     // A hit is an entry of the store's own, which a comparison removes.
     let indexes: Vec<_> = Index::ALL.iter().copied().filter(|it| *it != Index::Hit).collect();
     let entries = ledger.entries_of(number, &indexes).await?;
@@ -40,22 +45,25 @@ pub(super) async fn rebuild(
     let len = hashes.iter().count().max(recollection.items_named()).max(len_min);
     let origin = origin_of(route, &hashes, found, &recollection);
     let stored_bytes = (call_bytes + hashes.0.len() + journal_bytes) as u64;
-    let Rebuilt { counted, batch } = recollection.rebuild(origin, len, stored_bytes, &entries);
+    let Rebuilt { mut counted, mut batch } =
+        recollection.rebuild(origin, len, stored_bytes, &entries);
+    *counted.charge_mut() = charge;
+    *batch.charge_mut() = charge;
 
-    let mut counters = counted.footprint(&hashes).counters;
-    if is_open {
-        counters = recount::share_of(ledger, number, counters).await?;
-    }
+    counted.mark_keys(&hashes);
+    let (_, estimate) = ledger.pricing().state(Stamp::default(), &mut counted, &hashes)?;
+    let counters = recount::share_of(ledger, number, is_open, estimate.counters).await?;
     let footprint = Footprint { entries, watches: Vec::new(), counters };
     let mut loaded = LoadedBatch::in_place_of(number, stamp, footprint, batch, hashes);
     loaded.batch.mark_keys(&loaded.hashes);
     mark(route, loaded, why, hashes_condition).await
 }
 
-/// Returns the bytes that it read too.
+/// Returns the bytes that it read too, and adds their price to `charge`.
 async fn read_journal(
     route: &Route,
     number: BatchNumber,
+    charge: &mut Charge,
 ) -> Result<(Recollection, usize), StoreError> {
     let mut recollection = Recollection::default();
     let mut bytes = 0;
@@ -66,6 +74,10 @@ async fn read_journal(
             entry => entry.flatten(),
         };
         bytes += entry.as_ref().map_or(0, |entry| entry.len());
+        route
+            .ledger
+            .pricing()
+            .charge_parts(charge, entry.clone().map(|it| (next, it)).as_mut_slice());
         recollection.add(entry.and_then(|entry| JournalEntry::decode(&entry).ok()).as_ref());
     }
 }

@@ -13,6 +13,7 @@ mod gather;
 mod index;
 mod keys;
 mod log;
+mod prices;
 mod recent;
 mod replay;
 mod tail;
@@ -136,6 +137,10 @@ impl Store for Embedded {
 
     fn health(&self) -> Result<(), StoreError> {
         self.folder.disk.room().for_calls()
+    }
+
+    fn price(&self, _route: &str, what: super::Priced) -> u64 {
+        prices::price(what)
     }
 
     async fn record(&self, route: &str, record: Record) -> Result<BatchNumber, StoreError> {

@@ -13,6 +13,7 @@ mod memo;
 mod monitor;
 mod node;
 mod packing;
+mod prices;
 mod script;
 mod settings;
 mod writer;
@@ -35,8 +36,8 @@ use self::node::Link;
 use self::script::Write;
 use self::writer::Job;
 use super::{
-    Commit, Entry, NoteChange, Part, READ_BYTES_MAX, Record, STAMP_LEN, Stamp, Store, StoreError,
-    stamp_of,
+    Commit, Entry, NoteChange, Part, Priced, READ_BYTES_MAX, Record, STAMP_LEN, Stamp, Store,
+    StoreError, stamp_of,
 };
 use crate::ledger::{BatchNumber, Counters, Index};
 use crate::supervisor::supervise;
@@ -190,6 +191,14 @@ impl Store for Redis {
 
     fn losses(&self) -> u64 {
         self.view.loss_detector.losses()
+    }
+
+    fn price(&self, route: &str, what: Priced) -> u64 {
+        prices::price(self.prefix.len() + route.len(), what)
+    }
+
+    fn compress(&self, part: Part, value: &mut Bytes) {
+        packing::compress(part, value);
     }
 
     async fn record(&self, route: &str, mut record: Record) -> Result<BatchNumber, StoreError> {

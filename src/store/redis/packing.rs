@@ -11,18 +11,24 @@ use crate::store::{Part, Writes};
 /// A compressed part starts with its unpacked length.
 pub const HEADER_LEN: usize = 4;
 /// Shorter than a hash, so that the script never takes it for an item's hash.
-const CHECKSUM_LEN: usize = 8;
+pub const CHECKSUM_LEN: usize = 8;
 
 pub fn is_compressed(part: Part) -> bool {
-    matches!(part, Part::Call | Part::Journal(_))
+    matches!(part, Part::Call | Part::Keys | Part::Journal(_))
+}
+
+pub fn compress(part: Part, value: &mut Bytes) {
+    if is_compressed(part) {
+        *value = lz4_flex::block::compress_prepend_size(value).into();
+    }
 }
 
 pub fn pack(writes: &mut Writes) {
     for (part, value) in &mut writes.put {
-        let compressed =
-            is_compressed(*part).then(|| lz4_flex::block::compress_prepend_size(value));
-        let bytes = compressed.as_deref().unwrap_or(value);
-        *value = [bytes, &xxh3_64(bytes).to_le_bytes()].concat().into();
+        if !writes.is_compressed {
+            compress(*part, value);
+        }
+        *value = [value, &xxh3_64(value).to_le_bytes()[..]].concat().into();
     }
 }
 

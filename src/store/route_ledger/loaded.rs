@@ -6,7 +6,7 @@ use crate::item::{ItemHash, Position};
 use crate::ledger::{
     Batch, BatchNumber, Cause, Footprint, ItemHashes, JournalEvent, Phase, Status,
 };
-use crate::store::{STAMP_LEN, Stamp, StoreError};
+use crate::store::{Pricing, STAMP_LEN, Stamp, StoreError};
 use crate::units::Millis;
 
 pub struct LoadedBatch {
@@ -41,10 +41,13 @@ impl Stored {
     }
 
     /// Encodes the batch under a new stamp.
-    pub fn to_write(batch: &Batch, hashes: &ItemHashes) -> Result<Self, StoreError> {
-        let mut state = Vec::with_capacity(512);
-        state.extend(fastrand::u64(..).to_le_bytes());
-        Ok(Self::read(batch, batch.encode(state)?.into(), hashes))
+    pub fn to_write(
+        batch: &mut Batch,
+        hashes: &ItemHashes,
+        pricing: Pricing,
+    ) -> Result<Self, StoreError> {
+        let (state, footprint) = pricing.state(fastrand::u64(..).to_le_bytes(), batch, hashes)?;
+        Ok(Self { state, phase: batch.phase(), statuses: batch.statuses(), footprint })
     }
 }
 

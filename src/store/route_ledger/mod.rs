@@ -21,7 +21,7 @@ pub use self::read_ahead::ReadAhead;
 pub use self::reads::StoredOutline;
 pub use self::timers::Queue;
 use self::wakeups::Wakeups;
-use super::{Entry, Storage};
+use super::{Entry, Pricing, Storage};
 use crate::ledger::BatchNumber;
 
 pub struct RouteLedger {
@@ -37,6 +37,10 @@ impl RouteLedger {
         let name_hash = xxh3_64(name.as_bytes());
         let damage = storage.damage.of(name_hash);
         Self { name: name.to_owned(), storage, wakeups: Wakeups::default(), damage, name_hash }
+    }
+
+    pub fn pricing(&self) -> Pricing<'_> {
+        Pricing { store: &**self.storage, route: &self.name }
     }
 }
 

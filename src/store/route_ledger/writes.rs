@@ -25,16 +25,16 @@ impl RouteLedger {
         backlog_bytes_max: u64,
         ticket: Ticket,
     ) -> Result<LoadedBatch, StoreError> {
-        let stored = blocking::run_if_large(hashes.0.len(), || {
+        let mut put = Vec::with_capacity(4);
+        put.extend([(Part::Hashes, hashes.0.clone()), (Part::Call, call.clone())]);
+        let stored = blocking::run_if_large(hashes.0.len() + call.len(), || {
             batch.mark_keys(&hashes);
-            Stored::to_write(&batch, &hashes)
+            self.pricing().charge_parts(batch.charge_mut(), &mut put);
+            Stored::to_write(&mut batch, &hashes, self.pricing())
         })?;
-        let mut writes = Writes::between(&Footprint::default(), &stored.footprint);
-        writes.put = vec![
-            (Part::State, stored.state.clone()),
-            (Part::Hashes, hashes.0.clone()),
-            (Part::Call, call.clone()),
-        ];
+        put.push((Part::State, stored.state.clone()));
+        let writes = Writes::between(&Footprint::default(), &stored.footprint);
+        let writes = Writes { put, is_compressed: true, ..writes };
         let looked_up = if hashes.is_replay() { ItemHashes::default() } else { hashes.clone() };
         let record =
             Record { writes, hashes: looked_up, backlog_bytes_max, ticket: Some(Arc::new(ticket)) };
@@ -89,10 +89,11 @@ impl RouteLedger {
             loaded.batch.mark_keys(&loaded.hashes);
             put.push((Part::Hashes, loaded.hashes.0.clone()));
         }
-        let stored = Stored::to_write(&loaded.batch, &loaded.hashes)?;
+        self.pricing().charge_parts(loaded.batch.charge_mut(), &mut put);
+        let stored = Stored::to_write(&mut loaded.batch, &loaded.hashes, self.pricing())?;
         put.push((Part::State, stored.state.clone()));
-        let mut writes =
-            Writes { put, ..Writes::between(&loaded.stored.footprint, &stored.footprint) };
+        let writes = Writes::between(&loaded.stored.footprint, &stored.footprint);
+        let mut writes = Writes { put, is_compressed: true, ..writes };
         writes.keeps_newest_watcher = loaded.stored.is_first_send();
         if !hits_seen.is_empty() {
             writes.watch.extend(loaded.batch.watches_to_renew(&loaded.hashes));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use backorder::ledger::{BatchNumber, Counters, Index};
-use backorder::store::{Commit, Entry, Part, Record, Store, StoreError};
+use backorder::store::{Commit, Entry, Part, Priced, Record, Store, StoreError};
 use backorder::units::Millis;
 use bytes::Bytes;
 
@@ -141,6 +141,14 @@ impl Store for StoreLink {
 
     fn is_shared(&self) -> bool {
         self.0.world.scenario.shared
+    }
+
+    /// A state costs nothing, so that a rebuilt one leaves the totals exact even while calls go on.
+    fn price(&self, _route: &str, what: Priced) -> u64 {
+        match what {
+            Priced::Part(Part::State, _) | Priced::Entry | Priced::Watch => 0,
+            Priced::Part(_, len) | Priced::Note { len, .. } => len as u64,
+        }
     }
 
     async fn record(&self, route: &str, record: Record) -> Result<BatchNumber, StoreError> {
