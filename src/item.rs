@@ -1,9 +1,18 @@
 //! What the mapping tells the ledger about one item.
 
+mod hex_tail;
+mod search_texts;
+pub mod varint;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+pub use self::search_texts::{
+    BatchTexts, FIND_BY_PATHS_MAX, PathTag, SEARCH_TEXT_LEN_MAX, SearchText, SearchTextsWriter,
+    TextTable, path_tag,
+};
 
 /// An item's place in the call that A sent, from 0.
 pub type Position = u32;

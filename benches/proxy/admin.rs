@@ -4,12 +4,13 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use backorder::operations::RouteStatus;
+use backorder::operations::{Filter, ItemPage, ItemView, RouteStatus};
 use reqwest::{Client, Response};
 
 use crate::process::poll;
 
 pub const TOKEN: &str = "only-for-the-benchmark-on-loopback";
+pub const FIRST_ROUTE: &str = "push-0";
 
 pub struct Admin {
     http: Client,
@@ -52,10 +53,26 @@ impl Admin {
     /// `action` is `pause` or `resume`, for the first route.
     pub async fn act(&self, action: &str) -> Result<()> {
         let request =
-            self.http.post(format!("http://{}/api/v1/routes/push-0/actions", self.address));
+            self.http.post(format!("http://{}/api/v1/routes/{FIRST_ROUTE}/actions", self.address));
         let body = serde_json::json!({"action": action});
         request.bearer_auth(TOKEN).json(&body).send().await?.error_for_status()?;
         Ok(())
+    }
+
+    /// All pages of the first route's items.
+    pub async fn items(&self, filter: &Filter) -> Result<Vec<ItemView>> {
+        let url = format!("http://{}/api/v1/routes/{FIRST_ROUTE}/items", self.address);
+        let mut items = Vec::new();
+        let mut cursor = Some(Default::default());
+        while let Some(from) = cursor {
+            let request =
+                self.http.post(format!("{url}?limit={}&cursor={from}", ItemPage::LIMIT_MAX));
+            let response = request.bearer_auth(TOKEN).json(filter).send().await?;
+            let page: ItemPage = response.error_for_status()?.json().await?;
+            items.extend(page.items);
+            cursor = page.next;
+        }
+        Ok(items)
     }
 
     pub async fn check_ready(&self) -> Result<()> {

@@ -40,7 +40,7 @@ pub struct Options {
     /// A history smaller than the default, such as 64MiB, which fills sooner
     #[arg(long, value_name = "SIZE")]
     pub history: Option<ByteSize>,
-    /// A backlog other than the row's own, for the large ledger and the drain
+    /// A backlog other than the row's own, for the large ledger, the drain and the receipts
     #[arg(long, value_name = "ITEMS")]
     pub open_items: Option<u64>,
     /// The rows to choose from

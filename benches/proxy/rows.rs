@@ -49,7 +49,7 @@ pub struct Row {
     /// The share of items that the provider does not mention at first sight.
     #[serde(default)]
     pub blocked_percent: u32,
-    /// The backlog of `ledger` and `drain`.
+    /// The backlog of `ledger` and `drain`, or the receipts of `receipts`.
     #[serde(default)]
     pub open_items: u64,
     /// In place of the default size.
@@ -81,6 +81,7 @@ pub enum Measure {
     Reading,
     Latency,
     Ledger,
+    Receipts,
     Idle,
     Drain,
     HotKey,

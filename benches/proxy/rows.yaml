@@ -47,6 +47,17 @@
         - {part: live calls, ratio_min: 0.8}
         - {part: ready after SIGKILL, time_max: 2s}
 
+- title: 30 million receipts
+  rows:
+    - name: receipts/100-items
+      measure: receipts
+      open_items: 30000000
+      targets: &receipts
+        - {part: size, memory_max: 864MiB}
+        - {part: a key, time_max: 20ms}
+        - {part: part of a key, time_max: 2s}
+    - {name: receipts/1-item, measure: receipts, items: 1, open_items: 30000000, targets: *receipts}
+
 - title: 10,000 idle connections
   rows:
     - {name: idle/dubbo, measure: idle, relayed: true, load: 10000x1, targets: [memory_max: 100MiB]}

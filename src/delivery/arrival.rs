@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use backorder_codec::{Reply, Request};
+use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::call::memory::Share;
@@ -20,6 +21,7 @@ pub struct Arrival<'a> {
     pub call: Request,
     /// An error says why the call is recorded as one unreadable item.
     pub items: Result<Items<'a>, String>,
+    pub search_texts: Bytes,
     pub origin: Origin,
     pub terms: Terms,
     _memory: Share,
@@ -49,17 +51,18 @@ impl<'a> Arrival<'a> {
     pub fn read(route: &'a Route, call: Request, caller: Option<IpAddr>) -> Result<Self, Failure> {
         let mut origin = Origin { caller, ..route.origin() };
         let read = blocking::run_if_large(call.size(), || read_items(route, &call, &mut origin));
-        let (items, terms) = match read {
-            Ok((items, terms)) => (Ok(items), terms),
+        let (items, search_texts, terms) = match read {
+            Ok((items, search_texts, terms)) => (Ok(items), search_texts, terms),
             Err(why) if why.is_past_a_limit() => {
                 return Err(Failure::new(FailureKind::BadCall, why.to_string()));
             }
-            Err(why) => (Err(why.to_string()), Terms::default()),
+            Err(why) => (Err(why.to_string()), Bytes::new(), Terms::default()),
         };
         // The share covers the stored copy and the decoded call, which may be far larger than the
         // call itself.
-        let _memory = Share::of_call(call.size() + items.as_ref().map_or(0, Items::size))?;
-        Ok(Self { call, items, origin, terms, _memory })
+        let decoded_size = items.as_ref().map_or(0, Items::size) + search_texts.len();
+        let _memory = Share::of_call(call.size() + decoded_size)?;
+        Ok(Self { call, items, search_texts, origin, terms, _memory })
     }
 }
 
@@ -67,7 +70,7 @@ fn read_items<'a>(
     route: &'a Route,
     call: &Request,
     origin: &mut Origin,
-) -> Result<(Items<'a>, Terms), Unreadable> {
+) -> Result<(Items<'a>, Bytes, Terms), Unreadable> {
     let settings = &route.settings;
     let mut items = settings.mapping.read(call)?;
     let mut terms = Terms { timeout: items.timeout_ms(), ..Terms::default() };
@@ -90,10 +93,11 @@ fn read_items<'a>(
         origin.awaited_until = terms.timeout.map(|timeout| timeout.saturating_add(route.now()));
     }
     origin.call_hash = settings.dedupe.and_then(|_| items.call_hash().ok());
+    let search_texts = items.search_texts(&settings.masks).into();
     if origin.held_until == 0 {
         items.release_call();
     }
-    Ok((items, terms))
+    Ok((items, search_texts, terms))
 }
 
 /// An item with no value there is ordered by its key alone. The path must fit some item.

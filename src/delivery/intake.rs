@@ -248,7 +248,11 @@ async fn record(
         route.apply(&mut batch, event);
         (batch, stored, hashes)
     });
-    route.ledger.record(batch, stored, hashes, route.settings.backlog_bytes_max, ticket).await
+    let texts = std::mem::take(&mut arrival.search_texts);
+    route
+        .ledger
+        .record(batch, stored, hashes, texts, route.settings.backlog_bytes_max, ticket)
+        .await
 }
 
 /// B could apply a resend that it already has after this call, and so end on the older content.

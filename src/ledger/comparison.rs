@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::item::{Crossing, Watching};
-use super::same_key::report_crossing;
+use super::same_key::{report_crossing, report_crossing_of_trimmed};
 use super::{Batch, BatchNumber, Item, ItemHashes, ItemId, LaterItems, Mode, Rules, Status};
 use crate::item::Position;
 
@@ -111,11 +111,15 @@ impl Batch {
             item.compared_through = if item.uncompared { findings.last_batch } else { 0 };
             if item.crossing == Crossing::Possible {
                 item.crossing = Crossing::RuledOut;
-                if let Some(&newer) = findings.crossed.get(&position)
-                    && item.status() == Status::Success
-                    && !is_equal
-                {
+                if item.status() != Status::Success || is_equal {
+                    continue;
+                }
+                if let Some(&newer) = findings.crossed.get(&position) {
                     report_crossing(item, newer);
+                } else if item.newer.other
+                    && later.has_lost_key(item.compared_from((number, position), rules), hash)
+                {
+                    report_crossing_of_trimmed(item, later.gap);
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! How batches and journal entries are stored: postcard, so the order of fields is the format.
 
-use super::{Batch, Footprint, Item, ItemHashes, JournalEntry, Origin, Phase, format1};
+use super::{Batch, Footprint, Item, ItemHashes, JournalEntry, Origin, Phase, Rules, format1};
 use crate::item::ITEMS_MAX;
 
 /// The first byte of a state. One of format 1 begins with the length of its key marks, which is even.
@@ -37,8 +37,16 @@ impl Outline {
     }
 
     /// Each run of equal neighbours, in order: how many they are, and one of them.
-    pub fn runs(&self) -> impl Iterator<Item = (usize, &Item)> {
+    pub fn runs(&self) -> impl Iterator<Item = (usize, &Item)> + Clone {
         self.run_lens.iter().copied().zip(&self.sample.items)
+    }
+
+    pub fn item_count(&self) -> usize {
+        self.run_lens.iter().sum()
+    }
+
+    pub fn lacks_watches(&self, rules: &Rules) -> bool {
+        self.sample.lacks_watches(rules)
     }
 
     pub fn phase(&self) -> Phase {

@@ -12,6 +12,8 @@ use crate::units::Millis;
 pub enum Event<'a> {
     /// A new batch goes to B as A sent it.
     Forwarded(Lease),
+    /// Later batches must leave the history before the first send has ended.
+    FirstSendIsSlow,
     /// A new batch is left to the worker. It has one lane for each item, or none.
     Accepted {
         lanes: Vec<Lane>,
@@ -92,6 +94,7 @@ impl Batch {
         self.date_format_1();
         match event {
             Event::Forwarded(lease) => self.begin_first_send(lease, rules),
+            Event::FirstSendIsSlow => self.apply_same_key_rules(rules),
             Event::Accepted { lanes } => self.await_first_send(lanes, rules),
             Event::ResendBegan { chosen, lease } => self.begin_resend(chosen, lease, rules),
             Event::SendEnded { result, jitter, is_late, provider } => {

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use foldhash::fast::RandomState;
+
 use super::{Batch, ItemHashes};
-use crate::item::ItemHash;
 
 pub struct KeySearch {
-    hashes: HashSet<u64>,
+    hashes: HashSet<u64, RandomState>,
     /// For each possible mark, whether a wanted key has it.
     marks: Vec<bool>,
 }
@@ -19,15 +20,20 @@ impl Batch {
 }
 
 impl KeySearch {
-    /// `hashes` come from [`ItemHash::key_hash_of`].
-    pub fn new(hashes: HashSet<u64>) -> Self {
+    /// `hashes` come from [`ItemHash::key_hash_of`](crate::item::ItemHash::key_hash_of).
+    pub fn new(hashes: HashSet<u64, RandomState>) -> Self {
         let mut marks = vec![false; 1 << 16];
         hashes.iter().for_each(|hash| marks[usize::from(*hash as u16)] = true);
         Self { hashes, marks }
     }
 
-    pub fn finds(&self, hash: ItemHash) -> bool {
-        self.hashes.contains(&hash.key_hash())
+    pub fn hashes(&self) -> impl ExactSizeIterator<Item = u64> {
+        self.hashes.iter().copied()
+    }
+
+    #[inline]
+    pub fn finds(&self, key_hash: u64) -> bool {
+        self.hashes.contains(&key_hash)
     }
 
     /// False only if the batch has none of the keys. A damaged one is left for its decoding to name.

@@ -85,6 +85,12 @@ impl LaterItems {
             || self.replays.get(&hash.identity).is_some_and(|latest| *latest >= first)
     }
 
+    /// Whether any later item with the key can only be in a batch that has left the history.
+    pub(super) fn has_lost_key(&self, id: ItemId, hash: ItemHash) -> bool {
+        self.gap > id.0
+            && self.by_identity.get(&hash.identity).is_none_or(|(latest, _)| *latest <= id)
+    }
+
     pub(super) fn other_content_after(&self, id: ItemId, hash: ItemHash) -> Option<ItemId> {
         let &(latest, content) = self.by_identity.get(&hash.identity)?;
         (latest > id && content != hash.content).then_some(latest)

@@ -21,8 +21,18 @@ impl Batch {
         self.items.iter().any(|item| item.uncompared && may_be_sent(item))
     }
 
+    fn same_key_rules_apply(&self, rules: &Rules) -> bool {
+        self.origin.keyed && rules.mode != Mode::Never
+    }
+
+    /// Whether an item with B would, if it stayed open, have to be compared with all later batches.
+    pub(super) fn lacks_watches(&self, rules: &Rules) -> bool {
+        self.same_key_rules_apply(rules)
+            && self.items.iter().any(|item| item.sending && item.watching == Watching::Nothing)
+    }
+
     pub(super) fn apply_same_key_rules(&mut self, rules: &Rules) {
-        let applies = self.origin.keyed && rules.mode != Mode::Never;
+        let applies = self.same_key_rules_apply(rules);
         // A whole resend carries the closed items too, so their keys matter as well.
         let together = rules.mode == Mode::Whole && rules.on_newer != OnNewer::KeepBoth;
         if applies {
@@ -121,5 +131,14 @@ pub(super) fn report_crossing(item: &mut Item, newer: BatchNumber) {
         "B confirmed this after the newer content of batch {newer}, and may now hold the older: \
          replay that item, and resolve this one"
     );
+    item.reason = Some(reason.into());
+}
+
+/// As [`report_crossing`], where the newer content was in a batch up to `gap`. That has left the
+/// history during the item's send, and so was closed before B confirmed the item.
+pub(super) fn report_crossing_of_trimmed(item: &mut Item, gap: BatchNumber) {
+    report_crossing(item, gap);
+    let reason = "B confirmed this after newer content that has left the history, and may now hold \
+                  the older: have A send that again, and resolve this one";
     item.reason = Some(reason.into());
 }

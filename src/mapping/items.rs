@@ -108,8 +108,11 @@ impl<'m> Items<'m> {
     }
 
     pub fn key(&self, position: Position) -> Option<String> {
-        let keys = if self.mapping.request.ignore_case { &self.cased_keys } else { &self.keys };
-        keys.get(position as usize).filter(|key| !key.is_empty()).map(String::from)
+        self.keys_as_sent().get(position as usize).filter(|key| !key.is_empty()).map(String::from)
+    }
+
+    pub(super) fn keys_as_sent(&self) -> &Keys {
+        if self.mapping.request.ignore_case { &self.cased_keys } else { &self.keys }
     }
 
     /// The canonical text at a path from `item`, `args`, `attachments`, `$key` or `$group`, or `None`

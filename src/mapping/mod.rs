@@ -42,6 +42,7 @@ mod judge;
 mod mask;
 mod merge;
 mod per_call;
+mod search_texts;
 mod secret_names;
 mod secrets;
 mod show;
@@ -76,6 +77,7 @@ pub use self::settings::{ReplySettings, RequestSettings};
 pub use self::show::{Explained, Masked};
 pub use self::unreadable::Unreadable;
 pub use self::validate::InvalidMapping;
+use crate::item::{PathTag, path_tag};
 
 /// The checked `request`, `reply` and `on_throw` of one route.
 pub struct Mapping {
@@ -89,6 +91,8 @@ pub struct Mapping {
     unpacked: Vec<Path>,
     /// `request.ignore`, spelled out from `args` or `attachments`.
     ignored: Vec<Path>,
+    /// One for each path of `request.find_by`.
+    find_by_tags: Vec<PathTag>,
     /// Every field name in any path.
     names: HashSet<String>,
     /// Whether judging a reply looks into the call, and not only at its keys.
@@ -135,6 +139,9 @@ impl Mapping {
             .edited_paths()
             .chain(request.read_paths())
             .any(|path| rules_out_one_list(&path));
+        let find_by = request.find_by.iter().map(|path| path.under(&request.items));
+        let find_by_tags = find_by.clone().map(|path| path_tag(&path.to_string())).collect();
+        unpacked.extend(find_by);
         opened.retain(Path::unpacks);
         unpacked.retain(Path::unpacks);
         Ok(Self {
@@ -142,6 +149,7 @@ impl Mapping {
             reply: reply.clone(),
             on_throw: on_throw.cloned(),
             ignored: request.ignore.iter().map(|path| path.under(&request.items)).collect(),
+            find_by_tags,
             proto,
             opened,
             unpacked,
@@ -185,6 +193,7 @@ impl Mapping {
             parallel,
             rewrite,
             ignore: _,
+            find_by: _,
         } = &self.request;
         let texts = |paths: &[Path]| paths.iter().map(Path::to_string).collect::<Vec<_>>();
         let mut parallel = texts(parallel);

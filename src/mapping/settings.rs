@@ -39,6 +39,9 @@ pub struct RequestSettings {
     /// Fields that are not compared when asking whether two calls are the same.
     #[serde(default)]
     pub ignore: Paths,
+    /// More values by which a search finds an item, such as `item.mobile`. At most 8.
+    #[serde(default)]
+    pub find_by: Paths,
 }
 
 /// How a reply, or an exception, gives each item its verdict.

@@ -5,6 +5,7 @@ use super::path::{Path, Root, Step};
 use super::rewrite::Rewrite;
 use super::rules::Rules;
 use super::settings::{ReplySettings, RequestSettings, RowSettings};
+use crate::item::FIND_BY_PATHS_MAX;
 
 /// Settings that cannot work together.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -91,6 +92,11 @@ pub fn request(request: &RequestSettings) -> Checked {
     )?;
     at.key("scope").values(scope.iter(), &roots)?;
     at.key("scope").refuse_if(!scope.is_empty() && key.is_empty(), "it needs a `key`: add one")?;
+    at.key("find_by").values(request.find_by.iter(), &roots)?;
+    at.key("find_by").refuse_if(
+        request.find_by.len() > FIND_BY_PATHS_MAX,
+        &format!("it has over {FIND_BY_PATHS_MAX} paths: keep those that people search by"),
+    )?;
     for (path, constants) in &request.enums.0 {
         let at = at.key("enums");
         let is_part = key.iter().chain(scope.iter()).any(|part| part == path);

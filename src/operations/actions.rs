@@ -56,6 +56,10 @@ pub struct ActionReport {
     pub changed: u64,
     /// Items that the filter took but the action does not apply to.
     pub skipped: u64,
+    /// How many of those are receipts, whose calls have left the history. They are counted for
+    /// `replay` and for a filter with keys, unless a cursor is given.
+    #[serde(default)]
+    pub receipts: u64,
     /// With `rejudge`: the first 100 changes.
     pub differences: Vec<Difference>,
     /// With `rejudge`: batches whose items and keys a changed `request` finds anew.

@@ -12,6 +12,7 @@ use super::{Action, ActionRequest, Filter, OperationError};
 use crate::background::{Background, Chore};
 use crate::mapping::MASK;
 use crate::route::Route;
+use crate::route::RouteSettings;
 use crate::route::masked;
 use crate::store::RouteLedger;
 use crate::store::{Commit, NoteChange, StoreError};
@@ -112,6 +113,12 @@ fn for_audit(route: &Route, filter: &Filter) -> Filter {
         for key in filter.key.iter_mut().chain(filter.keys.iter_mut().flatten()) {
             *key = MASK.into();
         }
+    }
+    // What was sought may be a masked value, which must be given whole.
+    let RouteSettings { mapping, masks, .. } = &route.settings;
+    let masks_values = mapping.find_by().any(|(path, _)| mapping.is_masked(path, masks));
+    if masks_keys || masks_values || !masks.is_empty() {
+        filter.search = filter.search.map(|_| MASK.into());
     }
     filter
 }

@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::ItemView;
-use super::listing::view;
+use super::item_view::view;
+use super::receipts::receipt_at;
 use super::time::timestamp;
+use super::{Cursor, ItemView};
 use crate::item::Position;
 use crate::ledger::{BatchNumber, Cause, JournalEntry, JournalEvent, Status};
 use crate::route::MaskedBatch;
@@ -110,8 +111,22 @@ impl Moment {
     }
 }
 
-/// None if there is no such item, or it has left the history.
+/// None if there is no such item, or its receipt has left the history too.
 pub async fn detail(
+    route: &Route,
+    batch: BatchNumber,
+    position: Position,
+) -> Result<Option<ItemDetail>, StoreError> {
+    if let Some(detail) = with_call(route, batch, position).await? {
+        return Ok(Some(detail));
+    }
+    let Some(view) = receipt_at(route, Cursor { batch, position }).await? else { return Ok(None) };
+    let timeline = vec![Moment::new(view.received_at, Happening::Received)];
+    let patches = Vec::new();
+    Ok(Some(ItemDetail { view, replay_of: None, timeline, patches, item: None, call: None }))
+}
+
+async fn with_call(
     route: &Route,
     batch: BatchNumber,
     position: Position,

@@ -8,14 +8,14 @@ use serde_json::Value;
 use tokio::sync::mpsc::Sender;
 
 use super::audit::{audit_record, write_audit};
-use super::listing::view;
-use super::selection::Selection;
+use super::item_view::view;
+use super::walk::{Found, FoundBatch, Walk};
 use super::{Action, ActionRequest, Cursor, Filter, ItemView, OperationError};
-use crate::route::{MaskedBatch, Route};
+use crate::route::Route;
 use crate::store::StoreError;
 use crate::units::word;
 
-pub const CSV_COLUMNS: [&str; 13] = [
+pub const CSV_COLUMNS: [&str; 14] = [
     "batch",
     "position",
     "key",
@@ -29,10 +29,12 @@ pub const CSV_COLUMNS: [&str; 13] = [
     "closed_at",
     "caller",
     "provider",
+    "receipt",
 ];
 /// Goes before a cell that a spreadsheet would run, and before one that starts with it.
 pub const CSV_TEXT_MARK: char = '\'';
 const ITEMS_A_PIECE: usize = 1024;
+const RECEIPTS_HELD_MAX: usize = 16_384;
 
 type Pieces = Sender<Result<Vec<u8>, OperationError>>;
 
@@ -48,7 +50,7 @@ word! {
 pub struct ExportedItem {
     #[serde(flatten)]
     pub view: ItemView,
-    /// As A sent it, masked.
+    /// As A sent it, masked. Null for a receipt.
     pub item: Option<Value>,
 }
 
@@ -95,6 +97,7 @@ fn cells(ExportedItem { view, item }: ExportedItem) -> [String; CSV_COLUMNS.len(
         view.closed_at.map(|at| at.to_string()).unwrap_or_default(),
         view.caller.unwrap_or_default(),
         view.provider.unwrap_or_default(),
+        view.receipt.to_string(),
     ]
 }
 
@@ -137,23 +140,28 @@ async fn send_items(
     to: &Pieces,
 ) -> Result<u64, StoreError> {
     let mut sent = 0;
-    let mut selection = Selection::new(route, filter, Cursor::default()).await?;
+    let mut walk = Walk::new(route, filter, Cursor::default(), RECEIPTS_HELD_MAX).await?;
     _ = to.send(Ok(format.head())).await;
     while !to.is_closed()
-        && let Some(page) = selection.next().await?
+        && let Some(found) = walk.next().await?
     {
-        for (loaded, positions) in page {
-            let masked = MaskedBatch::load(route, &loaded).await?;
-            let views = positions.iter().filter_map(|at| view(route, &loaded, *at, &masked));
-            let views: Vec<_> = views.collect();
-            sent += views.len() as u64;
-            let mut items = views.into_iter().zip(masked.into_items(&positions));
-            while items.len() > 0 {
-                let piece = items.by_ref().take(ITEMS_A_PIECE);
-                let piece = format.write(piece.map(|(view, item)| ExportedItem { view, item }));
-                let piece = piece.map_err(|error| StoreError::Unusable(error.to_string()))?;
-                _ = to.send(Ok(piece)).await;
+        let (views, contents) = match found {
+            Found::Receipts(views) => (views, Vec::new()),
+            Found::Batch(batch) => {
+                let FoundBatch { loaded, positions, masked } = *batch;
+                let views = positions.iter().filter_map(|at| view(route, &loaded, *at, &masked));
+                (views.collect(), masked.into_items(&positions))
             }
+        };
+        sent += views.len() as u64;
+        let mut contents = contents.into_iter();
+        let mut views = views.into_iter();
+        while views.len() > 0 {
+            let piece = views.by_ref().take(ITEMS_A_PIECE);
+            let piece = piece.map(|view| ExportedItem { view, item: contents.next().flatten() });
+            let piece =
+                format.write(piece).map_err(|error| StoreError::Unusable(error.to_string()))?;
+            _ = to.send(Ok(piece)).await;
         }
     }
     Ok(sent)

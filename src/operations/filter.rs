@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::time::timestamp;
 use crate::item::Position;
-use crate::ledger::{Batch, BatchNumber, Cause, Index, Item, Status};
+use crate::ledger::{BatchNumber, Cause, Index, Item, Status};
+use crate::store::receipts::{Extent, Summary};
+use crate::units::Millis;
 
 /// An item must meet every part that is given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +27,10 @@ pub struct Filter {
     /// Any of these keys, or `key`. An empty list selects nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keys: Option<Vec<String>>,
+    /// Part of a key or of a `find_by` value, in any letter case. A masked one must be given whole.
+    /// The history is searched too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<String>,
     /// Text that the reason holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -39,6 +45,17 @@ pub struct Filter {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub until: Option<Timestamp>,
+    /// Closed at or after this time (RFC 3339). The history is searched too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub closed_since: Option<Timestamp>,
+    /// Closed before this time (RFC 3339). The history is searched too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub closed_until: Option<Timestamp>,
+    /// With at least so many attempts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_attempts: Option<u32>,
     /// One batch, open or in the history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<BatchNumber>,
@@ -54,10 +71,17 @@ impl Filter {
         self.key.is_some() || self.keys.is_some()
     }
 
-    /// False if it takes every item, as an empty `reason` does.
+    /// False if it takes every item, as an empty `reason` or a `min_attempts` of 0 does.
     pub(super) fn narrows(&self) -> bool {
         let reason = self.reason.clone().filter(|reason| reason.is_empty());
-        *self != Self { reason, history: self.history, ..Self::default() }
+        let search = self.search.clone().filter(|_| self.search_text().is_none());
+        let min_attempts = self.min_attempts.filter(|attempts| *attempts == 0);
+        *self != Self { reason, search, min_attempts, history: self.history, ..Self::default() }
+    }
+
+    /// A pasted text often has blanks around it.
+    pub(super) fn search_text(&self) -> Option<&str> {
+        self.search.as_deref().map(str::trim).filter(|text| !text.is_empty())
     }
 
     pub(super) fn all_keys(&self) -> impl Iterator<Item = &String> {
@@ -69,7 +93,31 @@ impl Filter {
     }
 
     fn reaches_history(&self) -> bool {
-        self.history || self.names_keys() || self.batch.is_some()
+        self.history
+            || self.names_keys()
+            || self.search_text().is_some()
+            || self.names_closing_time()
+            || self.batch.is_some()
+    }
+
+    fn names_closing_time(&self) -> bool {
+        self.closed_since.is_some() || self.closed_until.is_some()
+    }
+
+    /// A receipt is of a closed item, and has no reason.
+    pub fn reaches_receipts(&self) -> bool {
+        self.reaches_history()
+            && self.status.is_none_or(|status| !status.is_open())
+            && self.cause.is_none()
+            && self.takes_reason("")
+    }
+
+    /// False only if it takes no receipt of a chunk.
+    pub(super) fn may_take_from(&self, chunk: &Summary) -> bool {
+        let batches = chunk.batches.min..=chunk.batches.max;
+        self.batch.is_none_or(|batch| batches.contains(&batch))
+            && overlaps(chunk.received, self.since, self.until)
+            && overlaps(chunk.closed, self.closed_since, self.closed_until)
     }
 
     /// In the order in which a batch passes through them, so that a scan misses none on its way.
@@ -85,16 +133,35 @@ impl Filter {
         }
     }
 
-    pub(super) fn takes_batch(&self, batch: &Batch) -> bool {
-        let received_at = timestamp(batch.origin().received_at);
-        self.since.is_none_or(|since| received_at >= since)
-            && self.until.is_none_or(|until| received_at < until)
+    #[inline]
+    pub(super) fn takes_batch(&self, number: BatchNumber, received_at: Millis) -> bool {
+        self.batch.is_none_or(|batch| batch == number)
+            && is_within(received_at, self.since, self.until)
+    }
+
+    #[inline]
+    pub(super) fn takes_position(&self, position: Position) -> bool {
+        self.position.is_none_or(|wanted| wanted == position)
+    }
+
+    /// The parts that an item and its receipt have alike.
+    #[inline]
+    pub(super) fn takes_outcome(
+        &self,
+        status: Status,
+        attempts: u32,
+        closed_at: Option<Millis>,
+    ) -> bool {
+        let is_in_time = |at| is_within(at, self.closed_since, self.closed_until);
+        self.status.is_none_or(|wanted| wanted == status)
+            && self.min_attempts.is_none_or(|least| attempts >= least)
+            && (!self.names_closing_time() || closed_at.is_some_and(is_in_time))
     }
 
     pub(super) fn takes_item(&self, position: Position, item: &Item) -> bool {
         (item.is_listed() || self.reaches_history())
-            && self.position.is_none_or(|wanted| wanted == position)
-            && self.status.is_none_or(|status| item.status() == status)
+            && self.takes_position(position)
+            && self.takes_outcome(item.status(), item.attempts(), item.closed_at())
             && self.cause.is_none_or(|cause| item.cause() == Some(cause))
             && self.takes_reason(item.reason().unwrap_or_default())
     }
@@ -105,11 +172,28 @@ impl Filter {
     }
 }
 
+#[inline]
+fn overlaps(times: Extent, since: Option<Timestamp>, until: Option<Timestamp>) -> bool {
+    since.is_none_or(|since| timestamp(times.max) >= since)
+        && until.is_none_or(|until| timestamp(times.min) < until)
+}
+
+#[inline]
+fn is_within(at: Millis, since: Option<Timestamp>, until: Option<Timestamp>) -> bool {
+    overlaps(Extent { min: at, max: at }, since, until)
+}
+
 /// A place in ledger order, from which a listing or an action goes on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cursor {
     pub batch: BatchNumber,
     pub position: Position,
+}
+
+impl Cursor {
+    pub(super) fn next(self) -> Self {
+        Self { position: self.position.saturating_add(1), ..self }
+    }
 }
 
 impl fmt::Display for Cursor {

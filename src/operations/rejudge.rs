@@ -14,7 +14,7 @@ use crate::ledger::{
 };
 use crate::route::judging::judge;
 use crate::route::masked;
-use crate::route::{MaskedBatch, Route, salvage};
+use crate::route::{MaskedBatch, Route, salvage, search_texts};
 use crate::store::{LoadedBatch, SaveOptions};
 use crate::store::{StoreError, unless_damaged};
 
@@ -39,7 +39,7 @@ pub(super) async fn rejudge(
     let unread = unread_from(acting, first).await?;
     for &number in unread.iter().rev() {
         let Some(loaded) = salvage::load(route, number).await? else { continue };
-        let positions = selection.selector.positions(&loaded);
+        let positions = selection.selector.select(&loaded).await?;
         let changed = rejudge_batch(acting, loaded, positions, &mut report).await?;
         save_rejudged(acting, Vec::from_iter(changed), &mut report).await?;
     }
@@ -179,7 +179,8 @@ async fn rejudge_batch(
     if acting.request.dry_run || !loaded.is_changed() {
         return Ok(None);
     }
-    Ok(Some((loaded, SaveOptions { new_hashes, ..acting.with_event(positions) })))
+    let search_texts = new_hashes.then(|| search_texts::of_call(route, &call));
+    Ok(Some((loaded, SaveOptions { new_hashes, search_texts, ..acting.with_event(positions) })))
 }
 
 /// Brings the batch to the present `request` settings. False if its past cannot be carried over.

@@ -13,7 +13,7 @@ use crate::item::Position;
 use crate::ledger::{
     Batch, BatchNumber, Event, Item, ItemHashes, LaterItems, Mode, OnNewer, Origin, Status,
 };
-use crate::route::salvage;
+use crate::route::{salvage, search_texts};
 use crate::store::{LoadedBatch, unless_damaged};
 
 /// Each step reads the hashes of all later batches, so the steps are large.
@@ -140,6 +140,7 @@ async fn record(
     let hashes = ItemHashes::pack(&hashes, true);
     let stored = call.to_stored();
     let origin = Origin { replay_of: Some(content_id(&original, 0).0), ..route.origin() };
+    let texts = search_texts::of_call(route, &call);
     let bytes = (stored.len() + hashes.0.len()) as u64;
     let is_stale = |&position| stale.items.contains(&Cursor { batch: original.number, position });
     let mut batch = Batch::replay(origin, kept.iter().map(is_stale), bytes, stale.last_batch);
@@ -147,7 +148,7 @@ async fn record(
     // Recorded first: a crash in between lets a repeat replay twice, which B tolerates.
     let backlog_bytes_max = route.settings.backlog_bytes_max;
     ticket.wait().await;
-    route.ledger.record(batch, stored, hashes, backlog_bytes_max, ticket).await?;
+    route.ledger.record(batch, stored, hashes, texts, backlog_bytes_max, ticket).await?;
     let mark = |original: &mut LoadedBatch| {
         route.apply(&mut original.batch, Event::Replayed(&chosen));
         Some((acting.with_event(chosen.clone()), ()))

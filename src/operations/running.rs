@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use super::acting::Acting;
-use super::change;
 use super::rejudge::rejudge;
 use super::replay::{self, Stale};
 use super::selection::{Selection, key_hash};
-use super::{Action, ActionReport, Cursor, Filter, OperationError};
+use super::{Action, ActionReport, Cursor, Filter, OperationError, change, receipts};
 use crate::item::Position;
 use crate::store::LoadedBatch;
 
@@ -54,6 +53,17 @@ pub(super) async fn run(acting: &Acting<'_>) -> Result<ActionReport, OperationEr
             replay::replay(acting, page, &stale, &mut report).await?;
         } else {
             change::change(acting, page, &selection, &mut report).await?;
+        }
+    }
+    let is_export = request.action == Action::Export;
+    if request.cursor.is_none() && (is_replay || is_export || filter.names_keys()) {
+        let found = |key_hash| _ = unmatched.remove(&key_hash);
+        let receipts = receipts::count(acting.route, &selection.selector, found).await?;
+        if is_export {
+            report.matched += receipts;
+        } else {
+            report.receipts = receipts;
+            report.skipped += receipts;
         }
     }
     if report.next.or(request.cursor).is_none() {

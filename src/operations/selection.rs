@@ -2,37 +2,55 @@
 
 use std::collections::VecDeque;
 
-use bytes::Bytes;
-
+use super::text_search::TextSearch;
 use super::{Cursor, Filter};
-use crate::item::{ItemHash, Position};
+use crate::item::{ItemHash, Position, TextTable};
 use crate::ledger::{BatchNumber, KeySearch};
 use crate::route::{Route, salvage};
 use crate::store::LoadedBatch;
 use crate::store::{Part, StoreError, encoded_batch};
 
 const PAGE: usize = 128;
-/// A search by key decodes few batches, so it can take larger steps.
+/// A search decodes few batches, so it can take larger steps.
 const SEARCH_PAGE: usize = 2048;
 
 pub type Selected = Vec<(LoadedBatch, Vec<Position>)>;
 
 pub struct Selector<'a> {
-    filter: &'a Filter,
-    keys: Option<KeySearch>,
+    pub filter: &'a Filter,
+    pub keys: Option<KeySearch>,
+    pub search: Option<TextSearch<'a>>,
     from: Cursor,
 }
 
-impl Selector<'_> {
+impl<'a> Selector<'a> {
+    pub fn new(route: &'a Route, filter: &'a Filter, from: Cursor) -> Self {
+        let key_hashes = filter.all_keys().map(|key| key_hash(route, key));
+        let keys = filter.names_keys().then(|| KeySearch::new(key_hashes.collect()));
+        let search = filter.search_text().map(|text| TextSearch::new(route, text));
+        Self { filter, keys, search, from }
+    }
+
+    /// The items that the filter takes.
+    pub async fn select(&self, loaded: &LoadedBatch) -> Result<Vec<Position>, StoreError> {
+        let mut positions = self.positions(loaded);
+        if let Some(search) = self.search.as_ref().filter(|_| !positions.is_empty()) {
+            Box::pin(search.keep_found(loaded, &mut positions)).await?;
+        }
+        Ok(positions)
+    }
+
+    /// As [`select`](Self::select), but for `search`, whose texts no change of a batch touches.
     pub fn positions(&self, loaded: &LoadedBatch) -> Vec<Position> {
-        if !self.filter.takes_batch(&loaded.batch) {
+        if !self.filter.takes_batch(loaded.number, loaded.batch.origin().received_at) {
             return Vec::new();
         }
         let taken = (0..).zip(loaded.batch.items()).filter(|&(position, item)| {
             Cursor { batch: loaded.number, position } >= self.from
                 && self.filter.takes_item(position, item)
-                && (self.keys.as_ref())
-                    .is_none_or(|keys| loaded.hashes.get(position).is_some_and(|it| keys.finds(it)))
+                && (self.keys.as_ref()).is_none_or(|keys| {
+                    loaded.hashes.get(position).is_some_and(|it| keys.finds(it.key_hash()))
+                })
         });
         taken.map(|(position, _)| position).collect()
     }
@@ -58,13 +76,13 @@ impl<'a> Selection<'a> {
         from: Cursor,
     ) -> Result<Self, StoreError> {
         let last_batch = route.ledger.counters().await?.last_batch();
-        let key_hashes = filter.all_keys().map(|key| key_hash(route, key));
-        let keys = filter.names_keys().then(|| KeySearch::new(key_hashes.collect()));
+        let finds_nothing =
+            filter.search_text().is_some() && !route.settings.mapping.has_search_texts();
         Ok(Self {
             route,
-            selector: Selector { filter, keys, from },
+            selector: Selector::new(route, filter, from),
             last_batch,
-            next_scan: filter.batch.is_none().then_some(from.batch),
+            next_scan: (filter.batch.is_none() && !finds_nothing).then_some(from.batch),
             unread: filter.batch.into_iter().collect(),
         })
     }
@@ -80,11 +98,11 @@ impl<'a> Selection<'a> {
             let mut rest = &numbers[..];
             let batches = salvage::load_some(self.route, &mut rest).await?;
             self.unread.drain(..numbers.len() - rest.len());
-            let selected = batches.into_iter().filter_map(|loaded| {
-                let positions = self.selector.positions(&loaded);
-                (!positions.is_empty()).then_some((loaded, positions))
-            });
-            let selected: Vec<_> = selected.collect();
+            let mut selected = Vec::new();
+            for loaded in batches {
+                let positions = self.selector.select(&loaded).await?;
+                selected.extend((!positions.is_empty()).then_some((loaded, positions)));
+            }
             if !selected.is_empty() {
                 return Ok(Some(selected));
             }
@@ -106,22 +124,29 @@ impl<'a> Selection<'a> {
 
     async fn scan(&mut self, first: BatchNumber) -> Result<(), StoreError> {
         let ledger = &self.route.ledger;
-        let wanted = self.selector.keys.as_ref();
-        let page = if wanted.is_some() { SEARCH_PAGE } else { PAGE };
-        let mut numbers = ledger.batches_in(self.selector.filter.indexes(), first, page).await?;
+        let Selector { filter, keys, search, .. } = &self.selector;
+        let page = if keys.is_some() || search.is_some() { SEARCH_PAGE } else { PAGE };
+        let mut numbers = ledger.batches_in(filter.indexes(), first, page).await?;
         numbers.retain(|number| *number <= self.last_batch);
         self.next_scan = numbers.get(page - 1).map(|last| last + 1);
-        let Some(wanted) = wanted else {
+        if keys.is_none() && search.is_none() {
             self.unread.extend(numbers);
             return Ok(());
-        };
+        }
+        let part = if keys.is_some() { Part::State } else { Part::Keys };
+        let mut texts = TextTable::default();
         let mut rest = &numbers[..];
         while !rest.is_empty() {
-            for (number, state) in ledger.read_some(Part::State, &mut rest).await? {
-                let may_match = |state: Bytes| wanted.may_be_in(encoded_batch(&state));
-                if state.map_or(true, |state| state.is_some_and(may_match)) {
-                    self.unread.push_back(number);
-                }
+            for (number, stored) in ledger.read_some(part, &mut rest).await? {
+                let may_match = match (stored, keys, search) {
+                    (Ok(Some(state)), Some(keys), _) => keys.may_be_in(encoded_batch(&state)),
+                    (Ok(None), Some(_), _) => false,
+                    (Ok(Some(stored)), _, Some(search)) => {
+                        search.may_be_in_stored(&stored, &mut texts)
+                    }
+                    _ => true,
+                };
+                self.unread.extend(may_match.then_some(number));
             }
         }
         Ok(())

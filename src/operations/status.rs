@@ -1,12 +1,15 @@
 //! How a route stands, for the API and for the metrics.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Progress;
+use super::time::timestamp;
 use crate::ledger::{Counter, Index, Mode, Status};
 use crate::route::Route;
 use crate::store::StoreError;
+use crate::units::Millis;
 
 /// Every item ever recorded, by its present status. The statuses add up to `received`.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -46,7 +49,19 @@ pub struct RouteStatus {
     pub oldest_open_seconds: Option<u64>,
     pub backlog_bytes: i64,
     pub max_backlog_bytes: u64,
+    /// Its closed calls and its receipts.
     pub history_bytes: i64,
+    /// The part of `history_bytes` that is receipts.
+    #[serde(default)]
+    pub receipt_bytes: i64,
+    /// Closed items that were received since then can be found. Null if its history is empty.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub receipts_since: Option<Timestamp>,
+    /// Closed items that were received since then still have their calls, and can be replayed.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub calls_since: Option<Timestamp>,
     pub mode: Mode,
     pub paused: bool,
     pub upstream: String,
@@ -75,10 +90,11 @@ pub(super) async fn status(
     acting: Option<Progress>,
 ) -> Result<RouteStatus, StoreError> {
     let counters = route.ledger.counters().await?;
-    let open = [Index::Sending, Index::Blocked, Index::Error];
-    let oldest = route.ledger.batches_in(&open, 0, 1).await?;
-    let oldest = route.ledger.outlines_some(&mut &oldest[..]).await?.pop();
-    let age = oldest.map(|oldest| route.now().saturating_sub(oldest.outline.origin().received_at));
+    let oldest = oldest_in(route, &[Index::Sending, Index::Blocked, Index::Error]).await?;
+    let age = oldest.map(|oldest| route.now().saturating_sub(oldest));
+    let calls_since = oldest_in(route, &[Index::History]).await?;
+    let receipts_since =
+        route.ledger.receipts().since().await?.into_iter().chain(calls_since).min();
     Ok(RouteStatus {
         name: route.name().to_owned(),
         totals: Totals {
@@ -94,11 +110,30 @@ pub(super) async fn status(
         oldest_open_seconds: age.map(|age| age / 1000),
         backlog_bytes: counters[Counter::BacklogBytes],
         max_backlog_bytes: route.settings.backlog_bytes_max,
-        history_bytes: counters[Counter::HistoryBytes],
+        history_bytes: counters[Counter::HistoryBytes] + counters[Counter::ReceiptBytes],
+        receipt_bytes: counters[Counter::ReceiptBytes],
+        receipts_since: receipts_since.map(timestamp),
+        calls_since: calls_since.map(timestamp),
         mode: route.rules().mode,
         paused: route.pause.read().await?,
         upstream: route.upstream.name.clone(),
         breaker_open: route.upstream.breaker.is_open(),
         acting,
     })
+}
+
+/// When the first batch that any of `indexes` has was received.
+async fn oldest_in(route: &Route, indexes: &[Index]) -> Result<Option<Millis>, StoreError> {
+    // Trimming may remove the batch between the two reads.
+    const TRIES_MAX: usize = 3;
+    for _ in 0..TRIES_MAX {
+        let first = route.ledger.batches_in(indexes, 0, 1).await?;
+        if first.is_empty() {
+            break;
+        }
+        if let Some(oldest) = route.ledger.outlines_some(&mut &first[..]).await?.pop() {
+            return Ok(Some(oldest.outline.origin().received_at));
+        }
+    }
+    Ok(None)
 }

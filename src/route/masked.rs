@@ -1,6 +1,7 @@
 //! A stored call as people may see it. All of it that leaves for the API or an alert passes here.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use backorder_codec::{Reply, Request};
@@ -144,8 +145,22 @@ impl<'a> MaskedBatch<'a> {
 
     pub fn key(&self, position: Position) -> Option<String> {
         let key = self.key_for_a(position)?;
-        let is_masked = self.masks_keys || self.copies.hide_in(&key) != key;
-        Some(if is_masked { MASK.into() } else { key })
+        Some(if self.masks_keys || self.holds_secret(&key) { MASK.into() } else { key })
+    }
+
+    /// By their paths.
+    pub fn find_by_values(&self, position: Position) -> BTreeMap<String, String> {
+        let RouteSettings { mapping, masks, .. } = &self.route.settings;
+        let values = self.items.iter().flat_map(|items| items.find_by_values(position));
+        let shown = values.map(|(path, value)| {
+            let is_masked = mapping.is_masked(path, masks) || self.holds_secret(&value);
+            (path.to_string(), if is_masked { MASK.into() } else { value })
+        });
+        shown.collect()
+    }
+
+    pub fn holds_secret(&self, text: &str) -> bool {
+        self.copies.hide_in(text) != text
     }
 
     /// The key for a callback. It is never masked: A sent it, and knows the item by nothing else.

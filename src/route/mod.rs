@@ -8,6 +8,7 @@ pub mod masked;
 mod pause;
 mod recipient;
 pub mod salvage;
+pub mod search_texts;
 mod settings;
 mod tracked;
 

@@ -132,7 +132,8 @@ impl Generation {
         }
         alerting::start(background, &self.routes, targets, &self.lasting.alerting, tasks);
         self.operations.start(tasks);
-        chore::spawn(background, "trimming".into(), Owner::Leader, Trimming::new(history), tasks);
+        let trimming = Trimming::new(history, self.routes.clone());
+        chore::spawn(background, "trimming".into(), Owner::Leader, trimming, tasks);
         tasks.spawn(supervise("leader election", self.clone().keep_renewing()));
     }
 

@@ -23,6 +23,14 @@ pub enum Part {
     Journal(u32),
 }
 
+impl Part {
+    /// All that a batch can have.
+    pub fn all(journal_len: u32) -> impl Iterator<Item = Self> {
+        let fixed = [Self::State, Self::Hashes, Self::Call, Self::Keys];
+        fixed.into_iter().chain((0..journal_len).map(Self::Journal))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Entry {
     pub rank: u64,

@@ -7,6 +7,7 @@ pub mod embedded;
 mod grouping;
 pub mod migrate;
 mod pricing;
+pub mod receipts;
 pub mod redis;
 mod route_ledger;
 mod storage;

@@ -52,38 +52,13 @@ async fn the_history_drops_its_oldest_but_never_an_open_batch() {
         for id in 0..30 {
             a.push(&id.to_string()).await.unwrap();
         }
-        eventually(history, async || proxy.items("orders", "key=9").await, Vec::is_empty).await;
+        let has_no_call = |items: &Vec<Value>| items.iter().all(|item| item["receipt"] == true);
+        eventually(history, async || proxy.items("orders", "key=9").await, has_no_call).await;
         proxy.expect_totals("orders", json!({"received": 32, "SUCCESS": 31, "ERROR": 1})).await;
         assert_eq!(proxy.items("orders", "key=kept").await[0]["status"], "SUCCESS");
         if history.starts_with("max_size") {
             assert_eq!(proxy.items("orders", "key=29").await[0]["batch"], 31);
         }
-    }
-}
-
-#[tokio::test]
-async fn the_history_drops_the_oldest_of_all_routes_together() {
-    let b = MockB::start();
-    let routes = [("orders", "push"), ("refunds", "refund")];
-    let settings = routes
-        .map(|(name, method)| route(EAGER, "").replace("orders", name).replace("push", method));
-    let settings = settings.concat() + "store: {history: {max_size: 1GiB}}\n";
-    let mut proxy = Proxy::before(b.address, &settings).await;
-    let a = MockA::new(proxy.address);
-    for id in 10..30 {
-        for (_, method) in routes {
-            let order = json!({"$class": "com.acme.Order", "id": id.to_string(), "amount": 1});
-            a.call(method, json!([order]), json!({})).await.unwrap();
-        }
-    }
-    for (name, _) in routes {
-        proxy.expect_totals(name, json!({"received": 20, "SUCCESS": 20})).await;
-    }
-    let about_half = &proxy.get("routes/orders").await["history_bytes"];
-    proxy.restart_with("1GiB", &format!("{about_half}B")).await;
-    for (name, _) in routes {
-        eventually(name, async || proxy.items(name, "key=10").await, Vec::is_empty).await;
-        assert_eq!(proxy.items(name, "key=29").await.len(), 1, "{name}");
     }
 }
 

@@ -9,6 +9,7 @@ mod latency;
 mod ledger;
 mod proxy_cpu;
 mod reading;
+mod receipts;
 mod redis_cpu;
 mod round_trips;
 
@@ -26,6 +27,7 @@ pub async fn measure(options: &Options, row: &Row) -> Result<Vec<Line>> {
         Measure::Reading => reading::measure(options, row).await,
         Measure::Latency => latency::measure(options, row).await,
         Measure::Ledger => ledger::measure(options, row).await,
+        Measure::Receipts => receipts::measure(options, row).await,
         Measure::Idle => idle::measure(options, row).await,
         Measure::Drain => drain::measure(options, row).await,
         Measure::HotKey => backlog::hot_key(options, row).await,

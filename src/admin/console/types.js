@@ -6,7 +6,8 @@
  * @typedef {"retry" | "resolve" | "discard" | "replay" | "pause" | "resume"} Action
  * @typedef {{ name: string, role: "read-only" | "operator" }} Caller
  * @typedef {Record<string, string | number | boolean | string[]>} Filter
- * @typedef {{ matched: number, changed: number, skipped: number, next: string | null }} Report
+ * @typedef {{ matched: number, changed: number, skipped: number, receipts: number }} Counts
+ * @typedef {Counts & { next: string | null }} Report
  */
 
 /**
@@ -16,6 +17,8 @@
  * @property {number | null} oldest_open_seconds
  * @property {number} backlog_bytes
  * @property {number} max_backlog_bytes
+ * @property {string | null} receipts_since
+ * @property {string | null} calls_since
  * @property {"subset" | "whole" | "never"} mode
  * @property {boolean} paused
  * @property {string} upstream
@@ -42,6 +45,10 @@
  * @property {boolean} notified
  * @property {string} received_at
  * @property {string | null} resend_at
+ * @property {number} attempts
+ * @property {string | null} closed_at
+ * @property {Record<string, string>} find_by
+ * @property {boolean} receipt
  *
  * @typedef {{ items: Item[], next: string | null }} ItemPage
  */

@@ -232,8 +232,12 @@ fn say_outcome(request: &ActionRequest, report: &ActionReport) -> std::io::Resul
             counted(report.reread, "batch")
         ))?;
     }
-    if report.skipped > 0 {
-        say(format!("Skipped {}: {skipped}.", counted(report.skipped, "item")))?;
+    let with_calls = report.skipped.saturating_sub(report.receipts);
+    let without_calls = "closed, and only a receipt is left, as the call has left the history";
+    for (items, why) in [(with_calls, skipped), (report.receipts, without_calls)] {
+        if items > 0 {
+            say(format!("Skipped {}: {why}.", counted(items, "item")))?;
+        }
     }
     if !report.unmatched_keys.is_empty() {
         let more =

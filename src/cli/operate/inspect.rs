@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use super::reach::how_far_back;
 use super::select::Select;
 use super::target::RouteOptions;
 use crate::cli::terminal::{counted, local, or_dash, remark, say, say_json, say_table};
@@ -28,6 +29,11 @@ impl Status {
         let [a, b, c, d, e, f] = std::array::from_fn(|nth| ledger::Status::ALL[nth].as_str());
         let head = ["ROUTE", "RECEIVED", a, b, c, d, e, f, "OLDEST OPEN", "BACKLOG", "RESENDS"];
         say_table(head, routes.iter().map(route_row))?;
+        if routes.iter().any(|route| route.receipts_since.is_some()) {
+            say("")?;
+            let head = ["ROUTE", "HISTORY", "RECEIPTS SINCE", "CALLS SINCE"];
+            say_table(head, routes.iter().map(history_row))?;
+        }
         for damage in routes.iter().filter_map(RouteStatus::damage) {
             say("")?;
             say(damage)?;
@@ -56,6 +62,15 @@ fn route_row(route: &RouteStatus) -> [String; 11] {
     let by_itself = if route.mode == Mode::Never { "by retry only" } else { "on" };
     let resends = held_by(route).unwrap_or(by_itself).into();
     [route.name.clone(), received.to_string(), a, b, c, d, e, f, oldest, backlog, resends]
+}
+
+fn history_row(route: &RouteStatus) -> [String; 4] {
+    [
+        route.name.clone(),
+        bytesize::ByteSize(route.history_bytes.max(0) as u64).to_string(),
+        or_dash(route.receipts_since.map(local)),
+        or_dash(route.calls_since.map(local)),
+    ]
 }
 
 /// What keeps a route's resends from going out.
@@ -103,6 +118,9 @@ impl List {
             say_json(&all)?;
         } else if all.items.is_empty() {
             remark("No item matches.");
+            if filter.reaches_receipts() {
+                remark(how_far_back(&route));
+            }
         } else {
             let head = ["BATCH", "POSITION", "KEY", "STATUS", "COUNT", "RECEIVED", "REASON"];
             say_table(head, all.items.into_iter().map(item_row))?;
@@ -116,9 +134,10 @@ impl List {
 
 fn item_row(item: ItemView) -> [String; 7] {
     let ItemView { batch, position, key, status, cause, count, received_at, reason, .. } = item;
+    let reason = if item.receipt { Some("(receipt only)".into()) } else { reason };
     let batch = batch.to_string();
     let position = position.to_string();
-    let count = count.to_string();
+    let count = or_dash((!item.receipt).then_some(count));
     [
         batch,
         position,

@@ -4,6 +4,7 @@ mod act;
 mod export;
 mod inspect;
 mod keys_file;
+mod reach;
 mod select;
 mod show;
 mod target;

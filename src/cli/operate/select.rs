@@ -22,6 +22,9 @@ pub struct Select {
     /// A file with a key to a line, a CSV with a `key` column, or an export; `-` is stdin
     #[arg(long, value_name = "FILE")]
     keys: Option<PathBuf>,
+    /// Part of a key or of a `find_by` value, in any letter case, in the history too
+    #[arg(long, value_name = "TEXT", allow_negative_numbers = true, value_parser = not_blank)]
+    search: Option<String>,
     /// SENDING, BLOCKED, ERROR, SUCCESS, SUPERSEDED or DISCARDED
     #[arg(long)]
     status: Option<Status>,
@@ -37,6 +40,15 @@ pub struct Select {
     /// Received before a time, or longer ago than an age
     #[arg(long, value_name = "WHEN", value_parser = time_or_age)]
     until: Option<Timestamp>,
+    /// Closed at or after a time, or within an age
+    #[arg(long, value_name = "WHEN", value_parser = time_or_age)]
+    closed_since: Option<Timestamp>,
+    /// Closed before a time, or longer ago than an age
+    #[arg(long, value_name = "WHEN", value_parser = time_or_age)]
+    closed_until: Option<Timestamp>,
+    /// With at least so many sends that may have reached B
+    #[arg(long, value_name = "NUMBER")]
+    min_attempts: Option<u32>,
     /// One batch, open or in the history
     #[arg(long, value_name = "NUMBER")]
     batch: Option<BatchNumber>,
@@ -55,11 +67,18 @@ impl Select {
             reason,
             since,
             until,
+            search,
+            closed_since,
+            closed_until,
+            min_attempts,
             batch,
             position,
         } = self;
-        if let (Some(since), Some(until)) = (since, until) {
-            anyhow::ensure!(since < until, "--since is not before --until: swap them");
+        for (prefix, times) in
+            [("--", since.zip(until)), ("--closed-", closed_since.zip(closed_until))]
+        {
+            let is_in_order = times.is_none_or(|(since, until)| since < until);
+            anyhow::ensure!(is_in_order, "{prefix}since is not before {prefix}until: swap them");
         }
         if let Some(file) = file {
             keys.extend(super::keys_file::read(&file)?);
@@ -78,11 +97,19 @@ impl Select {
             exact_reason,
             since,
             until,
+            search,
+            closed_since,
+            closed_until,
+            min_attempts,
             batch,
             position,
             history,
         })
     }
+}
+
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    (!text.trim().is_empty()).then(|| text.into()).ok_or("it is blank")
 }
 
 /// A time with no offset is in the machine's time zone.

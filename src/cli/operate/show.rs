@@ -2,9 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::ensure;
+use anyhow::bail;
 
 use super::inspect::state;
+use super::reach::how_far_back;
 use super::target::RouteOptions;
 use crate::cli::terminal::{counted, local, or_dash, remark, say, say_json, say_table};
 use crate::item::Position;
@@ -57,7 +58,10 @@ impl Show {
                 found.push(Found { route, detail: client.detail(route, item).await? });
             }
         }
-        ensure!(!found.is_empty(), "there is no such item, open or in the history");
+        if found.is_empty() {
+            routes.iter().map(how_far_back).for_each(remark);
+            bail!("there is no such item, open or in the history");
+        }
         if json {
             return Ok(say_json(&found)?);
         }
@@ -79,13 +83,20 @@ fn say_item(Found { route, detail }: Found) -> io::Result<()> {
     let position = view.position;
     say(format!("{key}: route {route}, batch {batch}, position {position}"))?;
     let reason = view.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-    say(format!("{}, count {}{reason}", state(view.status, view.cause), view.count))?;
+    let count = if view.receipt { String::new() } else { format!(", count {}", view.count) };
+    say(format!("{}{count}{reason}", state(view.status, view.cause)))?;
+    for (path, value) in view.find_by {
+        say(format!("{path}: {value}"))?;
+    }
     let from = view.caller.map(|caller| format!(" from {caller}")).unwrap_or_default();
     let to = view.provider.map(|provider| format!(", last to {provider}")).unwrap_or_default();
     let attempts = counted(u64::from(view.attempts), "attempt");
     say(format!("Received{from}; {attempts}{to}."))?;
     if let Some(at) = view.closed_at {
         say(format!("It closed at {}.", local(at)))?;
+    }
+    if view.receipt {
+        say("Only its receipt is left: its call has left the history, so it cannot be replayed.")?;
     }
     if let Some(at) = view.resend_at {
         say(format!("The next resend is due at {}.", local(at)))?;

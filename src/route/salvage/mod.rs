@@ -5,6 +5,7 @@
 //! | the call | nothing more: it cannot be had again |
 //! | the hashes | they are made again from the call, or else marked as lost |
 //! | the state | it is [rebuilt](state) from the journal |
+//! | the search texts | nothing at all: a search and trimming read the call instead |
 //! | a journal entry | nothing at all: each reader of the journal does without it |
 
 mod marking;

@@ -138,8 +138,7 @@ impl Migration<'_> {
             let remove = |stored: &Stored| {
                 let mut writes = Writes::between(&stored.footprint, &Footprint::default());
                 writes.deltas = Counters::default();
-                writes.delete = vec![Part::State, Part::Hashes, Part::Call];
-                writes.delete.extend((0..stored.journal_len).map(Part::Journal));
+                writes.delete = Part::all(stored.journal_len).collect();
                 stored.change(writes)
             };
             self.write(route, page.iter().map(remove).collect()).await?;
@@ -231,6 +230,7 @@ impl Migration<'_> {
         };
         self.write(route, page.iter().map(create).collect()).await?;
         self.part(route, Part::Call, page.iter().collect()).await?;
+        self.part(route, Part::Keys, page.iter().collect()).await?;
         for number in 0..page.iter().map(|stored| stored.journal_len).max().unwrap_or(0) {
             let having = page.iter().filter(|stored| stored.journal_len > number);
             self.part(route, Part::Journal(number), having.collect()).await?;

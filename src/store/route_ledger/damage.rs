@@ -43,7 +43,7 @@ impl DamageReports {
         self.waiting.lock().remove(&number);
     }
 
-    fn log_once(&self, number: BatchNumber, why: &str) {
+    pub(in crate::store) fn log_once(&self, number: BatchNumber, why: &str) {
         let mut logged = self.logged.lock();
         if logged.len() >= REPORTS_MAX {
             logged.clear();

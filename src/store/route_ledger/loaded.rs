@@ -105,6 +105,8 @@ pub struct SaveOptions {
     /// The later batches whose hits a comparison has dealt with.
     pub hits_seen: Vec<BatchNumber>,
     pub new_hashes: bool,
+    /// In place of the stored ones, when other settings have found the items anew.
+    pub search_texts: Option<Bytes>,
 }
 
 impl SaveOptions {

@@ -22,11 +22,13 @@ impl RouteLedger {
         mut batch: Batch,
         call: Bytes,
         hashes: ItemHashes,
+        search_texts: Bytes,
         backlog_bytes_max: u64,
         ticket: Ticket,
     ) -> Result<LoadedBatch, StoreError> {
         let mut put = Vec::with_capacity(4);
         put.extend([(Part::Hashes, hashes.0.clone()), (Part::Call, call.clone())]);
+        put.extend((!search_texts.is_empty()).then_some((Part::Keys, search_texts)));
         let stored = blocking::run_if_large(hashes.0.len() + call.len(), || {
             batch.mark_keys(&hashes);
             self.pricing().charge_parts(batch.charge_mut(), &mut put);
@@ -74,7 +76,15 @@ impl RouteLedger {
         loaded: &mut LoadedBatch,
         options: SaveOptions,
     ) -> Result<(Change, Stored), StoreError> {
-        let SaveOptions { event, event_at, concerning, hits_max, hits_seen, new_hashes } = options;
+        let SaveOptions {
+            event,
+            event_at,
+            concerning,
+            hits_max,
+            hits_seen,
+            new_hashes,
+            search_texts,
+        } = options;
         let mut put = Vec::with_capacity(2);
         if let Some(event) = event {
             let touched = loaded.batch.touched_since(&loaded.stored.statuses, &concerning);
@@ -89,11 +99,17 @@ impl RouteLedger {
             loaded.batch.mark_keys(&loaded.hashes);
             put.push((Part::Hashes, loaded.hashes.0.clone()));
         }
+        let delete = search_texts.as_ref().is_some_and(Bytes::is_empty).then_some(Part::Keys);
+        if delete.is_some() {
+            loaded.batch.charge_mut().keys = 0;
+        }
+        put.extend(search_texts.filter(|it| !it.is_empty()).map(|it| (Part::Keys, it)));
         self.pricing().charge_parts(loaded.batch.charge_mut(), &mut put);
         let stored = Stored::to_write(&mut loaded.batch, &loaded.hashes, self.pricing())?;
         put.push((Part::State, stored.state.clone()));
         let writes = Writes::between(&loaded.stored.footprint, &stored.footprint);
         let mut writes = Writes { put, is_compressed: true, ..writes };
+        writes.delete.extend(delete);
         writes.keeps_newest_watcher = loaded.stored.is_first_send();
         if !hits_seen.is_empty() {
             writes.watch.extend(loaded.batch.watches_to_renew(&loaded.hashes));

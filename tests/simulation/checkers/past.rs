@@ -11,6 +11,7 @@ use backorder::units::Millis;
 
 use crate::faults::Fault;
 use crate::orders::{Call, Key, Order, RouteId};
+use crate::parts::history_bytes;
 use crate::scenario::{Policy, Scenario};
 use crate::trace::{
     Answer, Connection, Deadline, Deed, Entry, Event, Heard, ItemId, Message, ProcessId,
@@ -37,6 +38,10 @@ pub struct Past<'a> {
     pub places: BTreeMap<Key, Vec<ItemId>>,
     /// The size of each batch in the history, of any route.
     pub history: BTreeMap<(RouteId, BatchNumber), u64>,
+    /// The most that the route's own history has held, its receipts included.
+    pub history_peak: u64,
+    /// The run is over, but for letting the whole history expire.
+    pub is_ending: bool,
     /// When an item last closed.
     pub closed_at: Millis,
     /// When each process queued a call for each provider.
@@ -69,6 +74,7 @@ pub struct Batch<'a> {
     pub call: &'a Call,
     /// The last one, if it has been removed.
     pub state: &'a State,
+    pub recorded_at: Millis,
     pub removed_at: Option<Millis>,
     pub bytes: u64,
     pub damaged: Vec<Part>,
@@ -125,6 +131,8 @@ impl<'a> Past<'a> {
             batches: BTreeMap::new(),
             places: BTreeMap::new(),
             history: BTreeMap::new(),
+            history_peak: 0,
+            is_ending: false,
             closed_at: 0,
             queued_at: BTreeMap::new(),
             sends: Vec::new(),
@@ -191,6 +199,10 @@ impl<'a> Past<'a> {
                 self.sends[*id].ended_at = Some(self.now);
                 self.sends[*id].heard = heard.as_ref();
             }
+            Event::Totals(totals) if is_own => {
+                self.history_peak = self.history_peak.max(history_bytes(totals));
+            }
+            Event::Idled(_) => self.is_ending = true,
             Event::Acted(request) => self.actions.push(request),
             Event::Alerted(named, counts_more) if is_own => {
                 self.untold
@@ -230,6 +242,7 @@ impl<'a> Past<'a> {
             let batch = Batch {
                 call,
                 state,
+                recorded_at: self.now,
                 removed_at: None,
                 bytes: 0,
                 damaged: Vec::new(),

@@ -32,6 +32,9 @@ pub fn check(past: &Past, event: &Event) -> Finding {
         let has_failed = of_the_store.iter().any(|fault| past.struck_at.contains_key(fault));
         ensure!(has_failed, "the store is said to be failing, but it has never failed");
     }
+    if let Event::Wrote(write @ Write { state: None, .. }) = event {
+        check_history_share(past, write)?;
+    }
     let Some(trouble) = past.scenario.only_trouble() else { return Ok(()) };
     let is_troubled_route = past.route == past.scenario.troubled_route()
         && matches!(trouble, Trouble::Flood | Trouble::MissingService);
@@ -53,6 +56,22 @@ pub fn check(past: &Past, event: &Event) -> Finding {
         }
         _ => {}
     }
+    Ok(())
+}
+
+/// A route that has never had more than an equal part of the history loses a call only to its age.
+fn check_history_share(past: &Past, removal: &Write) -> Finding {
+    let scenario = past.scenario;
+    let equal_part = scenario.history_bytes_max / scenario.routes as u64;
+    let age = past.now - past.batches[&removal.batch].recorded_at;
+    let is_justified =
+        past.history_peak > equal_part || age >= scenario.history_keep || past.is_ending;
+    ensure!(
+        is_justified,
+        "batch {} left a history of only {} bytes",
+        removal.batch,
+        past.history_peak
+    );
     Ok(())
 }
 

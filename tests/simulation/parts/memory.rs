@@ -110,7 +110,7 @@ impl Memory {
     }
 
     pub fn history_bytes(&self) -> u64 {
-        self.all_routes().map(|route_data| route_data.totals[Counter::HistoryBytes] as u64).sum()
+        self.all_routes().map(|route_data| history_bytes(&route_data.totals)).sum()
     }
 
     /// All that an empty ledger should not hold.
@@ -133,7 +133,16 @@ impl RouteData {
         left.extend(self.entries.iter().map(|it| format!("{it:?}")));
         left.extend(self.watches.iter().map(|it| format!("a watch of batch {}", it.1)));
         left.extend(self.passing_notes().cloned());
-        let totals = [Unreadable, Alerted, BacklogBytes, HistoryBytes, KeyWatches, ContentWatches];
+        left.extend(self.notes.keys().filter(|key| key.starts_with("receipts/")).cloned());
+        let totals = [
+            Unreadable,
+            Alerted,
+            BacklogBytes,
+            HistoryBytes,
+            ReceiptBytes,
+            KeyWatches,
+            ContentWatches,
+        ];
         left.extend(totals.iter().filter(|it| self.totals[**it] != 0).map(|it| it.to_string()));
         left
     }
@@ -156,7 +165,7 @@ impl RouteData {
     }
 
     fn passing_notes(&self) -> impl Iterator<Item = &String> {
-        let lasting = ["request", "audit/", "alerts/confirmed", "alerts/dated"];
+        let lasting = ["request", "audit/", "alerts/confirmed", "alerts/dated", "receipts/"];
         self.notes.keys().filter(move |key| !lasting.iter().any(|it| key.starts_with(it)))
     }
 
@@ -223,6 +232,10 @@ impl RouteData {
         let wrote = Event::Wrote(Write { process, task, batch, recorded, state, deed, bytes });
         (!writes.put.is_empty() || !writes.delete.is_empty()).then_some(wrote)
     }
+}
+
+pub fn history_bytes(totals: &Counters) -> u64 {
+    (totals[Counter::HistoryBytes] + totals[Counter::ReceiptBytes]) as u64
 }
 
 pub fn read_call((process, task): Writer, writes: &Writes) -> Option<Message> {

@@ -12,5 +12,5 @@ mod settings;
 mod store;
 pub mod workload;
 
-pub use memory::Memory;
+pub use memory::{Memory, history_bytes};
 pub use replicas::{Replicas, Serving};

@@ -25,7 +25,9 @@ export function itemPage(route, batch, position) {
   const view = (/** @type {Detail} */ detail) => [
     header(route, detail),
     summary(route, detail),
-    h("div", "columns", timeline(detail.timeline), payload(detail)),
+    detail.receipt
+      ? h("p", "notice", t.receiptHelp)
+      : h("div", "columns", timeline(detail.timeline), payload(detail)),
   ];
   return live(load, view, 1000);
 }
@@ -52,7 +54,7 @@ function header(route, detail) {
  */
 function actions(route, detail) {
   const [{ status }, filter] = [detail, justThis(detail)];
-  if (status === "SENDING") return [];
+  if (status === "SENDING" || detail.receipt) return [];
   if (status !== "BLOCKED" && status !== "ERROR") {
     return [actionButton(route, "replay", filter)];
   }
@@ -78,8 +80,11 @@ function summary(route, { status, cause, reason, replay_of, resend_at, ...item }
       "facts",
       fact(t.receivedAt, time(item.received_at)),
       fact(t.fields.position, String(item.position)),
-      fact(t.count, number(item.count), t.countHelp),
-      fact(t.alerted, item.notified ? t.yes : t.no),
+      item.closed_at && fact(t.closedAt, time(item.closed_at)),
+      fact(t.attempts, number(item.attempts)),
+      !item.receipt && fact(t.count, number(item.count), t.countHelp),
+      !item.receipt && fact(t.alerted, item.notified ? t.yes : t.no),
+      Object.entries(item.find_by).map(([path, value]) => fact(path, foreign(value))),
       resend_at && fact(t.nextResend, relativeTime(resend_at)),
       replay_of !== null && fact(t.replayOf, h("a", origin, `#${replay_of}`)),
     ),

@@ -15,7 +15,7 @@ import { link } from "../place.js";
 import { t, wordFor } from "../words/index.js";
 
 const CLOSED = ["SUCCESS", "SUPERSEDED", "DISCARDED"];
-const TEXTS = ["key", "status", "cause", "reason", "since", "until"];
+const TEXTS = ["search", "key", "status", "cause", "reason", "since", "until"];
 
 /** @param {Record<string, string>} asked */
 function filterOf(asked) {
@@ -37,10 +37,16 @@ export function itemsTab({ route, asked }) {
     items.length > 0 && bulkActions(route, filter),
     items.length > 0
       ? itemTable(route, items)
-      : empty("search", t.noMatch, asked.key ? t.noKeyHelp : t.noMatchHelp),
+      : empty("search", t.noMatch, missHelp(asked)),
     pager([route, "items"], asked, next),
   ]);
   return h("div", "stack", filterForm(route, asked), results);
+}
+
+/** @param {Record<string, string>} asked */
+function missHelp({ key, search }) {
+  if (key) return t.noKeyHelp;
+  return search ? t.noSearchHelp : t.noMatchHelp;
 }
 
 /**
@@ -92,7 +98,8 @@ function filterForm(route, asked) {
   const form = h(
     "form",
     { class: "filters", onsubmit },
-    [input("key"), select("status", t.statuses), select("cause", t.causes), input("reason")],
+    [input("search"), input("key")],
+    [select("status", t.statuses), select("cause", t.causes), input("reason")],
     [input("batch", "number"), input("since", "datetime-local"), input("until", "datetime-local")],
     h("div", "row end", clear, h("button", { id: "apply", class: "button primary" }, t.apply)),
   );

@@ -6,7 +6,7 @@
 import { h } from "../dom.js";
 import { live } from "../live.js";
 import { pauseButton } from "../parts/actions.js";
-import { figures, notices, subtitle, switches } from "../parts/standing.js";
+import { figures, notices, reach, subtitle, switches } from "../parts/standing.js";
 import { link } from "../place.js";
 import { loadRoutes } from "../routes.js";
 import { t, wordFor } from "../words/index.js";
@@ -58,5 +58,6 @@ function standing(route) {
     ),
     ...notices(route),
     h("div", "card standing", figures(route)),
+    route.receipts_since && h("p", "quiet", reach(route)),
   ];
 }

@@ -120,10 +120,14 @@ function pinned(filter) {
  * @returns {Promise<Plan>}
  */
 async function plan(route, order) {
-  const { matched, skipped } = await act(route, { ...order, dry_run: true });
-  const outlook = matched > 0 ? t.willChange(matched) : t.wontChange;
+  const { matched, skipped, receipts } = await act(route, { ...order, dry_run: true });
+  const outlook = [
+    matched > 0 ? t.willChange(matched) : t.wontChange,
+    skipped > receipts && t.skipped(skipped - receipts),
+    receipts > 0 && t.skippedReceipts(receipts),
+  ];
   return {
-    outlook: skipped > 0 ? `${outlook} ${t.skipped(skipped)}` : outlook,
+    outlook: outlook.filter(Boolean).join(" "),
     confirm: t.confirm(t.actions[order.action], matched),
     run: matched > 0 ? (work) => carryOut(route, order, matched, work) : null,
   };

@@ -105,5 +105,5 @@ export function selection({ exact_reason, ...filter }) {
 function valueInWords(name, value) {
   if (name === "status") return wordFor(t.statuses, value);
   if (name === "cause") return wordFor(t.causes, value);
-  return name === "since" || name === "until" ? localTime(value) : value;
+  return /(since|until)$/.test(name) ? localTime(value) : value;
 }

@@ -17,8 +17,10 @@ export function itemTable(route, items) {
     const cells = [
       h("a", { href, class: "key" }, item.key ? foreign(item.key) : t.noKey),
       badge(item.status, item.cause),
-      item.reason && foreign(item.reason, "reason"),
-      number(item.count),
+      item.receipt
+        ? h("span", "quiet", t.receiptOnly)
+        : item.reason && foreign(item.reason, "reason"),
+      item.receipt ? "–" : number(item.count),
       h("span", "quiet whole", `#${item.batch} / ${item.position}`),
       h("span", "quiet", relativeTime(item.received_at)),
     ];

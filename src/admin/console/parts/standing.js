@@ -3,7 +3,7 @@
 /** @import { Route } from "../types.js" */
 
 import { h } from "../dom.js";
-import { number, period, size } from "../format.js";
+import { localTime, number, period, size } from "../format.js";
 import { link } from "../place.js";
 import { ratesOf } from "../routes.js";
 import { t } from "../words/index.js";
@@ -22,6 +22,17 @@ export function switches({ breaker_open, paused }) {
 /** @param {Route} route */
 export function subtitle({ upstream, mode }) {
   return h("p", "quiet", `${t.upstream(upstream)} · ${t.modes[mode]}`);
+}
+
+/**
+ * How far back its closed items can be found, and replayed.
+ * @param {Route} route
+ */
+export function reach({ receipts_since, calls_since }) {
+  if (!receipts_since) return t.historyEmpty;
+  const found = t.foundSince(localTime(receipts_since));
+  if (calls_since === receipts_since) return found;
+  return `${found} ${calls_since ? t.replayedSince(localTime(calls_since)) : t.noneToReplay}`;
 }
 
 /** @param {Route} route */

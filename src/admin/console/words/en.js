@@ -126,8 +126,14 @@ export const en = {
   resultsFor: "Search results",
   noMatch: "Nothing matches",
   noKeyHelp: "A key must be typed whole. The history is searched too, as far back as it is kept.",
+  noSearchHelp: "No key or find_by value holds this text. A masked one must be typed whole.",
+  foundSince: /** @type {OfText} */ (time) => `Closed items can be found back to ${time}.`,
+  replayedSince: /** @type {OfText} */ (time) => `They can be replayed back to ${time}.`,
+  noneToReplay: "None can be replayed.",
+  historyEmpty: "The history is empty.",
   noMatchHelp: "Closed items are listed when you give a key, a batch or a closed status.",
   fields: {
+    search: "Text",
     key: "Key",
     keys: "Keys",
     status: "Status",
@@ -135,6 +141,9 @@ export const en = {
     reason: "Reason",
     since: "From",
     until: "Before",
+    closed_since: "Closed from",
+    closed_until: "Closed before",
+    min_attempts: "Attempts, at least",
     batch: "Batch",
     position: "Position",
     history: "History too",
@@ -148,6 +157,11 @@ export const en = {
   countHelp: "Sends in a row that left it in this status",
   noKey: "No key",
 
+  closedAt: "Closed",
+  attempts: "Attempts",
+  receiptOnly: "Receipt only",
+  receiptHelp:
+    "Only a receipt is left. Its call has left the history, so it has no payload and no replay.",
   nextResend: "Next resend",
   alerted: "Alert sent",
   replayOf: "Replay of",
@@ -211,6 +225,8 @@ export const en = {
   wontChange: "No item would change.",
   skipped: /** @type {OfCount} */ (count) =>
     `${items(count)} left alone: the action does not apply.`,
+  skippedReceipts: /** @type {OfCount} */ (count) =>
+    `${items(count)} left alone: only a receipt is left, and no call.`,
   confirm: /** @type {(action: string, count: number) => string} */ (action, count) =>
     `${action} ${items(count)}`,
   progress: /** @type {(done: number, of: number) => string} */ (done, of) =>

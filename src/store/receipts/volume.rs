@@ -1,0 +1,85 @@
+//! A volume lists some chunks. New ones join the open volume, and a full one is sealed with an index.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Summary;
+use crate::ledger::BatchNumber;
+use crate::units::Millis;
+
+/// A look-up reads all chunks of the open volume, and each commit writes its list anew.
+const ITEMS_A_VOLUME: usize = 1 << 17;
+const CHUNKS_A_VOLUME: usize = 256;
+
+pub const VOLUMES: &str = "receipts/volume/";
+/// Sorts after every sealed volume, whose keys end in hex digits.
+pub const OPEN_VOLUME: &str = "receipts/volume/open";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChunkEntry {
+    pub summary: Summary,
+    /// What it adds to the route's `ReceiptBytes`.
+    pub bytes: u64,
+    /// When its first item was received, but for those that closed after the chunks before it
+    /// were written.
+    pub since: Millis,
+}
+
+impl ChunkEntry {
+    pub fn name(&self) -> BatchNumber {
+        self.summary.batches.min
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Volume {
+    /// Later volumes have greater ones.
+    pub number: u64,
+    /// Oldest first.
+    pub chunks: Vec<ChunkEntry>,
+    /// What its index adds to the route's `ReceiptBytes`; none while it is open.
+    pub index_bytes: Option<u64>,
+}
+
+impl Volume {
+    pub fn is_full(&self) -> bool {
+        let items: usize = self.chunks.iter().map(|chunk| chunk.summary.items).sum();
+        items >= ITEMS_A_VOLUME || self.chunks.len() >= CHUNKS_A_VOLUME
+    }
+
+    pub fn key(&self) -> String {
+        match self.index_bytes {
+            Some(_) => format!("{VOLUMES}{:016x}", self.number),
+            None => OPEN_VOLUME.into(),
+        }
+    }
+
+    pub fn encode(&self) -> Bytes {
+        with_checksum(postcard::to_stdvec(self).unwrap_or_default())
+    }
+
+    pub fn decode(stored: &[u8]) -> Option<Self> {
+        postcard::from_bytes(verified(stored)?).ok()
+    }
+}
+
+pub fn chunk_key(name: BatchNumber) -> String {
+    format!("receipts/chunk/{name:x}")
+}
+
+/// The same shard of all volumes is side by side, so that a look-up is one read.
+pub fn shard_key(shard: usize, volume: u64) -> String {
+    format!("receipts/index/{shard:02x}/{volume:016x}")
+}
+
+/// Not every store checks its notes, and a flipped bit must not become a status.
+pub fn with_checksum(mut value: Vec<u8>) -> Bytes {
+    value.extend(xxh3_64(&value).to_le_bytes());
+    value.into()
+}
+
+pub fn verified(stored: &[u8]) -> Option<&[u8]> {
+    let (value, checksum) = stored.split_last_chunk()?;
+    (xxh3_64(value).to_le_bytes() == *checksum).then_some(value)
+}

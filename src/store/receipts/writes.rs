@@ -1,0 +1,123 @@
+//! Adds and removes chunks of receipts, and keeps the route's `ReceiptBytes`.
+
+use bytes::Bytes;
+
+use super::index::{IndexWriter, SHARDS};
+use super::volume::{OPEN_VOLUME, Volume, chunk_key, shard_key, with_checksum};
+use super::{ChunkEntry, ChunkWriter, Receipts};
+use crate::ledger::Counter;
+use crate::store::{Change, Commit, Expect, NoteChange, StoreError};
+use crate::units::Millis;
+
+/// What a chunk's entry in its volume takes, at most.
+const ENTRY_BYTES: u64 = 64;
+const VOLUMES_PAGE: usize = 16;
+
+impl Receipts<'_> {
+    /// Writes the chunks and `removals` in one commit. Returns the bytes that the receipts grew by.
+    pub async fn add(self, chunks: ChunkWriter, removals: Vec<Change>) -> Result<u64, StoreError> {
+        let mut commit = Commit { changes: removals, ..Commit::default() };
+        let chunks = chunks.finish();
+        if !chunks.is_empty() {
+            let stored = self.note(OPEN_VOLUME).await?;
+            let new = Volume { number: self.0.storage.now(), ..Volume::default() };
+            let mut open = stored.as_deref().and_then(Volume::decode).unwrap_or(new.clone());
+            let received = open.chunks.iter().map(|chunk| chunk.summary.received.max);
+            let mut received_before = received.max().unwrap_or(0);
+            if open.is_full() {
+                let next = Volume { number: new.number.max(open.number + 1), ..new };
+                self.seal(std::mem::replace(&mut open, next), &mut commit).await?;
+            }
+            for (summary, chunk) in chunks {
+                let bytes =
+                    ENTRY_BYTES + self.put(&mut commit, chunk_key(summary.batches.min), chunk);
+                commit.deltas[Counter::ReceiptBytes] += bytes as i64;
+                let since = summary.received.min.max(received_before);
+                received_before = received_before.max(summary.received.max);
+                open.chunks.push(ChunkEntry { summary, bytes, since });
+            }
+            let is_damaged = stored.as_ref().is_some_and(Bytes::is_empty);
+            let expect = if is_damaged { Expect::Anything } else { Expect::Exactly(stored) };
+            commit.notes.push(NoteChange { key: open.key(), expect, value: Some(open.encode()) });
+        }
+        let added = commit.deltas[Counter::ReceiptBytes] as u64;
+        self.0.storage.commit(&self.0.name, commit).await.map(|()| added)
+    }
+
+    async fn seal(self, mut volume: Volume, commit: &mut Commit) -> Result<(), StoreError> {
+        let mut index = IndexWriter::default();
+        let mut reader = self.read(volume.chunks.clone());
+        while let Some((entry, chunk)) = reader.next().await? {
+            index.add(entry.name(), chunk);
+        }
+        let put = |(nth, shard)| self.put(commit, shard_key(nth, volume.number), shard);
+        let bytes = index.finish().enumerate().map(put).sum();
+        commit.deltas[Counter::ReceiptBytes] += bytes as i64;
+        volume.index_bytes = Some(bytes);
+        commit.notes.push(NoteChange::set(volume.key(), Some(volume.encode())));
+        Ok(())
+    }
+
+    /// Returns what the note takes in the store.
+    fn put(self, commit: &mut Commit, key: String, value: Vec<u8>) -> u64 {
+        let value = with_checksum(value);
+        let bytes = self.0.pricing().note(&key, &value);
+        commit.notes.push(NoteChange::set(key, Some(value)));
+        bytes
+    }
+
+    /// Removes the oldest chunks, until they have freed `bytes`.
+    pub async fn remove_oldest(self, mut bytes: u64) -> Result<(), StoreError> {
+        while bytes > 0 {
+            let volumes = self.volumes(VOLUMES_PAGE).await?;
+            if volumes.is_empty() {
+                break;
+            }
+            for (volume, stored) in volumes {
+                let mut left = bytes;
+                let is_wanted = |chunk: &ChunkEntry| {
+                    let is_wanted = left > 0;
+                    left = left.saturating_sub(chunk.bytes);
+                    is_wanted
+                };
+                bytes = bytes.saturating_sub(self.remove(volume, stored, is_wanted).await?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes each chunk whose items had all closed by `latest`.
+    pub async fn expire(self, latest: Millis) -> Result<(), StoreError> {
+        for (volume, stored) in self.volumes(usize::MAX).await? {
+            self.remove(volume, stored, |chunk| chunk.summary.closed.max <= latest).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the bytes that it freed. A volume and its index go with its last chunk.
+    async fn remove(
+        self,
+        mut volume: Volume,
+        stored: Bytes,
+        mut is_wanted: impl FnMut(&ChunkEntry) -> bool,
+    ) -> Result<u64, StoreError> {
+        let mut commit = Commit::default();
+        let mut freed = 0;
+        for chunk in volume.chunks.extract_if(.., |chunk| is_wanted(chunk)) {
+            commit.notes.push(NoteChange::set(chunk_key(chunk.name()), None));
+            freed += chunk.bytes;
+        }
+        if commit.notes.is_empty() {
+            return Ok(0);
+        }
+        if let Some(index_bytes) = volume.index_bytes.filter(|_| volume.chunks.is_empty()) {
+            let keys = (0..SHARDS).map(|shard| shard_key(shard, volume.number));
+            commit.notes.extend(keys.map(|key| NoteChange::set(key, None)));
+            freed += index_bytes;
+        }
+        let rest = (!volume.chunks.is_empty()).then(|| volume.encode());
+        commit.notes.push(NoteChange::swap(volume.key(), Some(stored), rest));
+        commit.deltas[Counter::ReceiptBytes] = -(freed as i64);
+        self.0.storage.commit(&self.0.name, commit).await.map(|()| freed)
+    }
+}
