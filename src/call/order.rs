@@ -42,6 +42,7 @@ type Queue = u64;
 #[derive(Clone, Copy)]
 enum Step {
     Arrive,
+    Deduplicate,
     Record,
     Send,
     Relay,
@@ -81,6 +82,10 @@ impl Order {
     /// For a call whose head has come, and whose route is not known until its body has too.
     pub fn to_arrive(&self) -> Ticket {
         self.take(Step::Arrive.queue(""))
+    }
+
+    pub fn to_deduplicate(&self, route: &str) -> Ticket {
+        self.take(Step::Deduplicate.queue(route))
     }
 
     pub fn to_record(&self, route: &str) -> Ticket {

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use super::arrival::Arrival;
 use super::attempt::Answered;
+use super::dedupe::Joined;
 use super::state::{Delivery, LIVE_SLOTS, SLOT_BYTES};
 use super::{attempt, dedupe, holding};
 use crate::call::{Answer, Failure, NOT_RECORDED, Order, SendTicket, Ticket, blocking};
@@ -19,7 +20,7 @@ use crate::ledger::{Batch, Event, ItemHashes, Mode};
 use crate::mapping::Items;
 use crate::route::{Route, RoutePermit};
 use crate::store::{LoadedBatch, StoreError};
-use crate::units::Millis;
+use crate::units::{Millis, Period};
 
 const RECORDED: &str = "The outcome is unknown: the call is recorded and may be delivered later";
 const RECORDED_ONLY: &str =
@@ -40,6 +41,7 @@ pub struct Intake {
 
 /// A call's place among those of its connection.
 struct Tickets {
+    to_deduplicate: Option<Ticket>,
     to_record: Ticket,
     to_send: SendTicket,
 }
@@ -79,7 +81,8 @@ impl Intake {
             Some(_) => order.to_send_of(&route.upstream.name, route.name()),
             None => order.to_send(&route.upstream.name),
         };
-        let tickets = Tickets { to_record: order.to_record(route.name()), to_send };
+        let to_deduplicate = route.settings.dedupe.map(|_| order.to_deduplicate(route.name()));
+        let tickets = Tickets { to_deduplicate, to_record: order.to_record(route.name()), to_send };
         let caller = order.caller();
         async move {
             receive(&self.delivery, call, caller, tickets, answer_a).await;
@@ -95,34 +98,52 @@ async fn receive(
     tickets: Tickets,
     answer_a: impl FnOnce(Answer) + Send,
 ) {
-    let Delivery { route, state, .. } = delivery;
+    let route = &delivery.route;
     let arrival = match Arrival::read(route, call, caller) {
         Ok(arrival) => arrival,
         Err(refusal) => return answer_a(Err(refusal.and(NOT_RECORDED))),
     };
-    let Some((hash, window)) = arrival.origin.call_hash.zip(route.settings.dedupe) else {
-        return track(delivery, arrival, tickets, answer_a).await;
-    };
-    let first = match state.equal_calls.join(hash) {
-        Ok(first) => first,
-        Err(follower) => {
-            drop(tickets);
-            let shared = follower.answer().await;
-            state.deduplicated_calls.inc();
-            return answer_a(shared);
-        }
-    };
+    match route.settings.dedupe {
+        Some(window) => Box::pin(deduplicate(delivery, arrival, tickets, window, answer_a)).await,
+        None => track(delivery, arrival, tickets, None, answer_a).await,
+    }
+}
+
+/// Gives A the answer to an equal call if that still holds, and else tracks the call.
+async fn deduplicate(
+    delivery: &Delivery,
+    arrival: Arrival<'_>,
+    mut tickets: Tickets,
+    window: Period,
+    answer_a: impl FnOnce(Answer) + Send,
+) {
+    let state = &delivery.state;
+    let hashes = ItemHashes::pack(arrival.items.as_ref().map_or(&[], Items::hashes), false);
+    let ticket = tickets.to_deduplicate.take().unwrap_or_default();
+    ticket.wait().await;
+    let (joined, leader) = state.equal_calls.join(arrival.origin.call_hash, hashes);
+    drop(ticket);
     let answer_all = |answer: Answer| {
-        first.share(&answer);
+        joined.share(&answer);
         answer_a(answer);
     };
-    match dedupe::earlier_answer(route, hash, window, arrival.terms.accepted.as_ref()).await {
-        Ok(Some(reply)) => {
+    if let Some(mut leader) = leader {
+        let holds = match leader.batch().await {
+            Some(batch) => dedupe::still_holds(delivery, &arrival, &joined, batch).await,
+            None => true,
+        };
+        if holds {
+            drop(tickets);
+            let shared = leader.answer().await;
             state.deduplicated_calls.inc();
-            answer_all(Ok(reply));
+            return answer_all(shared);
         }
-        Ok(None) | Err(_) => Box::pin(track(delivery, arrival, tickets, answer_all)).await,
+        joined.take_the_lead();
+    } else if let Some(reply) = dedupe::stored_answer(delivery, &arrival, &joined, window).await {
+        state.deduplicated_calls.inc();
+        return answer_all(Ok(reply));
     }
+    track(delivery, arrival, tickets, Some(&joined), answer_all).await;
 }
 
 /// Records the call, makes its first attempt, and answers A.
@@ -130,6 +151,7 @@ async fn track(
     delivery: &Delivery,
     mut arrival: Arrival<'_>,
     tickets: Tickets,
+    joined: Option<&Joined<'_>>,
     answer_a: impl FnOnce(Answer) + Send,
 ) {
     let route = &*delivery.route;
@@ -144,6 +166,9 @@ async fn track(
             return answer_a(Err(Failure::not_sent(error.to_string()).and(fate)));
         }
     };
+    if let Some(joined) = joined {
+        joined.note_batch(loaded.number);
+    }
     let pending_answer_to_a = match arrival.terms.accepted.take() {
         Some(reply) => {
             answer_a(Ok(reply));

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::calls_taken::CallsTaken;
 use super::credit::Credits;
-use super::dedupe::UnderWay;
+use super::dedupe::{KeyChanges, UnderWay};
 use super::failed_at::FailedAt;
 use super::resent_keys::ResentKeys;
 use super::window::Window;
@@ -41,6 +41,7 @@ pub(super) struct State {
     pub leasing: Mutex<HashSet<BatchNumber>>,
     pub resent_keys: ResentKeys,
     pub equal_calls: UnderWay,
+    pub key_changes: KeyChanges,
     pub failed_at: FailedAt,
     pub calls_taken: CallsTaken,
     /// Cancelled when a drain can wait no longer for B.
@@ -59,6 +60,7 @@ impl State {
             leasing: Mutex::default(),
             resent_keys: ResentKeys::default(),
             equal_calls: UnderWay::default(),
+            key_changes: KeyChanges::default(),
             failed_at: FailedAt::default(),
             calls_taken: CallsTaken::default(),
             given_up: CancellationToken::new(),

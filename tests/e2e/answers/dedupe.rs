@@ -1,8 +1,10 @@
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::support::mock::{EAGER, Fate, MockA, MockB, Reaction, orders, route};
+use crate::support::redis_server::{SYNCED, Server};
 use crate::support::{Proxy, eventually};
 
 #[tokio::test]
@@ -27,10 +29,55 @@ async fn equal_calls_share_a_send_and_reach_b_again_after_the_window() {
     b.react(|_| Reaction::Late(Duration::from_millis(300)));
     let proxy = Proxy::before(b.address, &route(EAGER, "dedupe: 5s")).await;
     let a = MockA::new(proxy.address);
-    for result in futures_util::future::join_all((0..20).map(|_| a.push("A"))).await {
+    for result in join_all((0..20).map(|_| a.push("A"))).await {
         assert_eq!(result.unwrap()["done"], json!(["A"]));
     }
     assert_eq!(b.calls().len(), 1);
     let push = async || a.push("A").await.map(|_| b.calls().len()).unwrap();
     eventually("the window to end", push, |calls| *calls == 2).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_that_has_had_other_content_on_any_replica_ends_the_stored_reply() {
+    let redis = Server::start(SYNCED).await;
+    // The longer run of other calls is one that a replica remembers.
+    for others in [0, 100] {
+        let b = MockB::start();
+        let store = format!("store: {{redis: {{url: '{}', prefix: p{others}}}}}", redis.url());
+        let settings = route(EAGER, "dedupe: 10m") + &store;
+        let start = || Proxy::before(b.address, &settings);
+        let (one, other) = tokio::join!(start(), start());
+        let push = async |proxy: &Proxy, orders: &str| {
+            MockA::new(proxy.address).push(orders).await.unwrap();
+            proxy.expect_totals("orders", json!({"SENDING": 0})).await;
+        };
+        push(&one, "A=5 B").await;
+        push(&one, "C=5").await;
+        let a = MockA::new(other.address);
+        for id in 0..others {
+            a.push(&id.to_string()).await.unwrap();
+        }
+        push(&other, "B").await;
+        push(&one, "A=5 B").await;
+        push(&other, "A=3").await;
+        for orders in ["A=5 B", "A=5 B", "C=5"] {
+            push(&one, orders).await;
+        }
+        assert_eq!(b.calls()[2 + others..], ["B", "A=3", "A=5 B"].map(orders));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_shares_no_send_with_an_equal_one_from_before_other_content() {
+    let b = MockB::start();
+    b.react(|_| Reaction::Late(Duration::from_millis(300)));
+    let proxy = Proxy::before(b.address, &route(EAGER, "dedupe: 10m")).await;
+    let a = MockA::new(proxy.address);
+    a.push("B=5").await.unwrap();
+    proxy.expect_totals("orders", json!({"SUCCESS": 1})).await;
+    let pipelined = ["A=5", "A=3", "A=5", "B=3", "B=5"];
+    for result in join_all(pipelined.map(|orders| a.push(orders))).await {
+        result.unwrap();
+    }
+    assert_eq!(b.calls()[1..], pipelined.map(orders));
 }

@@ -1,0 +1,221 @@
+//! Whether any key of a call has had other content since some batch, by the hashes of the later ones.
+//!
+//! A queue that delivers a thousand calls again would have the same batches read for each. So what was
+//! read is remembered, for the latest keys.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use foldhash::fast::RandomState;
+use tokio::sync::Mutex;
+
+use crate::item::ItemHash;
+use crate::ledger::{BatchNumber, ItemHashes};
+use crate::store::{Part, RouteLedger, StoreError};
+
+/// So few later batches are read with nothing remembered. That is the case of A's own retries.
+const FEW_BATCHES: u64 = 64;
+const PAGE: u64 = 256;
+/// They take 17 MiB.
+const KEYS_MAX: usize = 450_000;
+
+/// The keys of one call, and what it gives them.
+pub struct Keys {
+    items: Vec<ItemHash>,
+    identities: HashSet<u128, RandomState>,
+    contents: HashSet<u128, RandomState>,
+}
+
+impl Keys {
+    pub fn of(hashes: &ItemHashes) -> Self {
+        let items: Vec<_> = hashes.iter().collect();
+        Self {
+            identities: items.iter().map(|item| item.identity).collect(),
+            contents: items.iter().map(|item| item.content).collect(),
+            items,
+        }
+    }
+
+    pub fn are_changed_by(&self, other: &ItemHashes) -> bool {
+        other.iter().any(|item| {
+            self.identities.contains(&item.identity) && !self.contents.contains(&item.content)
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct KeyChanges(Mutex<Remembered>);
+
+#[derive(Default)]
+struct Remembered {
+    /// The batches that `keys` speaks for.
+    seen: Range<BatchNumber>,
+    /// By the low half of an identity. Two keys that share it only seem to change each other.
+    keys: HashMap<u64, Latest, RandomState>,
+    /// The latest batch whose hashes could not be read.
+    gap: BatchNumber,
+    /// After a loss of the store, numbers are given out again.
+    losses: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Latest {
+    content: u64,
+    batch: BatchNumber,
+    /// The latest batch that gave the key any other content.
+    other: BatchNumber,
+}
+
+impl KeyChanges {
+    /// A batch whose hashes are gone or damaged counts as a change.
+    pub async fn any_since(
+        &self,
+        ledger: &RouteLedger,
+        batch: BatchNumber,
+        keys: &Keys,
+    ) -> Result<bool, StoreError> {
+        let mut unseen = batch + 1..ledger.counters().await?.last_batch() + 1;
+        if unseen.end.saturating_sub(unseen.start) > FEW_BATCHES {
+            let mut remembered = self.0.lock().await;
+            remembered.extend_over(ledger, &unseen).await?;
+            if remembered.any_since(batch, keys) {
+                return Ok(true);
+            }
+            unseen.end = remembered.seen.start;
+        }
+        while !unseen.is_empty() {
+            for (number, hashes) in read_page(ledger, unseen.clone()).await? {
+                if hashes.is_none_or(|hashes| keys.are_changed_by(&hashes)) {
+                    return Ok(true);
+                }
+                unseen.start = number + 1;
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl Remembered {
+    /// Takes in `wanted` to its end, and as far back as there is room. It may be given up at any wait.
+    async fn extend_over(
+        &mut self,
+        ledger: &RouteLedger,
+        wanted: &Range<BatchNumber>,
+    ) -> Result<(), StoreError> {
+        let losses = ledger.storage.losses();
+        if self.seen.end < wanted.start || self.losses != losses {
+            *self = Self { seen: wanted.end..wanted.end, losses, ..Self::default() };
+        }
+        while self.seen.end < wanted.end {
+            for (number, hashes) in read_page(ledger, self.seen.end..wanted.end).await? {
+                self.add_next(number, hashes.as_ref());
+            }
+        }
+        let mut has_room = self.keys.len() < KEYS_MAX / 2;
+        while has_room && self.seen.start > wanted.start {
+            let earlier = self.seen.start.saturating_sub(PAGE).max(wanted.start)..self.seen.start;
+            for (number, hashes) in read_page(ledger, earlier.rev()).await? {
+                has_room = has_room && self.add(number, hashes.as_ref());
+                if has_room {
+                    self.seen.start = number;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets the older half until the batch fits, or else the batch too.
+    fn add_next(&mut self, number: BatchNumber, hashes: Option<&ItemHashes>) {
+        while self.seen.start <= number && !self.add(number, hashes) {
+            let first = self.seen.start.midpoint(number) + 1;
+            self.keys.retain(|_, latest| latest.batch >= first);
+            self.seen.start = first;
+        }
+        self.seen.end = number + 1;
+    }
+
+    /// Batches may come in any order. Returns whether there was room.
+    fn add(&mut self, batch: BatchNumber, hashes: Option<&ItemHashes>) -> bool {
+        let Some(hashes) = hashes else {
+            self.gap = self.gap.max(batch);
+            return true;
+        };
+        if self.keys.len() + hashes.iter().count() > KEYS_MAX {
+            return false;
+        }
+        for item in hashes.iter() {
+            let new = Latest { content: item.content as u64, batch, other: 0 };
+            let latest = self.keys.entry(item.identity as u64).or_insert(new);
+            if latest.content == new.content {
+                latest.batch = latest.batch.max(batch);
+            } else if batch >= latest.batch {
+                *latest = Latest { other: latest.batch, ..new };
+            } else {
+                latest.other = latest.other.max(batch);
+            }
+        }
+        true
+    }
+
+    fn any_since(&self, batch: BatchNumber, keys: &Keys) -> bool {
+        let has_changed = |item: &ItemHash| match self.keys.get(&(item.identity as u64)) {
+            Some(latest) if latest.content == item.content as u64 => latest.other > batch,
+            Some(latest) => latest.batch > batch,
+            None => false,
+        };
+        self.gap > batch || keys.items.iter().any(has_changed)
+    }
+}
+
+/// The hashes of the first few of `numbers`, where they can be known.
+async fn read_page(
+    ledger: &RouteLedger,
+    numbers: impl Iterator<Item = BatchNumber>,
+) -> Result<Vec<(BatchNumber, Option<ItemHashes>)>, StoreError> {
+    let numbers: Vec<_> = numbers.take(PAGE as usize).collect();
+    let read = ledger.read_some(Part::Hashes, &mut &numbers[..]).await?;
+    let known = read.into_iter().map(|(number, hashes)| {
+        (number, hashes.ok().flatten().map(ItemHashes).filter(|hashes| !hashes.is_lost()))
+    });
+    Ok(known.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hashes(items: impl Iterator<Item = (u128, u128)>) -> ItemHashes {
+        let hash = |(key, value)| ItemHash { identity: key, content: key << 8 | value };
+        ItemHashes::pack(&items.map(hash).collect::<Vec<_>>(), false)
+    }
+
+    #[test]
+    fn what_is_remembered_agrees_with_reading_each_later_batch() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut call = |_| hashes([(random.u128(..40), random.u128(..2))].into_iter());
+        let mut batches: Vec<_> = (1..200).map(|number| (number, call(number))).collect();
+        random.shuffle(&mut batches);
+        let mut remembered = Remembered::default();
+        batches.iter().for_each(|(number, call)| assert!(remembered.add(*number, Some(call))));
+        for (number, call) in &batches {
+            let keys = Keys::of(call);
+            let changed = batches.iter().any(|it| it.0 > *number && keys.are_changed_by(&it.1));
+            assert_eq!(remembered.any_since(*number, &keys), changed, "batch {number}");
+        }
+    }
+
+    #[test]
+    fn the_oldest_batches_are_forgotten_to_stay_within_the_limit() {
+        let third = KEYS_MAX as u128 / 3;
+        let call =
+            |nth: u128, value| hashes((nth * third..(nth + 1) * third).map(|it| (it, value)));
+        let mut remembered = Remembered { seen: 1..1, ..Remembered::default() };
+        for number in 1..=4 {
+            remembered.add_next(number, Some(&call(number.into(), 0)));
+        }
+        assert_eq!((remembered.seen.clone(), remembered.keys.len()), (3..5, 2 * third as usize));
+        assert!(remembered.any_since(2, &Keys::of(&call(3, 1))));
+        remembered.add_next(5, Some(&hashes((0..4 * third).map(|it| (it, 0)))));
+        assert_eq!((remembered.seen, remembered.keys.len()), (6..6, 0));
+    }
+}

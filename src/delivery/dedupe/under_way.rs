@@ -1,0 +1,114 @@
+//! The calls of a deduplicating route that this replica has under way.
+
+use std::collections::{BTreeMap, HashMap};
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::call::{Answer, Failure, FailureKind};
+use crate::ledger::{BatchNumber, ItemHashes};
+
+#[derive(Default)]
+pub struct UnderWay(Mutex<Calls>);
+
+#[derive(Default)]
+struct Calls {
+    arrived: u64,
+    by_arrival: BTreeMap<u64, ItemHashes>,
+    /// By a call's hash, the one that equal calls follow, and when it arrived.
+    leaders: HashMap<u128, (u64, Leader)>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// The batch whose reply is the call's answer.
+    batch: Option<BatchNumber>,
+    answer: Option<Answer>,
+}
+
+/// A call is under way until this is dropped.
+pub struct Joined<'a> {
+    under_way: &'a UnderWay,
+    arrived: u64,
+    call_hash: Option<u128>,
+    hashes: ItemHashes,
+    progress: watch::Sender<Progress>,
+}
+
+/// An equal call that came earlier.
+#[derive(Clone)]
+pub struct Leader(watch::Receiver<Progress>);
+
+impl UnderWay {
+    /// With no leader to follow, the call leads those that are equal to it.
+    pub fn join(
+        &self,
+        call_hash: Option<u128>,
+        hashes: ItemHashes,
+    ) -> (Joined<'_>, Option<Leader>) {
+        let progress = watch::Sender::default();
+        let mut calls = self.0.lock();
+        calls.arrived += 1;
+        let arrived = calls.arrived;
+        calls.by_arrival.insert(arrived, hashes.clone());
+        let leader = call_hash.and_then(|hash| {
+            let own = || (arrived, Leader(progress.subscribe()));
+            let (since, leader) = calls.leaders.entry(hash).or_insert_with(own);
+            (*since != arrived).then(|| leader.clone())
+        });
+        (Joined { under_way: self, arrived, call_hash, hashes, progress }, leader)
+    }
+}
+
+impl Leader {
+    /// None if the call was answered without a batch.
+    pub async fn batch(&mut self) -> Option<BatchNumber> {
+        self.0.wait_for(|it| it.batch.is_some() || it.answer.is_some()).await.ok()?.batch
+    }
+
+    pub async fn answer(mut self) -> Answer {
+        let shared = self.0.wait_for(|it| it.answer.is_some()).await.ok();
+        let shared = shared.and_then(|it| it.answer.clone());
+        shared.unwrap_or_else(|| Err(Failure::new(FailureKind::Lost, "the proxy is stopping")))
+    }
+}
+
+impl Joined<'_> {
+    pub fn hashes(&self) -> &ItemHashes {
+        &self.hashes
+    }
+
+    /// Those of each call that came earlier, is still under way, and is not this one again.
+    pub fn earlier_hashes(&self) -> Vec<ItemHashes> {
+        let calls = self.under_way.0.lock();
+        let earlier = calls.by_arrival.range(..self.arrived).map(|(_, hashes)| hashes);
+        earlier.filter(|hashes| **hashes != self.hashes).cloned().collect()
+    }
+
+    /// Equal calls follow this one from now on.
+    pub fn take_the_lead(&self) {
+        let Some(hash) = self.call_hash else { return };
+        let own = (self.arrived, Leader(self.progress.subscribe()));
+        self.under_way.0.lock().leaders.insert(hash, own);
+    }
+
+    pub fn note_batch(&self, batch: BatchNumber) {
+        self.progress.send_modify(|progress| progress.batch = Some(batch));
+    }
+
+    pub fn share(&self, answer: &Answer) {
+        self.progress.send_modify(|progress| progress.answer = Some(answer.clone()));
+    }
+}
+
+impl Drop for Joined<'_> {
+    fn drop(&mut self) {
+        let mut calls = self.under_way.0.lock();
+        calls.by_arrival.remove(&self.arrived);
+        if let Some(hash) = self.call_hash
+            && calls.leaders.get(&hash).is_some_and(|(since, _)| *since == self.arrived)
+        {
+            calls.leaders.remove(&hash);
+        }
+    }
+}
