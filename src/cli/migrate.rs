@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 
 use super::terminal::say;
-use crate::config::{Config, open_store, open_store_even_if_half_copied};
-use crate::store::migrate::{Copied, migrate};
+use crate::config::{Config, open_store_to_migrate};
+use crate::store::migrate::{Copied, MigrateOptions, migrate};
 
 #[derive(clap::Args)]
 pub struct Migrate {
@@ -14,6 +14,9 @@ pub struct Migrate {
     from: PathBuf,
     /// The YAML file whose `store` is to get it
     to: PathBuf,
+    /// Copy a ledger that was moved before, because the store that got it is lost
+    #[arg(long)]
+    even_if_moved: bool,
 }
 
 impl Migrate {
@@ -33,11 +36,16 @@ impl Migrate {
             "{from_file}: there is no store at {}",
             old.folder().display()
         );
-        let source = open_store(&from).await.context(from_file.to_string())?;
-        let target = open_store_even_if_half_copied(&to).await.context(to_file.to_string())?;
-        let Copied { routes, batches, open_items } = migrate(&*source, &*target).await?;
+        let source = open_store_to_migrate(&from).await.context(from_file.to_string())?;
+        let target = open_store_to_migrate(&to).await.context(to_file.to_string())?;
+        let target_name = match &new.redis {
+            Some(redis) => format!("{redis}, under the prefix `{}`", redis.prefix),
+            None => std::path::absolute(new.folder())?.display().to_string(),
+        };
+        let options = MigrateOptions { target_name, even_if_moved: self.even_if_moved };
+        let Copied { routes, batches, open_items } = migrate(&*source, &*target, &options).await?;
         say(format!("Copied. Routes: {routes}, batches: {batches}, open items: {open_items}."))?;
-        say(format!("Serve {to_file} from now on, and never {from_file} again."))?;
+        say(format!("Serve {to_file} from now on. No proxy will start on {from_file}."))?;
         Ok(())
     }
 }

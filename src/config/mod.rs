@@ -30,7 +30,7 @@ pub use proto::load as load_proto;
 pub use schema::schema;
 pub use security::Security;
 pub use settings::{MESSAGE_BYTES_DEFAULT, Settings};
-pub use store::{open_store, open_store_even_if_half_copied, open_store_to_serve};
+pub use store::{open_store, open_store_to_migrate, open_store_to_serve};
 pub use token::read_or_make_token;
 use yaml::{deserialize, read_file};
 

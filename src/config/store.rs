@@ -20,20 +20,18 @@ pub async fn open_store_to_serve(settings: &Settings) -> Result<Arc<dyn Store>, 
         return open_store(settings).await;
     };
     let redis = open_redis(redis_settings).await?;
-    migrate::check_whole(&redis).await?;
+    migrate::check_servable(&redis).await?;
     redis.keep_memo(redis_settings, settings.store.value.folder());
     Ok(Arc::new(redis))
 }
 
 pub async fn open_store(settings: &Settings) -> Result<Arc<dyn Store>, StoreError> {
-    let store = open_store_even_if_half_copied(settings).await?;
-    migrate::check_whole(&*store).await?;
+    let store = open_store_to_migrate(settings).await?;
+    migrate::check_servable(&*store).await?;
     Ok(store)
 }
 
-pub async fn open_store_even_if_half_copied(
-    settings: &Settings,
-) -> Result<Arc<dyn Store>, StoreError> {
+pub async fn open_store_to_migrate(settings: &Settings) -> Result<Arc<dyn Store>, StoreError> {
     if let Some(redis) = &settings.store.value.redis {
         return Ok(Arc::new(open_redis(redis).await?));
     }

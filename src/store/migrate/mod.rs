@@ -1,24 +1,29 @@
-//! Copies a stopped ledger from one store to another, a page at a time.
-//!
-//! The target carries a mark from before its first write until after its last. A marked store is
-//! never served, and the next migration into it clears it first.
+//! Moves a stopped ledger from one store to another, a page at a time.
 
+mod marks;
 mod pages;
 
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
+pub use self::marks::check_servable;
+use self::marks::{MOVED, Moved, UNFINISHED, check_whole};
 use self::pages::{Notes, Stored, Walk, read_to_copy};
-use super::{Change, Commit, Entry, NO_ROUTE, NoteChange, Part, Store, StoreError, Writes};
-use crate::ledger::{BatchNumber, Counter, Counters, Footprint, Index};
+use super::{
+    Change, Commit, Entry, NO_ROUTE, NoteChange, Part, Pricing, Store, StoreError, Writes,
+    encoded_batch, stamp_of,
+};
+use crate::ledger::{Batch, BatchNumber, Charge, Counter, Counters, Footprint, Index, ItemHashes};
 
-const MARK: &str = "migration";
+const IN_USE: &str = "the source is in use: stop every replica first";
 const PAGE: usize = 128;
 /// A running replica writes a note more than once a second.
 const QUIET_FOR: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Copied {
     pub routes: usize,
     pub batches: u64,
@@ -29,36 +34,32 @@ fn refuse<T>(why: impl Into<String>) -> Result<T, StoreError> {
     Err(StoreError::Unusable(why.into()))
 }
 
-/// Call this before serving a store.
-pub async fn check_whole(store: &(dyn Store + 'static)) -> Result<(), StoreError> {
-    match store.note(NO_ROUTE, MARK).await? {
-        Some(_) => refuse("the store holds half a ledger: run `backorder migrate` into it again"),
-        None => Ok(()),
-    }
-}
-
 /// A snapshot that any use of the ledger changes.
 #[derive(PartialEq)]
 struct Snapshot {
     totals: Vec<(String, Counters)>,
-    notes: u64,
+    /// Of the totals, and the notes that belong to no route.
+    fingerprint: u64,
 }
 
 impl Snapshot {
     async fn of(store: &dyn Store) -> Result<Self, StoreError> {
         let mut totals = Vec::new();
+        let mut fingerprint = Xxh3::new();
         for route in store.routes().await? {
             let counters = store.counters(&route).await?;
+            if counters != Counters::default() {
+                counters.0.iter().for_each(|total| fingerprint.update(&total.to_le_bytes()));
+            }
             totals.push((route, counters));
         }
         let mut notes = Notes::of(store, NO_ROUTE);
-        let mut hash = 0;
         while let Some(page) = notes.next().await? {
-            for (_, value) in page {
-                hash = xxhash_rust::xxh3::xxh3_64_with_seed(&value, hash);
+            for (_, value) in page.iter().filter(|(key, _)| key != MOVED) {
+                fingerprint.update(value);
             }
         }
-        Ok(Self { totals, notes: hash })
+        Ok(Self { totals, fingerprint: fingerprint.digest() })
     }
 
     fn has_calls(&self) -> bool {
@@ -66,20 +67,40 @@ impl Snapshot {
     }
 }
 
-/// Leaves `source` as it is.
+#[derive(Default)]
+pub struct MigrateOptions {
+    /// The target, as people know it. The source names it when it refuses to be served.
+    pub target_name: String,
+    /// Copies a source that was moved before, and so lacks all that has happened since.
+    pub even_if_moved: bool,
+}
+
+/// The target must be empty, half copied, or one whose ledger was moved. It is cleared first.
 pub async fn migrate(
     source: &(dyn Store + 'static),
     target: &(dyn Store + 'static),
+    options: &MigrateOptions,
 ) -> Result<Copied, StoreError> {
-    const IN_USE: &str = "the source is in use: stop every replica first";
     check_whole(source).await?;
+    let mark = target.note(NO_ROUTE, UNFINISHED).await?;
+    match Moved::read(source).await? {
+        Some(moved) if mark.as_ref() == Some(&moved.target_mark) => {
+            return hand_over(source, target, moved).await;
+        }
+        Some(Moved { to, .. }) if !options.even_if_moved => {
+            return refuse(format!(
+                "the source's ledger was moved to {to}: serve that. If it is lost, \
+                 `--even-if-moved` copies the source as it was then"
+            ));
+        }
+        _ => {}
+    }
     let snapshot = Snapshot::of(source).await?;
     let target_snapshot = Snapshot::of(target).await?;
-    let mark = target.note(NO_ROUTE, MARK).await?;
     if !snapshot.has_calls() {
         return refuse("the source has never recorded a call: check its `store`");
     }
-    if mark.is_none() && target_snapshot.has_calls() {
+    if mark.is_none() && target_snapshot.has_calls() && Moved::read(target).await?.is_none() {
         return refuse("the target already holds a ledger: choose another `path` or `prefix`");
     }
     // A store that is not shared is locked by whoever has it open.
@@ -98,6 +119,7 @@ pub async fn migrate(
     for (route, _) in &target_snapshot.totals {
         copy.clear(route).await?;
     }
+    target.commit(NO_ROUTE, NoteChange::set(MOVED, None).into()).await?;
     let mut copied = Copied::default();
     for (route, totals) in &snapshot.totals {
         copied.batches += copy.route(route, *totals).await?;
@@ -106,11 +128,29 @@ pub async fn migrate(
         }
         copied.open_items += totals.open();
     }
-    if Snapshot::of(source).await? != snapshot {
+    let moved = Moved {
+        to: options.target_name.clone(),
+        target_mark: copy.mark.unwrap_or_default(),
+        fingerprint: snapshot.fingerprint,
+        copied,
+    };
+    moved.write(source).await?;
+    hand_over(source, target, moved).await
+}
+
+/// No proxy can start on the source any more, so one that has not changed it by now never will.
+async fn hand_over(
+    source: &dyn Store,
+    target: &dyn Store,
+    moved: Moved,
+) -> Result<Copied, StoreError> {
+    if Snapshot::of(source).await?.fingerprint != moved.fingerprint {
+        source.commit(NO_ROUTE, NoteChange::set(MOVED, None).into()).await?;
         return refuse(IN_USE);
     }
-    target.commit(NO_ROUTE, NoteChange::swap(MARK, copy.mark, None).into()).await?;
-    Ok(copied)
+    let finished = NoteChange::swap(UNFINISHED, Some(moved.target_mark), None);
+    target.commit(NO_ROUTE, finished.into()).await?;
+    Ok(moved.copied)
 }
 
 struct Migration<'s> {
@@ -124,14 +164,14 @@ impl Migration<'_> {
     async fn renew_mark(&mut self) -> Result<(), StoreError> {
         let new = Some(Bytes::from(fastrand::u64(..).to_string()));
         let old = std::mem::replace(&mut self.mark, new.clone());
-        self.target.commit(NO_ROUTE, NoteChange::swap(MARK, old, new).into()).await
+        self.target.commit(NO_ROUTE, NoteChange::swap(UNFINISHED, old, new).into()).await
     }
 
     async fn write(&self, route: &str, changes: Vec<Change>) -> Result<(), StoreError> {
         self.target.commit(route, Commit { changes, ..Commit::default() }).await
     }
 
-    /// Removes what an interrupted migration, or a proxy that took no calls, has left.
+    /// Removes a moved ledger, or what an interrupted migration or a proxy with no calls has left.
     async fn clear(&mut self, route: &str) -> Result<(), StoreError> {
         let mut walk = Walk::of(self.target, route);
         while let Some(page) = walk.next().await? {
@@ -159,7 +199,7 @@ impl Migration<'_> {
         self.target.commit(route, Commit { deltas, ..Commit::default() }).await
     }
 
-    /// Sets in the target each note that `from` has, but for the mark.
+    /// Sets in the target each note that `from` has, but for the marks.
     async fn set_notes(
         &self,
         from: &dyn Store,
@@ -168,7 +208,7 @@ impl Migration<'_> {
     ) -> Result<(), StoreError> {
         let mut pages = Notes::of(from, route);
         while let Some(mut page) = pages.next().await? {
-            page.retain(|(key, _)| (route, key.as_str()) != (NO_ROUTE, MARK));
+            page.retain(|(key, _)| route != NO_ROUTE || ![UNFINISHED, MOVED].contains(&&**key));
             let notes = page.into_iter().map(|(key, old)| NoteChange::set(key, value(old)));
             let commit = Commit { notes: notes.collect(), ..Commit::default() };
             self.target.commit(route, commit).await?;
@@ -177,14 +217,13 @@ impl Migration<'_> {
     }
 
     /// Returns how many batches it copied.
-    async fn route(&mut self, route: &str, totals: Counters) -> Result<u64, StoreError> {
+    async fn route(&mut self, route: &str, mut totals: Counters) -> Result<u64, StoreError> {
         self.hits(route).await?;
         let mut walk = Walk::of(self.source, route);
         let mut batches = 0;
         let mut found = Counters::default();
         while let Some(page) = walk.next().await? {
-            self.batches(route, &page).await?;
-            page.iter().for_each(|stored| found += stored.footprint.counters);
+            found += self.batches(route, &page).await?;
             batches += page.len() as u64;
             self.renew_mark().await?;
         }
@@ -196,6 +235,9 @@ impl Migration<'_> {
                     totals[counter], found[counter]
                 ));
             }
+        }
+        for counter in [Counter::BacklogBytes, Counter::HistoryBytes] {
+            totals[counter] = found[counter];
         }
         self.set_notes(self.source, route, Some).await?;
         self.target.commit(route, Commit { deltas: totals, ..Commit::default() }).await?;
@@ -220,7 +262,8 @@ impl Migration<'_> {
     }
 
     /// The states and indexes go first, so that `clear` can find whatever else was written.
-    async fn batches(&self, route: &str, page: &[Stored]) -> Result<(), StoreError> {
+    /// Returns what the batches add to the target's totals.
+    async fn batches(&self, route: &str, page: &[Stored]) -> Result<Counters, StoreError> {
         let create = |stored: &Stored| {
             let mut writes = Writes::between(&Footprint::default(), &stored.footprint);
             writes.deltas = Counters::default();
@@ -229,26 +272,68 @@ impl Migration<'_> {
             Change { expect: None, ..stored.change(writes) }
         };
         self.write(route, page.iter().map(create).collect()).await?;
-        self.part(route, Part::Call, page.iter().collect()).await?;
-        self.part(route, Part::Keys, page.iter().collect()).await?;
-        for number in 0..page.iter().map(|stored| stored.journal_len).max().unwrap_or(0) {
-            let having = page.iter().filter(|stored| stored.journal_len > number);
-            self.part(route, Part::Journal(number), having.collect()).await?;
+        let mut charges = vec![Charge::default(); page.len()];
+        let journal_len = page.iter().map(|stored| stored.journal_len).max().unwrap_or(0);
+        for part in [Part::Call, Part::Keys].into_iter().chain((0..journal_len).map(Part::Journal))
+        {
+            let has_it = |(stored, _): &(&Stored, _)| match part {
+                Part::Journal(number) => number < stored.journal_len,
+                _ => true,
+            };
+            self.part(route, part, page.iter().zip(&mut charges).filter(has_it).collect()).await?;
+        }
+        self.charge_anew(route, page, charges).await
+    }
+
+    async fn part(
+        &self,
+        route: &str,
+        part: Part,
+        mut of: Vec<(&Stored, &mut Charge)>,
+    ) -> Result<(), StoreError> {
+        let pricing = Pricing { store: self.target, route };
+        while !of.is_empty() {
+            let numbers: Vec<BatchNumber> = of.iter().map(|(stored, _)| stored.number).collect();
+            let values = read_to_copy(self.source, route, part, &numbers).await?;
+            let mut changes = Vec::new();
+            for ((stored, charge), value) in of.drain(..values.len()).zip(values) {
+                let Some(value) = value else { continue };
+                let mut put = vec![(part, value)];
+                pricing.charge_parts(charge, &mut put);
+                changes.push(stored.change(Writes {
+                    put,
+                    is_compressed: true,
+                    ..Writes::default()
+                }));
+            }
+            self.write(route, changes).await?;
         }
         Ok(())
     }
 
-    async fn part(&self, route: &str, part: Part, mut of: Vec<&Stored>) -> Result<(), StoreError> {
-        while !of.is_empty() {
-            let numbers: Vec<BatchNumber> = of.iter().map(|stored| stored.number).collect();
-            let values = read_to_copy(self.source, route, part, &numbers).await?;
-            let changes = of.drain(..values.len()).zip(values).filter_map(|(stored, value)| {
-                Some(stored.change(Writes { put: vec![(part, value?)], ..Writes::default() }))
-            });
-            let changes = changes.collect();
-            self.write(route, changes).await?;
+    /// Writes the states again, at the target's prices.
+    async fn charge_anew(
+        &self,
+        route: &str,
+        page: &[Stored],
+        charges: Vec<Charge>,
+    ) -> Result<Counters, StoreError> {
+        let pricing = Pricing { store: self.target, route };
+        let mut totals = Counters::default();
+        let mut changes = Vec::new();
+        for (stored, charge) in page.iter().zip(charges) {
+            let mut batch = Batch::decode(encoded_batch(&stored.state))?;
+            *batch.charge_mut() = charge;
+            let stamp = stamp_of(&stored.state).unwrap_or_default();
+            let hashes = ItemHashes(stored.hashes.clone().unwrap_or_default());
+            let (state, footprint) = pricing.state(stamp, &mut batch, &hashes)?;
+            totals += footprint.counters;
+            changes.push(
+                stored.change(Writes { put: vec![(Part::State, state)], ..Writes::default() }),
+            );
         }
-        Ok(())
+        self.write(route, changes).await?;
+        Ok(totals)
     }
 }
 

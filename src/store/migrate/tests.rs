@@ -82,18 +82,25 @@ fn hashes_of(keys: impl Iterator<Item = u128>) -> ItemHashes {
 async fn fill(store: &dyn Store, seed: u64, batches: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     for route in ROUTES {
+        // Redis lists a route before its first write, which would let records pass each other.
+        store.commit(route, Commit::default()).await.unwrap();
         let records = (0..batches).map(|n| {
             let hashes = hashes_of((0..3).map(|_| random.u128(1..200)));
             let mut batch = random_batch(&mut random, &hashes);
             let entries = (0..random.u8(..3)).map(|_| batch.add_journal_entry(1));
-            let journal: Vec<_> =
+            let mut put: Vec<_> =
                 entries.map(|at| (Part::Journal(at), format!("{n} {at}").into())).collect();
-            let mut writes = Writes::between(&Footprint::default(), &batch.footprint(&hashes));
-            let state = batch.encode(random.u64(..).to_le_bytes().into()).unwrap();
-            writes.put = vec![(Part::State, state.into()), (Part::Hashes, hashes.0.clone())];
-            writes.put.push((Part::Call, format!("call {n} ").repeat(50).into()));
-            writes.put.extend(journal);
-            let expect = crate::store::stamp_of(&writes.put[0].1);
+            put.push((Part::Call, format!("call {n} ").repeat(50).into()));
+            put.push((Part::Keys, format!("keys {n}").into()));
+            put.push((Part::Hashes, hashes.0.clone()));
+            let pricing = Pricing { store, route };
+            pricing.charge_parts(batch.charge_mut(), &mut put);
+            let stamp = random.u64(..).to_le_bytes();
+            let (state, footprint) = pricing.state(stamp, &mut batch, &hashes).unwrap();
+            put.push((Part::State, state));
+            let writes = Writes::between(&Footprint::default(), &footprint);
+            let writes = Writes { put, is_compressed: true, ..writes };
+            let expect = Some(stamp);
             let watches = Writes { watch: writes.watch.clone(), ..Writes::default() };
             let record = Record { writes, hashes, backlog_bytes_max: u64::MAX, ticket: None };
             store.record(route, record).map_ok(move |batch| Change {
@@ -125,16 +132,51 @@ async fn contents(store: &dyn Store) -> Vec<String> {
     let numbers = Vec::from_iter(0..400);
     for route in store.routes().await.unwrap() {
         lines.push(format!("{route} {:?}", store.counters(&route).await.unwrap()));
-        lines.push(format!("{:?}", store.notes(&route, "", "~", usize::MAX).await.unwrap()));
+        let mut notes = store.notes(&route, "", "~", usize::MAX).await.unwrap();
+        notes.retain(|(key, _)| key != MOVED);
+        lines.push(format!("{notes:?}"));
         for &index in Index::ALL {
             let entries = store.scan(&route, index, Entry::default(), usize::MAX).await.unwrap();
             lines.push(format!("{index} {entries:?}"));
         }
-        for part in (0..3).map(Part::Journal).chain([Part::State, Part::Hashes, Part::Call]) {
+        for part in
+            (0..3).map(Part::Journal).chain([Part::State, Part::Hashes, Part::Call, Part::Keys])
+        {
             lines.push(format!("{:?}", store.read(&route, part, &numbers).await.unwrap()));
         }
     }
     lines
+}
+
+async fn migrate(
+    source: &(dyn Store + 'static),
+    target: &(dyn Store + 'static),
+) -> Result<Copied, StoreError> {
+    let options = MigrateOptions { target_name: "the other store".into(), even_if_moved: false };
+    super::migrate(source, target, &options).await
+}
+
+async fn is_servable(store: &(dyn Store + 'static)) -> bool {
+    check_servable(store).await.is_ok() && Snapshot::of(store).await.unwrap().has_calls()
+}
+
+/// Gives a migration up after so many waits, as a kill would. Returns whether it ended before.
+async fn interrupt(source: &Embedded, target: &Embedded, mut polls: usize) -> bool {
+    let mut copy = pin!(migrate(source, target));
+    let finished = poll_fn(|context| match copy.as_mut().poll(context) {
+        Poll::Ready(copied) => Poll::Ready(copied.map(|_| true).unwrap()),
+        Poll::Pending if polls == 0 => Poll::Ready(false),
+        Poll::Pending => {
+            polls -= 1;
+            Poll::Pending
+        }
+    });
+    let finished = finished.await;
+    // Waits for the write that was under way.
+    for store in [source, target] {
+        store.commit(NO_ROUTE, Commit::default()).await.unwrap();
+    }
+    finished
 }
 
 async fn refusal(source: &(dyn Store + 'static), target: &(dyn Store + 'static)) -> String {
@@ -142,51 +184,39 @@ async fn refusal(source: &(dyn Store + 'static), target: &(dyn Store + 'static))
 }
 
 #[tokio::test]
-async fn a_ledger_goes_to_redis_and_back_and_is_equal() {
+async fn a_ledger_goes_to_redis_and_back_and_is_as_if_it_had_been_written_there() {
     let server = Server::start(SYNCED).await;
     let first = embedded();
     let redis = open(&server.url()).await;
+    let direct = open(&format!("{{url: '{}', prefix: otherwise}}", server.url())).await;
     let last = embedded();
     fill(&first.0, 1, 350).await;
+    fill(&direct, 1, 350).await;
     let totals = first.0.counters(ROUTES[0]).await.unwrap();
     assert!(Status::ALL.iter().all(|status| totals.of(*status) > 0), "{totals:?}");
 
     let there = migrate(&first.0, &redis).await.unwrap();
     assert_eq!((there.routes, there.batches), (2, 700));
     assert_eq!(migrate(&redis, &last.0).await, Ok(there));
-    let expected = contents(&first.0).await;
-    assert_eq!(contents(&redis).await, expected);
-    assert_eq!(contents(&last.0).await, expected);
+    assert_eq!(contents(&redis).await, contents(&direct).await);
+    assert_eq!(contents(&last.0).await, contents(&first.0).await);
 }
 
 /// The second try has another source, so anything left of the first would show.
 #[tokio::test]
-async fn an_interrupted_copy_is_never_served_and_can_be_done_again() {
+async fn an_interrupted_copy_is_never_served_and_is_cleared_by_the_next() {
     let abandoned = embedded();
     let mut interrupted = 0;
     fill(&abandoned.0, 2, 30).await;
-    for mut polls in (1..).step_by(7) {
+    for polls in (1..).step_by(7) {
         let source = embedded();
         let target = embedded();
-        let mut copy = pin!(migrate(&abandoned.0, &target.0));
-        let finished = poll_fn(|context| match copy.as_mut().poll(context) {
-            Poll::Ready(copied) => Poll::Ready(copied.map(|_| true).unwrap()),
-            Poll::Pending if polls == 0 => Poll::Ready(false),
-            Poll::Pending => {
-                polls -= 1;
-                Poll::Pending
-            }
-        });
-        if finished.await {
+        interrupt(&abandoned.0, &target.0, polls).await;
+        if !is_servable(&abandoned.0).await {
             break;
         }
-        // Waits for the write that was under way.
-        target.0.commit(NO_ROUTE, Commit::default()).await.unwrap();
         if check_whole(&target.0).await.is_ok() {
-            if Snapshot::of(&target.0).await.unwrap().has_calls() {
-                assert_eq!(contents(&target.0).await, contents(&abandoned.0).await);
-                break;
-            }
+            assert!(!Snapshot::of(&target.0).await.unwrap().has_calls());
             continue;
         }
         interrupted += 1;
@@ -196,6 +226,61 @@ async fn an_interrupted_copy_is_never_served_and_can_be_done_again() {
         assert_eq!(contents(&target.0).await, contents(&source.0).await);
     }
     assert!(interrupted > 0);
+}
+
+/// The ledger goes to and fro, so each target but the first holds a moved one.
+#[tokio::test]
+async fn a_move_that_is_killed_at_any_point_leaves_one_ledger_and_can_be_finished() {
+    let mut source = embedded();
+    let mut target = embedded();
+    let original = embedded();
+    fill(&source.0, 4, 2).await;
+    fill(&original.0, 4, 2).await;
+    for polls in (0..).step_by(5) {
+        let finished = interrupt(&source.0, &target.0, polls).await;
+        if !is_servable(&target.0).await {
+            migrate(&source.0, &target.0).await.unwrap();
+        }
+        let why = check_servable(&source.0).await.unwrap_err().to_string();
+        assert!(why.contains("moved to the other store"), "{why}");
+        assert!(is_servable(&target.0).await);
+        if finished {
+            break;
+        }
+        std::mem::swap(&mut source, &mut target);
+    }
+    assert_eq!(contents(&target.0).await, contents(&original.0).await);
+}
+
+#[tokio::test]
+async fn a_move_that_lacks_only_its_last_write_is_finished_unless_the_source_was_used() {
+    for is_used in [false, true] {
+        let source = embedded();
+        let target = embedded();
+        fill(&source.0, 1, 3).await;
+        let copied = migrate(&source.0, &target.0).await.unwrap();
+        let mark = Moved::read(&source.0).await.unwrap().unwrap().target_mark;
+        target.0.commit(NO_ROUTE, NoteChange::set(UNFINISHED, Some(mark)).into()).await.unwrap();
+        if is_used {
+            fill(&source.0, 2, 1).await;
+        }
+        assert_eq!(migrate(&source.0, &target.0).await.ok(), (!is_used).then_some(copied));
+        assert_eq!(
+            [is_servable(&source.0).await, is_servable(&target.0).await],
+            [is_used, !is_used]
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_moved_ledger_is_copied_again_only_on_request() {
+    let [source, lost, target] = [(); 3].map(|()| embedded());
+    fill(&source.0, 1, 3).await;
+    migrate(&source.0, &lost.0).await.unwrap();
+    assert!(refusal(&source.0, &target.0).await.contains("--even-if-moved"));
+    let options = MigrateOptions { even_if_moved: true, ..MigrateOptions::default() };
+    super::migrate(&source.0, &target.0, &options).await.unwrap();
+    assert!(is_servable(&target.0).await && !is_servable(&source.0).await);
 }
 
 #[tokio::test]

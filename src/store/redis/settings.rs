@@ -33,7 +33,7 @@ pub struct RedisSettings {
     pub(super) tls: bool,
     pub(super) ca_file: Option<PathBuf>,
     pub(super) cert_and_key_files: Option<[PathBuf; 2]>,
-    pub(super) prefix: String,
+    pub prefix: String,
     pub(super) durability: Durability,
 }
 

@@ -1,6 +1,7 @@
 //! `backorder migrate`, between proxies that ran.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -14,6 +15,14 @@ async fn migrate(from: &Path, to: &Path) -> Result<String, String> {
     let run = command.arg("migrate").args([from, to]).output().await.unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if run.status.success() { Ok(text(run.stdout)) } else { Err(text(run.stderr)) }
+}
+
+async fn refusal_to_serve(proxy: &Proxy) -> String {
+    let mut command = Command::new(crate::support::binary());
+    let run = command.arg("run").arg(file(proxy)).kill_on_drop(true).output();
+    let run = tokio::time::timeout(Duration::from_secs(30), run).await.unwrap().unwrap();
+    assert!(!run.status.success());
+    String::from_utf8(run.stderr).unwrap()
 }
 
 fn file(proxy: &Proxy) -> PathBuf {
@@ -40,8 +49,7 @@ async fn a_backlog_moves_to_redis_and_back_and_is_then_delivered() {
     let embedded = route("mode: subset, backoff: {first: 1h, max: 1h}", "alert_after: 9");
     let shared = format!("{embedded}store: {{redis: '{}'}}", redis.url());
     let start = |settings| Proxy::before(b.address, settings);
-    let (mut first, mut second, mut last) =
-        tokio::join!(start(&embedded), start(&shared), start(&embedded));
+    let (mut first, mut second) = tokio::join!(start(&embedded), start(&shared));
     let a = MockA::new(first.address);
     a.push("done forgotten failed repeated unwanted").await.unwrap();
     a.push("repeated").await.unwrap();
@@ -62,11 +70,15 @@ async fn a_backlog_moves_to_redis_and_back_and_is_then_delivered() {
     second.restart().await;
     assert_eq!(ledger(&second).await, before);
 
-    last.kill();
+    let why = refusal_to_serve(&first).await;
+    assert!(why.contains(&format!("moved to Redis at {}", redis.address())), "{why}");
+
+    let mut last = first;
     let why = migrate(&file(&second), &file(&last)).await.unwrap_err();
     assert!(why.contains("the source is in use"), "{why}");
     second.kill();
     migrate(&file(&second), &file(&last)).await.unwrap();
+    assert!(refusal_to_serve(&second).await.contains(&*last.folder.path().to_string_lossy()));
     last.restart().await;
     assert_eq!(ledger(&last).await, before);
 
