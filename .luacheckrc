@@ -4,6 +4,6 @@ read_globals = {
   -- Redis's.
   "redis", "struct", "KEYS", "ARGV",
   -- Defined by src/store/redis/script.rs.
-  "CONFLICT", "BACKLOG_FULL", "COUNTERS", "COUNTERS_LEN",
+  "CONFLICT", "BACKLOG_FULL", "COUNTERS", "COUNTERS_LEN", "COMMIT", "STAGED_RECORD",
   "BACKLOG_BYTES", "KEY_WATCHES", "CONTENT_WATCHES", "LAST_BATCH",
 }

@@ -111,7 +111,8 @@ async fn fill(store: &dyn Store, seed: u64, batches: u64) {
             })
         });
         // A copy has every watch, also those that a hit has ended, so they are set again here.
-        let changes = futures_util::future::try_join_all(records).await.unwrap();
+        let in_order = tokio::task::unconstrained(futures_util::future::try_join_all(records));
+        let changes = in_order.await.unwrap();
         store.commit(route, Commit { changes, ..Commit::default() }).await.unwrap();
     }
     for route in [NO_ROUTE, ROUTES[0]] {

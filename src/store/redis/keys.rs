@@ -2,7 +2,7 @@
 //!
 //! | After `PREFIX:{ROUTE}:` | Type | Holds |
 //! |---|---|---|
-//! | `s:N`, `p:N`, `c:N`, `jK:N` | string | batch N's state, hashes, call and journal entry K, packed |
+//! | `s:N`, `p:N`, `c:N`, `k:N`, `jK:N` | string | batch N's state, hashes, call, keys and journal entry K, packed |
 //! | `totals` | string | the counters, 8 bytes each |
 //! | `index:NAME` | sorted set | rank and batch, 8 bytes each, in the order of their bytes |
 //! | `watches` | hash | for a hash of 16 bytes, the batches that watch it, 8 bytes each |
@@ -34,8 +34,17 @@ impl Keys {
     }
 
     pub fn index(&self, index: Index) -> String {
-        format!("{}index:{index}", self.0)
+        self.named(&index_name(index))
     }
+
+    /// Such a key lasts only for one transaction.
+    pub fn staged(&self, nth: usize) -> String {
+        format!("{}new:{nth}", self.0)
+    }
+}
+
+pub fn index_name(index: Index) -> String {
+    format!("index:{index}")
 }
 
 pub fn part_name(part: Part) -> Cow<'static, str> {

@@ -3,7 +3,9 @@
 //! [`monitor`] finds the primaries and keeps checking what makes a write to each durable. Each has
 //! a [`writer`], which merges waiting writes into calls of one script. Reads are plain commands.
 
+mod call;
 mod clock;
+mod columns;
 mod dial;
 mod discovery;
 mod durability;
@@ -12,10 +14,12 @@ mod loss_detector;
 mod memo;
 mod monitor;
 mod node;
+mod notes;
 mod packing;
 mod prices;
 mod script;
 mod settings;
+mod write;
 mod writer;
 
 use std::path::Path;
@@ -33,7 +37,7 @@ use self::dial::DEADLINE;
 use self::keys::Keys;
 use self::monitor::{Monitor, View};
 use self::node::Link;
-use self::script::Write;
+use self::write::Write;
 use self::writer::Job;
 use super::{
     Commit, Entry, NoteChange, Part, Priced, READ_BYTES_MAX, Record, STAMP_LEN, Stamp, Store,
@@ -45,12 +49,6 @@ use crate::units::Millis;
 
 /// How long a write waits behind others, before its own time limit begins.
 const SLOT_WAIT_MAX: std::time::Duration = std::time::Duration::from_secs(10);
-const READ_NOTES: &str = "
-    local notes = {}
-    for i, key in ipairs(redis.call('ZRANGEBYLEX', KEYS[1], ARGV[1], ARGV[2], 'LIMIT', 0, ARGV[3])) do
-      notes[i] = {key, redis.call('HGET', KEYS[2], key)}
-    end
-    return notes";
 
 pub struct Redis {
     view: Arc<View>,
@@ -166,9 +164,7 @@ impl Redis {
     ) -> Result<Vec<(String, Bytes)>, StoreError> {
         in_time(async {
             let (link, keys) = self.locate(route)?;
-            let mut read = cmd("EVAL");
-            read.arg(READ_NOTES).arg(2).arg(keys.named("note-keys")).arg(keys.named("notes"));
-            link.ask(read.arg(&bounds).arg(signed(limit))).await
+            notes::read(&link, &keys, bounds, limit).await
         })
         .await
     }
@@ -202,7 +198,7 @@ impl Store for Redis {
     }
 
     async fn record(&self, route: &str, mut record: Record) -> Result<BatchNumber, StoreError> {
-        packing::pack(&mut record.writes);
+        packing::compress_all(&mut record.writes);
         let before = self.view.loss_detector.highest(route);
         let batch = self.write(route, Write::Record(record)).await?;
         self.view.loss_detector.compare(route, before, batch.saturating_sub(1));
@@ -211,7 +207,7 @@ impl Store for Redis {
     }
 
     async fn commit(&self, route: &str, mut commit: Commit) -> Result<(), StoreError> {
-        commit.changes.iter_mut().for_each(|change| packing::pack(&mut change.writes));
+        commit.changes.iter_mut().for_each(|change| packing::compress_all(&mut change.writes));
         self.write(route, Write::Commit(commit)).await.map(drop)
     }
 

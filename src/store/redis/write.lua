@@ -4,12 +4,16 @@
 -- Redis cannot undo a script, so nothing here may fail after the first write: no list grows past
 -- what unpack() takes, and numbers that may pass 2^53 stay packed in strings.
 --
+-- First each write in turn is checked, and takes the steps whose order matters. Parts and index
+-- entries follow for all writes together, since one command with many arguments is far cheaper than
+-- many. So no batch may come twice.
+--
 -- KEYS: the totals, and a key that never exists.
--- ARGV: the start of the route's keys, then for each write its deltas, its numbers of checks and
--- of steps, and those, as three arguments each.
+-- ARGV: the start of the route's keys; the heads of all writes, packed; for each write a record's
+-- hashes, its checks and its steps, as three arguments each; and then the columns.
 -- Returns for each write its batch number, 0 for a commit, or a refusal.
 
-local call, sub, find, unpack = redis.call, string.sub, string.find, unpack
+local call, sub, find, unpack, decode = redis.call, string.sub, string.find, unpack, struct.unpack
 local base = ARGV[1]
 local watches, hits, notes = base .. 'watches', base .. 'index:hit', base .. 'notes'
 local LIST_MAX, FEW_WATCHES = 2000, 64
@@ -20,9 +24,6 @@ call('DEL', KEYS[2])
 
 local stored = call('GET', KEYS[1]) or ''
 local totals = { struct.unpack(COUNTERS, stored .. string.rep('\0', 8 * COUNTERS_LEN - #stored)) }
-
--- The usual steps are gathered, since one command with many arguments is far cheaper than many.
-local puts, deletes, entering, leaving, touched = {}, {}, {}, {}, {}
 
 ---@param list string[]
 ---@param command string
@@ -38,24 +39,8 @@ local function send(list, command, key)
   end
 end
 
-local function flush()
-  send(deletes, 'DEL')
-  send(puts, 'MSET')
-  for index, list in pairs(leaving) do send(list, 'ZREM', base .. 'index:' .. index) end
-  for index, list in pairs(entering) do send(list, 'ZADD', base .. 'index:' .. index) end
-  puts, deletes, entering, leaving, touched = {}, {}, {}, {}, {}
-end
-
----@param lists table<string, string[]>
----@param index string
----@return string[]
-local function list_of(lists, index)
-  lists[index] = lists[index] or {}
-  return lists[index]
-end
-
--- The batch that steps apply to, in decimal and packed.
-local batch, packed = '', ''
+-- The batch that steps apply to.
+local packed = ''
 
 -- Every watch and its watchers, if they are few; false if they are many; nil if not yet asked.
 local few_watches
@@ -160,15 +145,6 @@ end
 -- Each returns a refusal, or nothing.
 ---@type table<string, fun(a: string, b: string): integer?>
 local checks = {
-  room = function(bytes_max)
-    if math.abs(totals[BACKLOG_BYTES]) >= tonumber(bytes_max) then return BACKLOG_FULL end
-  end,
-  stamp = function(number, stamp)
-    if touched[number] then flush() end
-    local found = call('GETRANGE', base .. 's:' .. number, '0', '7')
-    -- A state that damage has cut shorter than a stamp has none.
-    if found ~= stamp and (#found == 8 or stamp ~= '') then return CONFLICT end
-  end,
   hits = function(watcher, most)
     local last = watcher .. string.rep('\255', 8)
     local count = call('ZLEXCOUNT', hits, '[' .. watcher, '[' .. last)
@@ -182,39 +158,9 @@ local checks = {
   end,
 }
 
-local answer
-
 ---@type table<string, fun(a: string, b: string)>
 local steps = {
-  -- The record's hashes are in the key `staged`, or else given.
-  new = function(staged, hashes)
-    answer = totals[LAST_BATCH] + 1
-    totals[LAST_BATCH] = answer
-    batch, packed = string.format('%d', answer), struct.pack('>i8', answer)
-    touched[batch] = true
-    if totals[KEY_WATCHES] > 0 or totals[CONTENT_WATCHES] > 0 then
-      mark_hits(staged ~= '' and call('GET', staged) or hashes)
-    end
-  end,
-  batch = function(number, bytes)
-    batch, packed = number, bytes
-    touched[batch] = true
-  end,
-  put = function(part, value)
-    local n = #puts
-    puts[n + 1], puts[n + 2] = base .. part .. batch, value
-  end,
-  adopt = function(part, staged) call('RENAME', staged, base .. part .. batch) end,
-  delete = function(part) deletes[#deletes + 1] = base .. part .. batch end,
-  enter = function(index, rank)
-    local list = list_of(entering, index)
-    local n = #list
-    list[n + 1], list[n + 2] = '0', rank .. packed
-  end,
-  leave = function(index, rank)
-    local list = list_of(leaving, index)
-    list[#list + 1] = rank .. packed
-  end,
+  batch = function(number) packed = number end,
   seen = function(later) call('ZREM', hits, packed .. later) end,
   watch = function(hashes, keep) set_watches(hashes, true, keep == 'newest') end,
   unwatch = function(hashes) set_watches(hashes, false, false) end,
@@ -228,26 +174,107 @@ local steps = {
   end,
 }
 
-local args, answers, at = ARGV, {}, 2
-while args[at] do
-  local first_step = at + 3 + 3 * args[at + 1]
-  local next_write = first_step + 3 * args[at + 2]
-  answer = nil
-  for i = at + 3, first_step - 1, 3 do
-    answer = answer or checks[args[i]](args[i + 1], args[i + 2])
+-- Each record and each change has a row, with its batch in decimal and packed. A row has no name
+-- if its write was refused.
+local names, numbers, rows = {}, {}, 0
+local args, heads, answers, at, head = ARGV, ARGV[2], {}, 3, 1
+
+---@param hashes string the record's hashes, or the key in which they are staged
+---@param is_staged boolean
+---@return integer
+local function number_record(hashes, is_staged)
+  local number = totals[LAST_BATCH] + 1
+  totals[LAST_BATCH] = number
+  packed = struct.pack('>i8', number)
+  names[rows], numbers[rows] = string.format('%d', number), packed
+  if totals[KEY_WATCHES] > 0 or totals[CONTENT_WATCHES] > 0 then
+    mark_hits(is_staged and call('GET', hashes) or hashes)
   end
-  if not answer then
-    answer = 0
-    for i = first_step, next_write - 1, 3 do steps[args[i]](args[i + 1], args[i + 2]) end
-    local deltas = args[at]
-    for i = 1, #deltas, 9 do
-      local counter, delta = struct.unpack('>Bi8', deltas, i)
-      totals[counter] = totals[counter] + delta
+  return number
+end
+
+-- Takes the rows of a commit, and returns a refusal or nothing.
+---@param changes integer
+---@return integer?
+local function check_stamps(changes)
+  local states, refusal = base .. 's:', nil
+  for row = rows + 1, rows + changes do
+    local has_state, stamp
+    names[row], numbers[row], has_state, stamp, head = decode('sc8Bc8', heads, head)
+    local found = call('GETRANGE', states .. names[row], '0', '7')
+    -- A state that damage has cut shorter than a stamp has none.
+    if (has_state == 1 and found ~= stamp) or (has_state == 0 and #found == 8) then
+      refusal = CONFLICT
     end
   end
-  answers[#answers + 1] = answer
-  at = next_write
+  rows = rows + changes
+  return refusal
 end
-flush()
+
+while head <= #heads do
+  local first_row = rows + 1
+  -- `size` is a record's limit on the backlog, or a commit's number of changes.
+  local kind, size, check_count, step_count, delta_count, answer
+  kind, size, check_count, step_count, delta_count, head = decode('>Bi8I4I4B', heads, head)
+  local first_delta = head
+  head = head + 9 * delta_count
+  if kind == COMMIT then
+    answer = check_stamps(size)
+  else
+    rows = rows + 1
+    if math.abs(totals[BACKLOG_BYTES]) >= size then
+      answer = BACKLOG_FULL
+    else
+      answer = number_record(args[at], kind == STAGED_RECORD)
+    end
+    at = at + 1
+  end
+  local first_step = at + 3 * check_count
+  for i = at, first_step - 1, 3 do
+    answer = answer or checks[args[i]](args[i + 1], args[i + 2])
+  end
+  answer = answer or 0
+  at = first_step + 3 * step_count
+  if answer >= 0 then
+    for i = first_step, at - 1, 3 do steps[args[i]](args[i + 1], args[i + 2]) end
+    for i = first_delta, first_delta + 9 * delta_count - 1, 9 do
+      local counter, delta = decode('>Bi8', heads, i)
+      totals[counter] = totals[counter] + delta
+    end
+  else
+    for row = first_row, rows do names[row] = false end
+  end
+  answers[#answers + 1] = answer
+end
+
+-- A column is a command, a part or an index, and runs of rows, each with a rank. MSET and RENAME
+-- are followed by a value, or its staged key, for each row.
+while args[at] do
+  local command, target, runs = args[at], base .. args[at + 1], args[at + 2]
+  local has_values = command == 'MSET' or command == 'RENAME'
+  local list, n = {}, 0
+  at = at + 3
+  for run = 1, #runs, 16 do
+    local first, last, rank = decode('>I4I4c8', runs, run)
+    for row = first, last do
+      local name = names[row]
+      if name then
+        if command == 'DEL' then
+          list[n + 1], n = target .. name, n + 1
+        elseif command == 'MSET' then
+          list[n + 1], list[n + 2], n = target .. name, args[at], n + 2
+        elseif command == 'RENAME' then
+          call('RENAME', args[at], target .. name)
+        elseif command == 'ZREM' then
+          list[n + 1], n = rank .. numbers[row], n + 1
+        else
+          list[n + 1], list[n + 2], n = '0', rank .. numbers[row], n + 2
+        end
+      end
+      if has_values then at = at + 1 end
+    end
+  end
+  send(list, command, (command == 'ZREM' or command == 'ZADD') and target or nil)
+end
 call('SET', KEYS[1], struct.pack(COUNTERS, unpack(totals)))
 return answers

@@ -1,7 +1,7 @@
 //! The task that writes to one primary: all that waits goes into one pipeline, with one
 //! confirmation at its end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,9 +10,11 @@ use redis::{RedisError, RedisResult, Value};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
+use super::call::Call;
 use super::keys::Keys;
 use super::node::Link;
-use super::script::{self, Call, Write};
+use super::script;
+use super::write::Write;
 use crate::ledger::BatchNumber;
 use crate::store::StoreError;
 use crate::store::grouping::let_grow;
@@ -30,6 +32,28 @@ pub struct Job {
     pub done: oneshot::Sender<Result<BatchNumber, StoreError>>,
 }
 
+/// The calls of the script for one route's jobs of one kind.
+#[derive(Default)]
+struct Calls {
+    jobs: Vec<Vec<Job>>,
+    /// The batches that the last call changes.
+    changed: HashSet<BatchNumber, foldhash::fast::RandomState>,
+}
+
+impl Calls {
+    fn add(&mut self, job: Job) {
+        let is_repeat = job.write.batches().any(|batch| self.changed.contains(&batch));
+        if is_repeat {
+            self.changed.clear();
+        }
+        self.changed.extend(job.write.batches());
+        match self.jobs.last_mut().filter(|_| !is_repeat) {
+            Some(last) => last.push(job),
+            None => self.jobs.push(vec![job]),
+        }
+    }
+}
+
 /// The queue needs no limit of its own: every job has a caller that waits for it, or did lately.
 pub async fn run(link: Arc<Link>, mut jobs: mpsc::UnboundedReceiver<Job>) {
     while let Some(first) = jobs.recv().await {
@@ -37,7 +61,7 @@ pub async fn run(link: Arc<Link>, mut jobs: mpsc::UnboundedReceiver<Job>) {
         if !first.write.adds_a_call() && jobs.is_empty() {
             tokio::time::sleep(LINGER).await;
         }
-        let mut calls = BTreeMap::<_, Vec<Job>>::new();
+        let mut calls = BTreeMap::<_, Calls>::new();
         let mut next = Some(first);
         let mut count = 0;
         let mut bytes = 0;
@@ -45,12 +69,13 @@ pub async fn run(link: Arc<Link>, mut jobs: mpsc::UnboundedReceiver<Job>) {
             if job.deadline > Instant::now() {
                 count += 1;
                 bytes += job.write.bytes();
-                calls.entry((job.write.adds_a_call(), job.route.clone())).or_default().push(job);
+                calls.entry((job.write.adds_a_call(), job.route.clone())).or_default().add(job);
             }
             let has_room = count < GROUP_JOBS_MAX && bytes < GROUP_BYTES_MAX;
             next = if has_room { jobs.try_recv().ok() } else { None };
         }
-        let forgotten = write_group(&link, calls.into_values().collect(), false).await;
+        let calls = calls.into_values().flat_map(|calls| calls.jobs).collect();
+        let forgotten = write_group(&link, calls, false).await;
         write_group(&link, forgotten, true).await;
     }
 }
@@ -99,10 +124,9 @@ async fn send(
     let mut lengths = Vec::with_capacity(calls.len());
     for jobs in calls {
         let route = jobs.first().map_or("", |job| &job.route);
-        let mut call = Call::new(Keys::new(&link.prefix, route), with_source);
-        jobs.iter().for_each(|job| call.add(&job.write));
+        let call = Call::new(Keys::new(&link.prefix, route), jobs.iter().map(|job| &job.write));
         let before = pipeline.len();
-        call.finish(&mut pipeline);
+        call.finish(with_source, &mut pipeline);
         lengths.push(pipeline.len() - before);
     }
     if let Some(command) = confirmation.command() {

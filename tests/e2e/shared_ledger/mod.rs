@@ -1,6 +1,7 @@
 //! Replicas of the proxy on one ledger in Redis.
 
 mod failover;
+mod memory;
 mod migrate;
 mod trouble;
 mod updates;

@@ -126,10 +126,27 @@ async fn long_lists_are_written_whole() {
     assert_eq!(server.ask::<u64>("HLEN backorder:{orders}:watches"), 9000);
 }
 
+#[tokio::test]
+async fn large_notes_are_read_whole_until_a_read_is_full() {
+    let server = Server::start(SYNCED).await;
+    let store = open(&server.url()).await;
+    let lens = [3, READ_BYTES_MAX / 2, 0, READ_BYTES_MAX / 2, 5];
+    let note = |(nth, len): (u8, usize)| (nth.to_string(), Bytes::from(vec![nth; len]));
+    let notes: Vec<_> = (0..).zip(lens).map(note).collect();
+    for (key, value) in &notes {
+        let set = NoteChange::set(key, Some(value.clone()));
+        patiently(async || store.commit(ROUTE, set.clone().into()).await).await;
+    }
+    assert!(patiently(async || store.notes(ROUTE, "", "~", 9).await).await == notes[..4]);
+    assert!(patiently(async || store.notes(ROUTE, "3", "~", 9).await).await == notes[3..]);
+}
+
 fn random_record(random: &mut fastrand::Rng, keys: u128) -> Record {
     let mut record = call();
     let hash = |key| ItemHash { identity: key, content: key << 64 | 1 };
-    let hashes: Vec<_> = (0..random.usize(..9)).map(|_| hash(random.u128(1..keys))).collect();
+    // The hashes of 40 items are staged.
+    let len = if random.u8(..8) == 0 { 40 } else { random.usize(..9) };
+    let hashes: Vec<_> = (0..len).map(|_| hash(random.u128(1..keys))).collect();
     record.hashes = ItemHashes::pack(&hashes, false);
     if random.bool() {
         record.writes.put.push((Part::Hashes, record.hashes.0.clone()));
