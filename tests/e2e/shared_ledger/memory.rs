@@ -7,8 +7,8 @@ use crate::support::mock::{EAGER, Fate, MockA, MockB, route};
 use crate::support::redis_server::{SYNCED, Server};
 use crate::support::{Proxy, eventually};
 
-/// What docs/redis.md says that an idle Redis spends besides.
-const UNCOUNTED_MAX: u64 = 2 << 20;
+/// Audit records, digests, buffers and the like.
+const UNCOUNTED_MAX: u64 = 256 << 10;
 
 fn used_memory(redis: &Server) -> u64 {
     let info: String = redis.ask("INFO memory");
@@ -44,21 +44,19 @@ async fn redis_spends_no_more_than_is_counted_and_not_much_less() {
             ["backlog_bytes", "history_bytes"].iter().map(|it| route[it].as_u64().unwrap()).sum();
         proxy.kill();
         let what = format!("{calls} calls of {items} {status} to take about {counted} bytes");
-        let is_near = |used: &u64| {
-            *used <= counted + UNCOUNTED_MAX && used.saturating_sub(empty) >= counted / 3 * 2
-        };
-        let used = eventually(&what, async || used_memory(&redis), is_near).await;
-        println!("{what}: {used}, of which {empty} when empty");
+        let is_near = |spent: &u64| (counted / 3 * 2..=counted + UNCOUNTED_MAX).contains(spent);
+        eventually(&what, async || used_memory(&redis).saturating_sub(empty), is_near).await;
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn small_calls_never_fill_a_redis_that_has_twice_the_history() {
     let history = 2 << 20;
-    let redis = Server::start(&format!("{SYNCED}maxmemory {}", 2 * history + UNCOUNTED_MAX)).await;
+    let redis = Server::start(SYNCED).await;
     let b = MockB::start();
     let store = format!("store: {{redis: '{}', history: {{max_size: {history}B}}}}", redis.url());
     let proxy = Proxy::before(b.address, &(route(EAGER, "") + &store)).await;
+    redis.ask::<()>(&format!("CONFIG SET maxmemory {}", used_memory(&redis) + 2 * history));
     push_many(&proxy, 8000, 1).await;
     proxy.expect_totals("orders", json!({"SUCCESS": 8000})).await;
 }
