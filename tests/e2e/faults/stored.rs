@@ -98,7 +98,11 @@ async fn open(format: u64, store: Store) {
     let b = MockB::start();
     let (_port, nobody) = closed_port();
     let mut rig = rig(store, &b, nobody).await;
-    let written = unpack(&rig, format, store);
+    let mut written = unpack(&rig, format, store);
+    // An open batch is counted anew with its next write, which may come at once.
+    for route in written["pages"]["routes"].as_array_mut().unwrap() {
+        route.as_object_mut().unwrap().remove("backlog_bytes");
+    }
     // The time of the writing, or the history and the audit records would have expired.
     let clock = Clock::of(&mut rig).await;
     let then = written["at"].as_i64().unwrap();
@@ -136,6 +140,12 @@ async fn open(format: u64, store: Store) {
         has("exhausted", "ERROR") && has("second", "SUCCESS")
     };
     eventually("the alert and the callback that were owed", async || webhook.items(), told).await;
+
+    rig.act("discard", json!({"status": "ERROR"})).await;
+    for route in ["routes/orders", "routes/queued"] {
+        let backlog = async || rig.proxy.get(route).await["backlog_bytes"].take();
+        eventually("no backlog", backlog, |bytes| *bytes == 0).await;
+    }
 }
 
 async fn start_at(rig: &mut Rig, clock: &Clock, second: i64) {
