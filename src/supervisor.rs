@@ -25,10 +25,8 @@ pub async fn supervise(name: impl AsRef<str>, task: impl Future<Output = ()>) {
 }
 
 /// As [`supervise`], for the body of a thread.
-pub fn supervise_thread(name: &str, body: impl FnOnce()) {
-    if let Err(panic) = catch_unwind(AssertUnwindSafe(body)) {
-        died(name, panic);
-    }
+pub fn supervise_thread<T>(name: &str, body: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| died(name, panic))
 }
 
 fn died(task: &str, panic: Box<dyn Any + Send>) -> ! {

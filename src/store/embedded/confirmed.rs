@@ -1,38 +1,41 @@
-//! How far each of the latest segments was confirmed to callers.
+//! How far the log was confirmed to callers.
 //!
 //! A log that has lost its end looks just like one whose last write was torn. This file tells them
 //! apart. It is written after the log's fsync and never synced, so it may lag but cannot lead.
 
-use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 
-use super::log::LogPosition;
+use bytes::{Buf, BufMut};
+use twox_hash::XxHash3_64;
 
-/// More than the segments between two checkpoints.
-const SLOTS: u32 = 32;
-/// A slot holds a log position, and its complement as a check.
-const SLOT_LEN: usize = 16;
+use super::file::StoreFile;
+use super::segment::{LogEnd, Position, Stream};
 
-pub struct Confirmed(pub File);
+/// A position and a sequence, then their checksum.
+const LEN: usize = 24;
+const CHECKED_LEN: usize = 16;
+
+pub struct Confirmed(pub StoreFile);
 
 impl Confirmed {
-    pub fn note(&self, end: LogPosition) -> io::Result<()> {
-        let position = end.packed();
-        let slot = u128::from(position) << 64 | u128::from(!position);
-        self.0.write_all_at(&slot.to_be_bytes(), u64::from(end.segment % SLOTS) * SLOT_LEN as u64)
+    pub fn note(&self, end: LogEnd) -> io::Result<()> {
+        let mut bytes = Vec::with_capacity(LEN);
+        bytes.put_u64(end.position.packed());
+        bytes.put_u64(end.sequence);
+        bytes.put_u64(XxHash3_64::oneshot(&bytes));
+        self.0.write_at(&bytes, 0)
     }
 
-    pub fn ends(&self) -> io::Result<Vec<LogPosition>> {
-        let mut file = &self.0;
-        let mut bytes = Vec::new();
-        file.rewind()?;
-        file.take(u64::from(SLOTS) * SLOT_LEN as u64).read_to_end(&mut bytes)?;
-        let ends = bytes.as_chunks::<SLOT_LEN>().0.iter().filter_map(|slot| {
-            let slot = u128::from_be_bytes(*slot);
-            let position = (slot >> 64) as u64;
-            (!position == slot as u64).then_some(LogPosition::unpack(position))
-        });
-        Ok(ends.collect())
+    pub fn end(&self) -> io::Result<Option<LogEnd>> {
+        let mut bytes = [0; LEN];
+        match self.0.file.read_exact_at(&mut bytes, 0) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
+            read => read?,
+        }
+        let mut fields = &bytes[..];
+        let position = Position::unpack(Stream::Log, fields.get_u64());
+        let end = LogEnd { position, sequence: fields.get_u64() };
+        Ok((fields.get_u64() == XxHash3_64::oneshot(&bytes[..CHECKED_LEN])).then_some(end))
     }
 }

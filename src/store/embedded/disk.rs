@@ -1,18 +1,17 @@
 //! Free space, and a reserve that lets state changes go on when something else fills the disk.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use redb::{BackendError, StorageBackend};
 use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
 
+use super::options::{FileChange, Observer, Options};
 use crate::store::StoreError;
 
 /// New calls are refused when less is free, or less than a quarter of a small disk.
 const MARGIN_BYTES_MAX: u64 = 128 << 20;
-const RESERVE_BYTES_MAX: u64 = 32 << 20;
 /// Little is given up at a time, since whatever filled the disk will take what is left over.
 const SLICE_BYTES: u64 = 32 << 10;
 
@@ -43,14 +42,16 @@ impl Room {
     }
 }
 
-#[derive(Debug)]
 pub struct Disk {
     reserve: File,
+    reserve_bytes_max: u64,
+    observer: Option<Observer>,
 }
 
 impl Disk {
-    pub fn new(reserve: File) -> Arc<Self> {
-        Arc::new(Self { reserve })
+    pub fn new(reserve: File, options: &Options) -> Arc<Self> {
+        let reserve_bytes_max = options.segment_bytes.into();
+        Arc::new(Self { reserve, reserve_bytes_max, observer: options.observer.clone() })
     }
 
     /// Bytes that are free, and in all. A disk that does not say is taken to have room.
@@ -65,15 +66,15 @@ impl Disk {
         self.reserve.metadata().map_or(0, |file| file.len())
     }
 
-    fn reserve_for(total: u64) -> u64 {
-        RESERVE_BYTES_MAX.min(total / 8)
+    fn reserve_for(&self, total: u64) -> u64 {
+        self.reserve_bytes_max.min(total / 8)
     }
 
     pub fn room(&self) -> Room {
         let (free, total) = self.space();
         if free >= MARGIN_BYTES_MAX.min(total / 4) {
             Room::Enough
-        } else if free + self.reserved() >= Self::reserve_for(total) / 4 {
+        } else if free + self.reserved() >= self.reserve_for(total) / 4 {
             Room::Little
         } else {
             Room::None
@@ -90,7 +91,7 @@ impl Disk {
     pub fn refill_reserve(&self) {
         let (free, total) = self.space();
         let reserved = self.reserved();
-        let more = Self::reserve_for(total).saturating_sub(reserved).min(free);
+        let more = self.reserve_for(total).saturating_sub(reserved).min(free);
         if more > 0 {
             _ = fallocate(&self.reserve, FallocateFlags::empty(), reserved, more);
         }
@@ -111,46 +112,15 @@ impl Disk {
         }
     }
 
-    /// Goes on from where the disk was full, so that a long write is not repeated for each slice.
-    pub fn write(&self, file: &File, mut bytes: &[u8], mut offset: u64) -> io::Result<()> {
-        while !bytes.is_empty() {
-            match self.making_room(|| file.write_at(bytes, offset)) {
-                Ok(0) => return Err(ErrorKind::WriteZero.into()),
-                Ok(len) => {
-                    bytes = &bytes[len..];
-                    offset += len as u64;
-                }
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
+    pub fn report(&self, name: &str, change: FileChange) {
+        if let Some(observer) = &self.observer {
+            observer(name, change);
         }
-        Ok(())
     }
 }
 
-/// The index's file. One failed write would close the index even to readers, so it too draws on
-/// the reserve. The folder's lock stands in for redb's own.
-#[derive(Debug)]
-pub struct IndexFile(pub File, pub Arc<Disk>);
-
-impl StorageBackend for IndexFile {
-    fn len(&self) -> Result<u64, BackendError> {
-        Ok(self.0.metadata()?.len())
-    }
-
-    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
-        Ok(self.0.read_exact_at(out, offset)?)
-    }
-
-    fn set_len(&self, len: u64) -> Result<(), BackendError> {
-        Ok(self.1.making_room(|| self.0.set_len(len))?)
-    }
-
-    fn sync_data(&self) -> Result<(), BackendError> {
-        Ok(self.0.sync_data()?)
-    }
-
-    fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
-        Ok(self.1.write(&self.0, data, offset)?)
+impl fmt::Debug for Disk {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.reserve.fmt(f)
     }
 }

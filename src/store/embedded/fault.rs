@@ -10,9 +10,10 @@ pub enum Fault {
     Index(redb::Error),
     #[error("{0}")]
     Damaged(String),
-    /// One value in the log, which costs only its batch.
-    #[error("{0}")]
-    DamagedBlob(String),
+    #[error("it is closed")]
+    Closed,
+    #[error("a record of the index cannot be read or written: {0}")]
+    Encoding(#[from] postcard::Error),
 }
 
 macro_rules! from_redb {
@@ -29,7 +30,6 @@ from_redb!(
     TableError,
     TransactionError,
     CommitError,
-    CursorError,
     DatabaseError,
     SetDurabilityError
 );
@@ -38,7 +38,6 @@ impl From<Fault> for StoreError {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Damaged(what) => Self::Unusable(format!("the store is damaged: {what}")),
-            Fault::DamagedBlob(what) => Self::Damaged(what),
             fault => Self::Unavailable(fault.to_string()),
         }
     }

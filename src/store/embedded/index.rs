@@ -1,126 +1,100 @@
-//! The redb side: every key with its value or a pointer into the log, and each segment's use.
+//! The tables in redb, and how they stood at one moment.
 
-use std::collections::BTreeMap;
-use std::iter::Peekable;
-use std::ops::Bound;
+use std::sync::Arc;
 
-use redb::{CursorMut, ReadableTable, Table, TableDefinition, WriteTransaction};
+use redb::{
+    Database, ReadOnlyTable, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition,
+};
 
+use super::delta::EntryKey;
 use super::fault::Fault;
-use super::keys::Key;
-use super::log::LogPosition;
-use super::recent::{Recent, Value, ValueRef};
+use super::segment::{LogEnd, Position, Segment, Stream};
+use super::watches::{BLOCKS, BlockKey, Runs};
 
+/// The format, and the [`LogEnd`] that the index has reached.
 pub const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
-/// See [`Value::put`].
-pub const VALUES: TableDefinition<&[u8], &[u8]> = TableDefinition::new("values");
-/// How much of each segment has been applied, and how much of that is still pointed to.
-pub const SEGMENTS: TableDefinition<u32, (u32, u32)> = TableDefinition::new("segments");
+pub const FORMAT: &str = "format";
+pub const LOG_POSITION: &str = "log_position";
+pub const LOG_SEQUENCE: &str = "log_sequence";
+/// By route and page. See [`page`](super::page).
+pub const PAGES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("pages");
+/// One bit for each batch of the page.
+pub const ENTRIES: TableDefinition<EntryKey, u64> = TableDefinition::new("entries");
+/// By route and key: a [`Note`](super::delta::Note), in postcard.
+pub const NOTES: TableDefinition<(u64, &str), &[u8]> = TableDefinition::new("notes");
+pub const TOTALS: TableDefinition<&str, Vec<i64>> = TableDefinition::new("totals");
+/// For each segment, its length and how much of that is still pointed to.
+pub const USAGE: TableDefinition<u64, (u32, u32)> = TableDefinition::new("usage");
+/// A segment, and a route and page that have pointed into it.
+pub const OWNERS: TableDefinition<(u64, u64, u64), ()> = TableDefinition::new("owners");
+/// In place of a page in [`OWNERS`].
+pub const NOTES_PAGE: u64 = u64::MAX;
 
-type Change<'a> = (&'a Key, &'a Option<Value>);
-
-pub struct Tables<'t> {
-    values: Table<'t, &'static [u8], &'static [u8]>,
-    segments: Table<'t, u32, (u32, u32)>,
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub segment: Segment,
+    pub len: u32,
+    pub live: u32,
 }
 
-/// How the bytes that are pointed to change in each segment.
-#[derive(Default)]
-struct Tally {
-    live_deltas: BTreeMap<u32, i64>,
-    scratch: Vec<u8>,
-}
-
-impl Tally {
-    fn add(&mut self, value: &Value) -> &[u8] {
-        self.count(value.into(), 1);
-        self.scratch.clear();
-        value.put(&mut self.scratch);
-        &self.scratch
-    }
-
-    fn remove(&mut self, stored: &[u8]) -> Result<(), Fault> {
-        self.count(ValueRef::parse(stored)?, -1);
-        Ok(())
-    }
-
-    fn count(&mut self, value: ValueRef, sign: i64) {
-        if let Some(blob) = value.pointer() {
-            *self.live_deltas.entry(blob.position.segment).or_default() +=
-                sign * i64::from(blob.len);
-        }
+impl Usage {
+    pub fn waste(&self) -> u64 {
+        self.len.saturating_sub(self.live).into()
     }
 }
 
-impl<'t> Tables<'t> {
-    pub fn open(transaction: &'t WriteTransaction) -> Result<Self, Fault> {
-        let values = transaction.open_table(VALUES)?;
-        let segments = transaction.open_table(SEGMENTS)?;
-        Ok(Self { values, segments })
+/// Each segment that the index knows, in order.
+pub fn read_usage(table: &impl ReadableTable<u64, (u32, u32)>) -> Result<Vec<Usage>, Fault> {
+    let mut all = Vec::new();
+    for row in table.iter()? {
+        let (segment, sizes) = row?;
+        let (len, live) = sizes.value();
+        all.extend(Segment::unpack(segment.value()).map(|segment| Usage { segment, len, live }));
     }
-
-    /// Applies `recent`: the writes of the log up to `end` that the index lacks.
-    pub fn absorb(&mut self, recent: &Recent, end: LogPosition) -> Result<(), Fault> {
-        let mut changes = recent.iter().peekable();
-        let mut tally = Tally::default();
-        while let Some((key, value)) = changes.next() {
-            let old = match value {
-                Some(value) => self.values.insert(&**key, tally.add(value))?,
-                None => self.values.remove(&**key)?,
-            };
-            let replaced = old.is_some() && value.is_some();
-            if let Some(old) = &old {
-                tally.remove(old.value())?;
-            }
-            drop(old);
-            if !replaced && !key.is_scattered() {
-                let mut cursor = self.values.lower_bound_mut(Bound::Excluded(&**key))?;
-                absorb_run(&mut cursor, &mut changes, &mut tally)?;
-                cursor.close()?;
-            }
-        }
-        tally.live_deltas.entry(end.segment).or_default();
-        for (segment, delta) in tally.live_deltas {
-            let (len, live) =
-                self.segments.get(segment)?.map(|row| row.value()).unwrap_or_default();
-            let len = if segment == end.segment { end.offset } else { len };
-            self.segments.insert(segment, (len, (i64::from(live) + delta) as u32))?;
-        }
-        Ok(())
-    }
-
-    /// Each segment with its length and its live bytes, in order.
-    pub fn segments(&self) -> Result<Vec<(u32, u32, u32)>, Fault> {
-        let rows = self.segments.iter()?;
-        rows.map(|row| Ok(row.map(|(it, used)| (it.value(), used.value().0, used.value().1))?))
-            .collect()
-    }
-
-    pub fn forget_segment(&mut self, segment: u32) -> Result<(), Fault> {
-        Ok(self.segments.remove(segment).map(drop)?)
-    }
+    Ok(all)
 }
 
-/// Takes the changes that add a key at the cursor or remove the one after it, which need no search.
-fn absorb_run<'a>(
-    cursor: &mut CursorMut<&'static [u8], &'static [u8]>,
-    changes: &mut Peekable<impl Iterator<Item = Change<'a>>>,
-    tally: &mut Tally,
-) -> Result<(), Fault> {
-    use std::cmp::Ordering::{Equal, Less};
-    while let Some(&(key, value)) = changes.peek() {
-        let order = cursor.peek_next()?.map_or(Less, |(next, _)| (**key).cmp(next.value()));
-        match (order, value) {
-            (Less, Some(value)) => cursor.insert_before(&**key, tally.add(value))?,
-            (Less, None) => {}
-            (Equal, None) => {
-                if let Some((_, old)) = cursor.remove_next()? {
-                    tally.remove(old.value())?;
-                }
-            }
-            _ => break,
-        }
-        changes.next();
+pub fn read_log_end(meta: &impl ReadableTable<&'static str, u64>) -> Result<LogEnd, Fault> {
+    let number = |key| {
+        let missing = || Fault::Damaged("ledger.redb does not say where its log ends".into());
+        meta.get(key)?.map(|row| row.value()).ok_or_else(missing)
+    };
+    let position = Position::unpack(Stream::Log, number(LOG_POSITION)?);
+    Ok(LogEnd { position, sequence: number(LOG_SEQUENCE)? })
+}
+
+/// While a copy lives, no segment goes that was in use when it was made.
+pub type Pin = Arc<()>;
+
+pub struct Snapshot {
+    pub transaction: ReadTransaction,
+    pub log_end: LogEnd,
+    pub pages: ReadOnlyTable<(u64, u64), &'static [u8]>,
+    pub entries: ReadOnlyTable<EntryKey, u64>,
+    pub notes: ReadOnlyTable<(u64, &'static str), &'static [u8]>,
+    pub totals: ReadOnlyTable<&'static str, Vec<i64>>,
+    pub watch_blocks: ReadOnlyTable<BlockKey, &'static [u8]>,
+    pub watch_runs: Runs,
+    pub pin: Pin,
+}
+
+impl Snapshot {
+    pub fn of(database: &Database, watch_runs: Runs, pin: Pin) -> Result<Arc<Self>, Fault> {
+        let transaction = database.begin_read()?;
+        Ok(Arc::new(Self {
+            log_end: read_log_end(&transaction.open_table(META)?)?,
+            pages: transaction.open_table(PAGES)?,
+            entries: transaction.open_table(ENTRIES)?,
+            notes: transaction.open_table(NOTES)?,
+            totals: transaction.open_table(TOTALS)?,
+            watch_blocks: transaction.open_table(BLOCKS)?,
+            transaction,
+            watch_runs,
+            pin,
+        }))
     }
-    Ok(())
+
+    pub fn usage(&self) -> Result<Vec<Usage>, Fault> {
+        read_usage(&self.transaction.open_table(USAGE)?)
+    }
 }

@@ -1,157 +1,185 @@
-//! The log: segment files of checksummed frames, each frame the writes of one group commit.
-//!
-//! ```text
-//! frame = segment u32, offset u32, length u32, checksum u64, writes, zeros up to a multiple of 4 KiB
-//! write = kind u8, key length u32, value length u32, key, value
-//! ```
-//! Numbers are big-endian. A frame names its own place, so that what a reused file held before
-//! never passes for one.
+//! Makes a group durable with one fsync, and hands its writes on to the housekeeper.
 
-use bytes::{Buf, BufMut};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
-const HEADER_LEN: usize = 20;
-/// Frames share no disk block, so a torn write harms none that was acknowledged.
-pub const BLOCK_LEN: usize = 4096;
+use super::delta::Delta;
+use super::fault::Fault;
+use super::folder::Folder;
+use super::frame::Frame;
+use super::group::Group;
+use super::housekeeper::{EARLY_END_DIVISOR, Frozen, Housekeeper};
+use super::layers::{Layers, Older, Shared};
+use super::segment::{LogEnd, Position};
+use super::spares::Spares;
+use super::tail::Tail;
+use crate::supervisor::supervise_thread;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Delete,
-    /// The value is copied into the index.
-    Inline,
-    /// The index only points here.
-    Blob,
+pub const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
+/// Commits wait once the housekeeper is this many deltas behind.
+const FROZEN_MAX: usize = 6;
+/// The housekeeper gives way to calls, and still gets a quarter of a core that they would fill.
+const HOUSEKEEPER_NICENESS: i32 = 5;
+
+pub struct Log {
+    folder: Arc<Folder>,
+    shared: Shared,
+    tail: Tail,
+    spares: Arc<Spares>,
+    sequence: u64,
+    frame: Frame,
+    pending: Delta,
+    /// Of the active delta: its size, and the segments that were sealed since it began.
+    delta_bytes: usize,
+    sealed: Vec<Position>,
+    /// Logged since the last checkpoint was asked for, and when that was.
+    unsynced_bytes: usize,
+    checkpoint_at: Instant,
+    deltas: SyncSender<Frozen>,
+    housekeeper: Option<JoinHandle<Result<(), Fault>>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct LogPosition {
-    pub segment: u32,
-    pub offset: u32,
-}
-
-impl LogPosition {
-    pub fn unpack(packed: u64) -> Self {
-        Self { segment: (packed >> 32) as u32, offset: packed as u32 }
+impl Log {
+    /// Opens `shared` to readers.
+    pub fn start(
+        folder: Arc<Folder>,
+        shared: Shared,
+        mut housekeeper: Housekeeper,
+    ) -> Result<Self, Fault> {
+        let spares = housekeeper.spares.clone();
+        let older = housekeeper.older.clone();
+        let sequence = older.load().index.log_end.sequence;
+        let tail = spares.take_next(&folder)?;
+        let (deltas, queue) = mpsc::sync_channel(FROZEN_MAX);
+        let body = move || {
+            lower_priority();
+            supervise_thread("embedded store's housekeeper", move || housekeeper.run(&queue))
+        };
+        let housekeeper = Some(std::thread::Builder::new().name("housekeeper".into()).spawn(body)?);
+        *shared.write() = Ok(Layers { active: Delta::default(), sequence, older });
+        Ok(Self {
+            folder,
+            shared,
+            tail,
+            spares,
+            sequence,
+            frame: Frame::default(),
+            pending: Delta::default(),
+            delta_bytes: 0,
+            sealed: Vec::new(),
+            unsynced_bytes: 0,
+            checkpoint_at: Instant::now(),
+            deltas,
+            housekeeper,
+        })
     }
 
-    pub fn packed(self) -> u64 {
-        u64::from(self.segment) << 32 | u64::from(self.offset)
+    fn end(&self) -> LogEnd {
+        LogEnd { position: self.tail.end, sequence: self.sequence }
     }
 
-    pub fn plus(self, bytes: usize) -> Self {
-        Self { offset: self.offset + bytes as u32, ..self }
+    /// Readers see the writes only once they are durable. After an error, open the store anew.
+    pub fn write(
+        &mut self,
+        fill: impl FnOnce(&mut Group) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        if self.tail.end.offset >= self.folder.options.segment_bytes {
+            self.begin_segment()?;
+        }
+        self.frame.begin(self.tail.end);
+        self.shared.read().as_ref().map_err(|_| Fault::Closed)?.read(|view| {
+            let mut group = Group::new(&self.folder, view, &mut self.frame, &mut self.pending);
+            fill(&mut group).map(|()| group.finish())
+        })?;
+        if self.pending.is_empty() {
+            return Ok(());
+        }
+        let frame = self.frame.seal(self.sequence + 1, &self.pending)?;
+        self.tail.append(frame)?;
+        self.sequence += 1;
+        self.unsynced_bytes += frame.len();
+        self.folder.confirmed.note(self.end())?;
+        let bytes = self.pending.bytes();
+        self.delta_bytes += bytes;
+        if let Ok(layers) = &mut *self.shared.write() {
+            layers.active.merge(&mut self.pending);
+            layers.sequence = self.sequence;
+        }
+        // A table that one huge group has grown would be slow to go through for each small one.
+        if bytes >= self.folder.options.delta_bytes / 4 {
+            self.pending = Delta::default();
+        }
+        Ok(())
     }
-}
 
-#[derive(Clone, Copy)]
-pub struct Write<'a> {
-    pub kind: Kind,
-    pub key: &'a [u8],
-    pub value: &'a [u8],
-    /// Where the value is.
-    pub position: LogPosition,
-}
+    fn begin_segment(&mut self) -> Result<(), Fault> {
+        self.sealed.push(self.tail.end);
+        self.tail = self.spares.take_next(&self.folder)?;
+        Ok(())
+    }
 
-/// What the index keeps of a blob.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pointer {
-    pub position: LogPosition,
-    pub len: u32,
-    pub checksum: u64,
-}
+    /// Hands the active delta over if it is large or old.
+    pub fn hand_over_if_due(&mut self) -> Result<(), Fault> {
+        let options = &self.folder.options;
+        let wants_checkpoint = self.unsynced_bytes >= options.checkpoint_bytes
+            || self.checkpoint_at.elapsed() >= CHECKPOINT_INTERVAL;
+        let has_failed = self.housekeeper.as_ref().is_none_or(JoinHandle::is_finished);
+        if wants_checkpoint || has_failed || self.delta_bytes >= options.delta_bytes {
+            self.hand_over(wants_checkpoint)?;
+        }
+        Ok(())
+    }
 
-impl Pointer {
-    pub fn to(write: &Write) -> Self {
-        Self {
-            position: write.position,
-            len: write.value.len() as u32,
-            checksum: xxh3_64(write.value),
+    pub fn until_checkpoint(&self) -> Duration {
+        CHECKPOINT_INTERVAL.saturating_sub(self.checkpoint_at.elapsed())
+    }
+
+    fn hand_over(&mut self, wants_checkpoint: bool) -> Result<(), Fault> {
+        if wants_checkpoint {
+            self.unsynced_bytes = 0;
+            self.checkpoint_at = Instant::now();
+            let len_min = self.folder.options.segment_bytes / EARLY_END_DIVISOR;
+            if self.tail.end.offset >= len_min && self.folder.is_nearly_full() {
+                self.begin_segment()?;
+            }
+        }
+        let mut shared = self.shared.write();
+        let layers = shared.as_mut().map_err(|_| Fault::Closed)?;
+        let delta = Arc::new(std::mem::take(&mut layers.active));
+        layers.older.rcu(|older| {
+            let mut older = Older::clone(older);
+            older.frozen.push(delta.clone());
+            older
+        });
+        drop(shared);
+        self.delta_bytes = 0;
+        let sealed = std::mem::take(&mut self.sealed);
+        let frozen = Frozen { delta, sealed, end: self.end(), wants_checkpoint };
+        self.deltas.send(frozen).map_err(|_| {
+            let ended = self.housekeeper.take().and_then(|thread| thread.join().ok());
+            ended.and_then(Result::err).unwrap_or(Fault::Closed)
+        })
+    }
+
+    /// Leaves nothing for the next start to read again.
+    pub fn checkpoint(&mut self) -> Result<(), Fault> {
+        self.hand_over(true)
+    }
+
+    /// Waits until the files are closed.
+    pub fn stop(self) {
+        drop(self.deltas);
+        if let Some(Ok(Err(fault))) = self.housekeeper.map(JoinHandle::join) {
+            tracing::error!("{fault}");
         }
     }
-
-    pub fn put(&self, out: &mut Vec<u8>) {
-        out.put_u64(self.position.packed());
-        out.put_u32(self.len);
-        out.put_u64(self.checksum);
-    }
-
-    pub fn parse(mut bytes: &[u8]) -> Option<Self> {
-        let position = LogPosition::unpack(bytes.try_get_u64().ok()?);
-        Some(Self { position, len: bytes.try_get_u32().ok()?, checksum: bytes.try_get_u64().ok()? })
-    }
 }
 
-/// A frame as it is built. Its buffer is used again and again.
-#[derive(Default)]
-pub struct Frame {
-    position: LogPosition,
-    bytes: Vec<u8>,
-    /// Where in `bytes` the frame begins. A direct write must come from the start of a block of
-    /// memory.
-    start: usize,
-}
-
-impl Frame {
-    pub fn begin(&mut self, position: LogPosition) {
-        self.bytes.clear();
-        self.bytes.shrink_to(4 << 20);
-        self.position = position;
-        self.start = self.first_block();
-        self.bytes.resize(self.start + HEADER_LEN, 0);
+/// Only on Linux does a priority belong to one thread.
+fn lower_priority() {
+    if cfg!(target_os = "linux") {
+        _ = rustix::process::nice(HOUSEKEEPER_NICENESS);
     }
-
-    fn first_block(&self) -> usize {
-        self.bytes.as_ptr().addr().wrapping_neg() % BLOCK_LEN
-    }
-
-    pub fn writes_len(&self) -> usize {
-        self.bytes.len() - self.start - HEADER_LEN
-    }
-
-    pub fn add<'a>(&mut self, kind: Kind, key: &'a [u8], value: &'a [u8]) -> Write<'a> {
-        self.bytes.put_u8(kind as u8);
-        self.bytes.put_u32(key.len() as u32);
-        self.bytes.put_u32(value.len() as u32);
-        self.bytes.extend_from_slice(key);
-        let position = self.position.plus(self.bytes.len() - self.start);
-        self.bytes.extend_from_slice(value);
-        Write { kind, key, value, position }
-    }
-
-    pub fn seal(&mut self) -> &[u8] {
-        let (mut header, writes) = self.bytes[self.start..].split_at_mut(HEADER_LEN);
-        header.put_u64(self.position.packed());
-        header.put_u32(writes.len() as u32);
-        header.put_u64(xxh3_64_with_seed(writes, self.position.packed()));
-        let len = (HEADER_LEN + writes.len()).next_multiple_of(BLOCK_LEN);
-        self.bytes.resize(BLOCK_LEN + len, 0);
-        // The buffer moves as it grows.
-        let start = self.first_block();
-        if start != self.start {
-            self.bytes.copy_within(self.start..self.start + len, start);
-        }
-        &self.bytes[start..start + len]
-    }
-}
-
-/// The writes of the frame that `bytes` begins with, and its length. None unless it is whole.
-pub fn parse_frame(mut bytes: &[u8], position: LogPosition) -> Option<(Vec<Write<'_>>, usize)> {
-    bytes.try_get_u64().ok().filter(|named| *named == position.packed())?;
-    let len = bytes.try_get_u32().ok()? as usize;
-    let checksum = bytes.try_get_u64().ok()?;
-    let padded = (HEADER_LEN + len).next_multiple_of(BLOCK_LEN);
-    let mut rest = bytes.get(..padded - HEADER_LEN)?.get(..len)?;
-    if xxh3_64_with_seed(rest, position.packed()) != checksum {
-        return None;
-    }
-    let mut writes = Vec::new();
-    while let Ok(kind) = rest.try_get_u8() {
-        let kind = *[Kind::Delete, Kind::Inline, Kind::Blob].get(usize::from(kind))?;
-        let key_len = rest.try_get_u32().ok()?;
-        let value_len = rest.try_get_u32().ok()?;
-        let key = rest.split_off(..key_len as usize)?;
-        let position = position.plus(HEADER_LEN + len - rest.len());
-        writes.push(Write { kind, key, value: rest.split_off(..value_len as usize)?, position });
-    }
-    Some((writes, padded))
 }

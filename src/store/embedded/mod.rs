@@ -1,26 +1,46 @@
-//! The store on the proxy's own disk: a log that makes writes durable, and an index in redb.
+//! The store on the proxy's own disk.
 //!
-//! Calls, hashes and replies are written once, to the log, and the index points to them. Copying
-//! them into redb's pages would cost more than all the rest of a tracked call.
+//! ```text
+//! writer:       group ──► frame in the log, one fsync ──► active delta
+//!                                                            │ large, or a second old
+//! housekeeper:  index in redb ◄── states, archive ◄──── frozen deltas
+//! ```
+//!
+//! A read looks through the deltas and then the index. The index holds no value of a batch, only
+//! pointers into the segments, and one of its rows stands for 64 batches. So a call that succeeds
+//! costs two appends, and a segment is reused once the history has passed it.
 
-mod apply;
+mod appender;
+mod blobs;
+mod bloom;
+mod compaction;
 mod confirmed;
+mod delta;
 mod disk;
-mod engine;
 mod fault;
+mod file;
 mod folder;
+mod format1;
+mod frame;
 mod gather;
+mod group;
+mod housekeeper;
 mod index;
-mod keys;
+mod layers;
 mod log;
+mod opening;
+mod options;
+mod page;
 mod prices;
-mod recent;
 mod replay;
+mod segment;
+mod spares;
 mod tail;
 #[cfg(test)]
 mod tests;
+mod update;
 mod view;
-mod watch_filter;
+mod watches;
 mod writer;
 
 use std::path::Path;
@@ -32,24 +52,28 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::{Semaphore, oneshot};
 
+use self::delta::{Blob, RouteId};
 use self::fault::Fault;
 use self::folder::Folder;
 use self::gather::Gather;
-use self::keys::{Key, RouteKey};
-use self::recent::{Value, ValueRef};
-use self::view::View;
-use self::writer::{Job, SharedIndex, Write, Writer};
-use super::{Commit, Entry, Part, READ_BYTES_MAX, Record, Store, StoreError};
+use self::layers::Shared;
+pub use self::options::{FileChange, Observer, Options};
+use self::page::PartKey;
+use self::view::{LastPage, View};
+use self::writer::{Job, Write, Writer};
+use super::{Commit, Entry, Part, READ_BYTES_MAX, Record, Stamp, Store, StoreError};
 use crate::ledger::{BatchNumber, Counters, Index};
 use crate::supervisor::supervise_thread;
 use crate::units::Millis;
 
-/// Each read takes a thread, and each thread its own memory. The chores of many routes come all at once.
+/// Each read of a segment takes a thread, and each thread its own memory. The chores of many routes come all at once.
 const READERS_MAX: usize = 4;
+/// After a read of more rows than this, other tasks get their turn.
+const ROWS_PER_TURN: usize = 64;
 
 pub struct Embedded {
     folder: Arc<Folder>,
-    index: SharedIndex,
+    layers: Shared,
     readers: Semaphore,
     jobs: Arc<Gather<Job>>,
     // Declared after `jobs`, whose drop is what ends the thread.
@@ -79,16 +103,20 @@ impl Embedded {
 
     /// Blocks. After a crash it reads again what was logged since the last checkpoint.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        let folder = Arc::new(Folder::take(path)?);
+        Self::open_with(path, Options::default())
+    }
+
+    pub fn open_with(path: &Path, options: Options) -> Result<Self, StoreError> {
+        let folder = Arc::new(Folder::take(path, options)?);
         let writer = Writer::open(folder.clone())?;
-        let index = writer.shared.clone();
+        let layers = writer.shared.clone();
         let (jobs, queue) = mpsc::channel();
         let thread = std::thread::Builder::new().name("store".into());
         let body = move || supervise_thread("embedded store's writer", || writer.run(&queue));
         let thread = thread.spawn(body).map_err(unavailable)?;
         let readers = Semaphore::new(READERS_MAX);
         let jobs = Gather::new(jobs);
-        Ok(Self { folder, index, readers, jobs, _writer: JoinOnDrop(Some(thread)) })
+        Ok(Self { folder, layers, readers, jobs, _writer: JoinOnDrop(Some(thread)) })
     }
 
     async fn write(&self, route: &str, mut write: Write) -> Result<BatchNumber, StoreError> {
@@ -102,26 +130,36 @@ impl Embedded {
         answer.await.map_err(unavailable)?
     }
 
-    /// The value, if it is still in memory. That needs no thread to wait for the disk.
-    fn just_written(&self, key: &Key) -> Option<Bytes> {
-        match self.index.try_read()?.as_ref().ok()?.load().recent.get(key)? {
-            Some(Value::Inline(value)) => Some(value.clone()),
-            _ => None,
-        }
+    /// Runs on the caller's thread: the index is small, and nearly always in memory.
+    fn view<T>(&self, read: impl FnOnce(View) -> Result<T, Fault>) -> Result<T, StoreError> {
+        Ok(self.layers.read().as_ref().map_err(StoreError::clone)?.read(read)?)
     }
 
-    async fn view<T: Send + 'static>(
+    /// As [`view`](Self::view). A caller that reads in a loop does not keep its thread for itself.
+    async fn rows<T>(
         &self,
-        read: impl FnOnce(&View) -> Result<T, Fault> + Send + 'static,
+        read: impl FnOnce(View) -> Result<Vec<T>, Fault>,
+    ) -> Result<Vec<T>, StoreError> {
+        let rows = self.view(read)?;
+        match rows.len() {
+            ..=ROWS_PER_TURN => tokio::task::coop::consume_budget().await,
+            _ => tokio::task::yield_now().await,
+        }
+        Ok(rows)
+    }
+
+    /// Runs `read` on a thread that may wait for the disk, unless all that it needs is in memory.
+    async fn with_segments<T: Send + 'static>(
+        &self,
+        is_in_memory: bool,
+        read: impl FnOnce(&Folder) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let shared = self.index.clone();
+        if is_in_memory {
+            return Ok(read(&self.folder)?);
+        }
+        let folder = self.folder.clone();
         let _reader = self.readers.acquire().await;
-        let task = tokio::task::spawn_blocking(move || {
-            let index = shared.read();
-            let view = index.as_ref().map_err(StoreError::clone)?.load_full();
-            Ok(read(&view)?)
-        });
-        task.await.map_err(unavailable)?
+        Ok(tokio::task::spawn_blocking(move || read(&folder)).await.map_err(unavailable)??)
     }
 }
 
@@ -157,33 +195,26 @@ impl Store for Embedded {
         part: Part,
         batches: &[BatchNumber],
     ) -> Result<Vec<Option<Bytes>>, StoreError> {
-        let key = RouteKey::of(route);
-        if let &[batch] = batches
-            && let Some(value) = self.just_written(&key.part(batch, part))
-        {
-            return Ok(vec![Some(value)]);
-        }
-        let batches = batches.to_vec();
-        let folder = self.folder.clone();
-        self.view(move |values| {
-            let mut found = Vec::with_capacity(batches.len());
-            let mut bytes = 0;
-            let mut file = None;
-            for batch in batches {
-                let value = values.get(&key.part(batch, part), |value| match value {
-                    ValueRef::Inline(value) => Ok(Bytes::copy_from_slice(value)),
-                    ValueRef::Blob(pointer) => folder.read_blob(pointer, &mut file),
-                });
-                let value = value?.transpose()?;
-                bytes += value.as_ref().map_or(0, Bytes::len);
-                found.push(value);
-                if bytes >= READ_BYTES_MAX {
-                    break;
-                }
-            }
-            Ok(found)
-        })
-        .await
+        let route = RouteId::of(route);
+        let mut pin = None;
+        let found = self.rows(|view| {
+            pin = Some(view.older.index.pin.clone());
+            view.parts(route, PartKey::of(part), batches, READ_BYTES_MAX)
+        });
+        let found = found.await?;
+        let is_in_memory = found.iter().flatten().all(Blob::is_held);
+        let read = move |folder: &Folder| {
+            let mut values =
+                blobs::values_of(folder, found.iter().flatten().collect())?.into_iter();
+            drop(pin);
+            let values = found.iter().map(|blob| blob.as_ref().and_then(|_| values.next()));
+            Ok(values.map(Option::transpose).collect::<Result<Vec<_>, _>>())
+        };
+        self.with_segments(is_in_memory, read).await?.map_err(StoreError::Damaged)
+    }
+
+    async fn stamp(&self, route: &str, batch: BatchNumber) -> Result<Option<Stamp>, StoreError> {
+        self.view(|view| view.stamp((RouteId::of(route), batch), &mut LastPage::default()))
     }
 
     async fn scan(
@@ -193,8 +224,7 @@ impl Store for Embedded {
         from: Entry,
         limit: usize,
     ) -> Result<Vec<Entry>, StoreError> {
-        let key = RouteKey::of(route);
-        self.view(move |values| key.scan(values, index, from, limit)).await
+        self.rows(|view| view.scan(RouteId::of(route), index, from, u64::MAX, limit)).await
     }
 
     async fn firsts(
@@ -203,15 +233,20 @@ impl Store for Embedded {
         index: Index,
         ranks: &[u64],
     ) -> Result<Vec<Option<BatchNumber>>, StoreError> {
-        let key = RouteKey::of(route);
-        let ranks = ranks.to_vec();
-        self.view(move |values| ranks.iter().map(|rank| key.first(values, index, *rank)).collect())
-            .await
+        let route = RouteId::of(route);
+        self.rows(|view| {
+            let first = |&rank| {
+                let found = view.scan(route, index, Entry::at(rank, 0), rank, 1)?;
+                Ok(Entry::first_of(rank, &found))
+            };
+            ranks.iter().map(first).collect()
+        })
+        .await
     }
 
     async fn counters(&self, route: &str) -> Result<Counters, StoreError> {
-        let route = route.to_owned();
-        self.view(move |values| keys::read_counters(values, &route)).await
+        tokio::task::coop::consume_budget().await;
+        self.view(|view| view.counters(route))
     }
 
     async fn notes(
@@ -221,12 +256,21 @@ impl Store for Embedded {
         until: &str,
         limit: usize,
     ) -> Result<Vec<(String, Bytes)>, StoreError> {
-        let [from, until] = [from, until].map(|key| RouteKey::of(route).note(key));
-        let note = |key: &[u8], it: &[u8]| (RouteKey::note_name(key), Bytes::copy_from_slice(it));
-        self.view(move |values| values.between(&from, &until, limit, note)).await
+        let mut pin = None;
+        let found = self.rows(|view| {
+            pin = Some(view.older.index.pin.clone());
+            view.notes(RouteId::of(route), [from, until], limit, READ_BYTES_MAX)
+        });
+        let found = found.await?;
+        let is_in_memory = found.iter().filter_map(|(_, note)| note.blob()).all(Blob::is_held);
+        let read = move |folder: &Folder| {
+            let _pin = pin;
+            blobs::values_of_notes(folder, found)
+        };
+        self.with_segments(is_in_memory, read).await
     }
 
     async fn routes(&self) -> Result<Vec<String>, StoreError> {
-        self.view(keys::read_routes).await
+        self.rows(|view| view.routes()).await
     }
 }

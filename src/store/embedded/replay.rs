@@ -1,56 +1,70 @@
-//! Brings the index up to date with the log after a crash, and tells a torn write from damage.
+//! Gives the index the frames that it lacks after a crash, and tells a torn write from damage.
 
-use std::fs::{self, File};
+use std::fs;
 
+use super::delta::Delta;
 use super::fault::Fault;
-use super::folder::Folder;
-use super::index::Tables;
-use super::keys::Key;
-use super::log::{BLOCK_LEN, LogPosition, parse_frame};
-use super::recent::{RECENT_KEYS_MAX, Recent, Value};
+use super::folder::{CUT_SHORT, Folder};
+use super::frame;
+use super::segment::{LogEnd, Segment, Stream};
+use super::update::Update;
 
-/// Applies the frames that the index lacks. Returns the last segment.
-pub fn replay(folder: &Folder, tables: &mut Tables) -> Result<u32, Fault> {
-    let known = tables.segments()?;
-    let present = folder.segments()?;
-    for &(segment, len, _) in &known {
-        folder.check_segment(segment, len)?;
-    }
-    let (first, applied) = known.last().map_or((0, 0), |&(segment, len, _)| (segment, len));
-    let last = present.last().map_or(first, |last| first.max(*last));
-    let confirmed = folder.confirmed.ends()?;
-    for end in confirmed.iter().filter(|end| end.segment >= first) {
-        folder.check_segment(end.segment, end.offset)?;
-    }
-    for &segment in &present {
-        if segment < first && known.binary_search_by_key(&segment, |it| it.0).is_err() {
-            fs::remove_file(folder.segment_file(segment))?;
-        }
-    }
-    for segment in (first..=last).filter(|_| present.last() >= Some(&first)) {
-        let path = folder.segment_file(segment);
-        let bytes = fs::read(&path).map_err(|error| folder.damaged(segment, &error.to_string()))?;
+/// Returns where the log ends.
+pub fn replay(folder: &Folder, update: &mut Update, start: LogEnd) -> Result<LogEnd, Fault> {
+    let confirmed = folder.confirmed.end()?.unwrap_or_default();
+    let mut end = start;
+    let mut merged = Delta::default();
+    let mut merged_bytes = 0;
+    // A frame with a damaged value was torn if it is the last. Then nobody was told of it.
+    let mut in_doubt = None;
+    let mut segments = folder.segments()?;
+    segments.retain(|it| it.stream == Stream::Log && *it >= start.position.segment);
+    for segment in segments {
+        let bytes = fs::read(folder.path_of(segment))?;
         // The last frame may have been written by a process that died before its fsync.
-        File::open(path)?.sync_data()?;
-        let mut at = LogPosition { segment, offset: if segment == first { applied } else { 0 } };
-        let mut recent = Recent::new();
-        while let Some((writes, len)) = parse_frame(&bytes[at.offset as usize..], at) {
-            recent.extend(writes.iter().map(|write| (Key::of(&[write.key]), Value::after(write))));
-            at = at.plus(len);
-            if recent.len() >= RECENT_KEYS_MAX {
-                tables.absorb(&std::mem::take(&mut recent), at)?;
+        folder.open(&segment.file_name())?.sync()?;
+        let mut at = segment.start().max(start.position);
+        while let Some(mut frame) = frame::parse(&bytes, at) {
+            if let Some((mut delta, doubted_end)) = in_doubt.take() {
+                merged.merge(&mut delta);
+                end = doubted_end;
+                update.note_end(end.position)?;
+            }
+            if frame.sequence != end.sequence + 1 {
+                return Err(gap(folder, end, segment));
+            }
+            at = frame.end;
+            let frame_end = LogEnd { position: at, sequence: frame.sequence };
+            if !frame.delta.hold_values(&bytes) && frame.sequence > confirmed.sequence {
+                in_doubt = Some((frame.delta, frame_end));
+                continue;
+            }
+            merged_bytes += frame.delta.bytes();
+            merged.merge(&mut frame.delta);
+            end = frame_end;
+            if merged_bytes >= folder.options.delta_bytes {
+                update.absorb(&std::mem::take(&mut merged), end)?;
+                merged_bytes = 0;
             }
         }
-        tables.absorb(&recent, at)?;
-        // Only the very last frame can be torn. It was never acknowledged, and is dropped.
-        let rest = &bytes[at.offset as usize..];
-        let mut blocks = (0..rest.len()).step_by(BLOCK_LEN);
-        let more = blocks.any(|skip| parse_frame(&rest[skip..], at.plus(skip)).is_some());
-        let was_confirmed =
-            confirmed.iter().any(|it| it.segment == segment && it.offset > at.offset);
-        if more || was_confirmed || (segment < last && !rest.is_empty()) {
-            return Err(folder.damaged(segment, "has a frame that fails its checksum"));
+        if frame::find(&bytes, at).is_some() {
+            return Err(gap(folder, end, segment));
         }
+        update.note_end(end.position)?;
     }
-    Ok(last)
+    if confirmed.sequence > end.sequence {
+        return Err(gap(folder, end, confirmed.position.segment));
+    }
+    update.absorb(&merged, end)?;
+    Ok(end)
+}
+
+/// Frames are missing between `end` and one in `later`.
+fn gap(folder: &Folder, end: LogEnd, later: Segment) -> Fault {
+    let first = end.position.segment;
+    let how = format!("has a frame that fails its checksum, or {CUT_SHORT}");
+    if first == later {
+        return folder.damaged(later, &how);
+    }
+    folder.damaged(first, &format!("or a segment after it, up to {}, {how}", later.file_name()))
 }

@@ -1,48 +1,38 @@
-//! The segment that is being written.
+//! The segment of a stream that is being written.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
 
-use super::disk::Disk;
+use super::file::StoreFile;
+use super::segment::{Position, Segment, Stream};
 
 pub struct Tail {
-    file: File,
-    /// Whether writes pass the page cache by. None where the file system does not let them.
-    is_direct: Option<bool>,
+    file: StoreFile,
+    pub end: Position,
+    is_direct: bool,
 }
 
 impl Tail {
-    pub fn new(file: File) -> Self {
-        Self { file, is_direct: Some(false) }
+    pub fn new(file: StoreFile, segment: Segment) -> Self {
+        // Most calls are never read again, and writing past the page cache costs a fraction of the CPU.
+        let is_direct = segment.stream == Stream::Log && set_direct(&file.file, true).is_ok();
+        Self { file, end: segment.start(), is_direct }
     }
 
     /// Writes a frame durably, or else leaves none of it.
-    pub fn append(&mut self, disk: &Disk, frame: &[u8], offset: u64) -> io::Result<()> {
-        let mut written = disk.write(&self.file, frame, offset);
+    pub fn append(&mut self, frame: &[u8]) -> io::Result<()> {
+        let offset = self.end.offset.into();
+        let mut written = self.file.write_at(frame, offset);
         // Some file systems want larger blocks than a frame's.
-        if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidInput) {
-            self.write_directly(false);
-            self.is_direct = None;
-            written = disk.write(&self.file, frame, offset);
+        if self.is_direct && written.as_ref().is_err_and(|it| it.kind() == ErrorKind::InvalidInput)
+        {
+            self.is_direct = false;
+            set_direct(&self.file.file, false)?;
+            written = self.file.write_at(frame, offset);
         }
-        let synced = written.and_then(|()| self.file.sync_data());
-        if synced.is_err() {
-            _ = self.file.set_len(offset);
-        }
-        synced
-    }
-
-    /// Cuts off what a reused file held before.
-    pub fn seal(&self, len: u64) -> io::Result<()> {
-        self.file.set_len(len)?;
-        self.file.sync_data()
-    }
-
-    /// A direct write costs a fraction of the CPU, but reading it back has to wait for the disk.
-    pub fn write_directly(&mut self, direct: bool) {
-        if self.is_direct == Some(!direct) {
-            self.is_direct = set_direct(&self.file, direct).ok().map(|()| direct);
-        }
+        written.and_then(|()| self.file.sync()).inspect_err(|_| _ = self.file.resize(offset))?;
+        self.end = self.end.plus(frame.len());
+        Ok(())
     }
 }
 

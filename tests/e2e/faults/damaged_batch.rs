@@ -54,7 +54,7 @@ impl Rig {
         let value = store.read("orders", part, &[batch]).await.unwrap().remove(0).unwrap();
         drop(store);
         for (path, mut bytes) in read_files(&self.data()) {
-            if path.extension().is_some_and(|it| it == "log")
+            if path.extension().is_some_and(|it| it != "redb")
                 && let Some(at) = memchr::memmem::find(&bytes, &value)
             {
                 bytes[at + value.len() / 2] ^= 1;

@@ -1,0 +1,127 @@
+//! Opens the index, or makes an empty one, and brings it up to the end of the log.
+
+use std::sync::Arc;
+
+use redb::{Database, ReadableDatabase, ReadableTable};
+
+use super::appender::Appender;
+use super::delta::Delta;
+use super::fault::Fault;
+use super::folder::{Folder, INDEX_FILE};
+use super::housekeeper::Housekeeper;
+use super::index::{FORMAT, META, read_log_end, read_usage};
+use super::segment::{LogEnd, Position, Segment, Stream};
+use super::update::{Streams, Update};
+use super::watches::{RUNS, Runs};
+use super::{format1, replay};
+use crate::store::{FORMAT_VERSION, StoreError};
+
+const CACHE_BYTES: usize = 8 << 20;
+const DRAFT_FILE: &str = "ledger.new";
+
+pub fn open(folder: &Arc<Folder>) -> Result<Housekeeper, StoreError> {
+    if !folder.index_path().try_exists().map_err(Fault::from)? {
+        create(folder)?;
+    }
+    let (database, format) = open_index(folder)?;
+    let streams = catch_up(folder, &database, format)?;
+    folder.disk.refill_reserve();
+    Ok(Housekeeper::new(folder.clone(), database, streams)?)
+}
+
+fn create(folder: &Arc<Folder>) -> Result<(), Fault> {
+    if !folder.segments()?.is_empty() || folder.confirmed.0.file.metadata()?.len() > 0 {
+        return Err(Fault::Damaged(format!("it has held a ledger, but {INDEX_FILE} is missing")));
+    }
+    tracing::info!("a new ledger is begun in {}", folder.path.display());
+    make_index(folder, |database| {
+        let transaction = database.begin_write()?;
+        let mut streams = streams_of(folder, &transaction)?;
+        Update::begin(&transaction, &mut streams)?.absorb(&Delta::default(), LogEnd::default())?;
+        transaction.open_table(META)?.insert(FORMAT, FORMAT_VERSION)?;
+        Ok(transaction.commit()?)
+    })
+}
+
+/// The file gets its name only when it is whole, so an empty one is always damage.
+pub fn make_index(
+    folder: &Folder,
+    fill: impl FnOnce(&Database) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let draft = folder.open(DRAFT_FILE)?;
+    draft.resize(0)?;
+    let database = Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(draft)?;
+    fill(&database)?;
+    database.close()?;
+    folder.rename(DRAFT_FILE, INDEX_FILE)?;
+    Ok(folder.sync()?)
+}
+
+/// Returns its format too, which is one that this version reads.
+pub fn open_index(folder: &Folder) -> Result<(Database, u64), StoreError> {
+    let open = || -> Result<_, Fault> {
+        if folder.index_path().metadata()?.len() == 0 {
+            return Err(Fault::Damaged("it is empty".into()));
+        }
+        // redb checks no page that it reads, so damage would pass for other or fewer items.
+        let database = Database::builder()
+            .set_cache_size(CACHE_BYTES)
+            .set_check_integrity_on_open(true)
+            .create_with_backend(folder.open(INDEX_FILE)?)?;
+        let format = database.begin_read()?.open_table(META)?.get(FORMAT)?.map(|row| row.value());
+        Ok((database, format))
+    };
+    let problem = match open() {
+        Ok((database, Some(format @ 1..=FORMAT_VERSION))) => return Ok((database, format)),
+        Ok((_, Some(format))) => {
+            format!("has format {format}, and this version reads {FORMAT_VERSION}: upgrade")
+        }
+        Ok((_, None)) => "is not a Backorder ledger".to_owned(),
+        Err(error) => format!("cannot be opened, and may be damaged: {error}"),
+    };
+    Err(StoreError::Unusable(format!("{} {problem}", folder.index_path().display())))
+}
+
+/// Each stream goes on in a new segment, so that no torn frame is ever written over.
+pub fn streams_of(
+    folder: &Arc<Folder>,
+    transaction: &redb::WriteTransaction,
+) -> Result<Streams, Fault> {
+    let present = folder.segments()?;
+    let appender = |stream| Appender::new(folder.clone(), next_segment(&present, stream));
+    let watch_runs = Runs::read(&transaction.open_table(RUNS)?)?;
+    Ok(Streams { states: appender(Stream::States), archive: appender(Stream::Archive), watch_runs })
+}
+
+pub fn next_segment(present: &[Segment], stream: Stream) -> Segment {
+    let last = present.iter().rfind(|segment| segment.stream == stream);
+    last.copied().unwrap_or(Segment { stream, number: 0 }).next()
+}
+
+/// It is one transaction, so a start that is killed leaves the index as it was.
+fn catch_up(folder: &Arc<Folder>, database: &Database, format: u64) -> Result<Streams, Fault> {
+    let mut transaction = database.begin_write()?;
+    transaction.set_quick_repair(true);
+    let mut streams = streams_of(folder, &transaction)?;
+    if format == 1 {
+        format1::upgrade(folder, &transaction, &mut streams)?;
+    }
+    let start = read_log_end(&transaction.open_table(META)?)?;
+    let mut update = Update::begin(&transaction, &mut streams)?;
+    for usage in read_usage(&update.usage)? {
+        folder.check_segment(Position { segment: usage.segment, offset: usage.len })?;
+    }
+    let end = replay::replay(folder, &mut update, start)?;
+    let present = folder.segments()?;
+    let next = next_segment(&present, Stream::Log).max(end.position.segment.next());
+    update.absorb(&Delta::default(), LogEnd { position: next.start(), ..end })?;
+    let known = read_usage(&update.usage)?;
+    drop(update);
+    transaction.commit()?;
+    for segment in present {
+        if known.binary_search_by_key(&segment, |usage| usage.segment).is_err() {
+            folder.remove(segment)?;
+        }
+    }
+    Ok(streams)
+}

@@ -1,0 +1,123 @@
+//! Files that are torn, changed, cut short or missing.
+
+use super::*;
+
+/// Each batch's frame has a call of 5,000 bytes.
+const FRAME_LEN: usize = 8192;
+const LOG: &str = "0000000002.log";
+
+async fn record(store: &Embedded, nth: u8, len: usize) {
+    let writes = Writes { put: vec![(Part::Call, vec![nth; len].into())], ..Writes::default() };
+    store.record("r", Record { writes, backlog_bytes_max: 1, ..Record::default() }).await.unwrap();
+}
+
+async fn call(store: &Embedded, nth: u8) -> Result<Option<Bytes>, StoreError> {
+    Ok(store.read("r", Part::Call, &[nth.into()]).await?.remove(0))
+}
+
+type Harm = fn(&mut Vec<u8>);
+
+/// The files as a crash leaves them: the index has batch 1, and only the log has 2 to 5.
+async fn crashed(harm: Harm, last_is_confirmed: bool) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    record(&Embedded::open(folder.path()).unwrap(), 1, 5000).await;
+    let mut kept = vec![("ledger.redb", fs::read(path("ledger.redb")).unwrap())];
+    let store = Embedded::open(folder.path()).unwrap();
+    for nth in 2..=5 {
+        if nth == 5 && !last_is_confirmed {
+            kept.push(("confirmed", fs::read(path("confirmed")).unwrap()));
+        }
+        record(&store, nth, 5000).await;
+    }
+    drop(store);
+    let mut log = fs::read(path(LOG)).unwrap();
+    harm(&mut log);
+    kept.push((LOG, log));
+    kept.into_iter().for_each(|(name, bytes)| fs::write(path(name), bytes).unwrap());
+    folder
+}
+
+const HARMS_TO_THE_LAST_FRAME: [Harm; 3] = [
+    |log| log.truncate(3 * FRAME_LEN + 7),
+    |log| log.truncate(3 * FRAME_LEN + 4096),
+    |log| log[3 * FRAME_LEN..][..4096].fill(0),
+];
+
+#[tokio::test]
+async fn a_crash_loses_only_the_frame_that_it_tore() {
+    let torn_value: Harm = |log| log[3 * FRAME_LEN + 1000] ^= 1;
+    for harm in HARMS_TO_THE_LAST_FRAME.into_iter().chain([torn_value]) {
+        let folder = crashed(harm, false).await;
+        // The second start must find the torn frame dealt with.
+        for _ in 0..2 {
+            let store = Embedded::open(folder.path()).unwrap();
+            for nth in 1..=5 {
+                assert_eq!(call(&store, nth).await, Ok((nth < 5).then(|| vec![nth; 5000].into())));
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_confirmed_frame_that_is_lost_is_named() {
+    let others: [Harm; 3] = [|log| log[FRAME_LEN + 9] ^= 1, |log| log.truncate(9000), Vec::clear];
+    for harm in HARMS_TO_THE_LAST_FRAME.into_iter().chain(others) {
+        assert!(refusal(crashed(harm, true).await.path()).contains(LOG));
+    }
+    let folder = crashed(|_| {}, true).await;
+    fs::remove_file(folder.path().join("ledger.redb")).unwrap();
+    assert!(refusal(folder.path()).contains("ledger.redb is missing"));
+}
+
+#[tokio::test]
+async fn a_damaged_value_costs_only_itself_even_at_the_end_of_the_log() {
+    let harm: Harm = |log| [1, 3].into_iter().for_each(|nth| log[nth * FRAME_LEN + 1000] ^= 1);
+    let folder = crashed(harm, true).await;
+    let store = Embedded::open(folder.path()).unwrap();
+    for nth in 1..=5 {
+        match call(&store, nth).await {
+            Err(StoreError::Damaged(why)) => assert!([3, 5].contains(&nth) && why.contains(LOG)),
+            read => assert!(![3, 5].contains(&nth) && read == Ok(Some(vec![nth; 5000].into()))),
+        }
+    }
+}
+
+#[test]
+fn a_truncated_index_is_never_read_as_empty() {
+    for len in [0, 100, 5000] {
+        let folder = tempfile::tempdir().unwrap();
+        drop(Embedded::open(folder.path()).unwrap());
+        let index = folder.path().join("ledger.redb");
+        fs::write(&index, &fs::read(&index).unwrap()[..len]).unwrap();
+        assert!(refusal(folder.path()).contains("may be damaged"), "{len}");
+    }
+}
+
+#[tokio::test]
+async fn damage_keeps_no_other_value_from_being_moved() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Embedded::open(folder.path()).unwrap();
+    // Each frame is mostly padding.
+    for nth in 1..=100 {
+        record(&store, nth, 1100).await;
+    }
+    drop(store);
+    let first = folder.path().join("0000000001.log");
+    let mut log = fs::read(&first).unwrap();
+    log[4096 + 100] ^= 1;
+    fs::write(&first, log).unwrap();
+    let store = Embedded::open_with(folder.path(), small()).unwrap();
+    let moved = async {
+        while first.exists() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), moved).await.unwrap();
+    for nth in 1..=100 {
+        match call(&store, nth).await {
+            Err(StoreError::Damaged(_)) => assert_eq!(nth, 2),
+            read => assert!(nth != 2 && read == Ok(Some(vec![nth; 1100].into()))),
+        }
+    }
+}
