@@ -87,6 +87,11 @@ async fn harm_to_any_embedded_file_is_named_or_changes_nothing() {
                 false => Err(rig.proxy.log()),
             };
             rig.proxy.kill();
+            // A damaged value turns its own items ERROR, with the file in their reason.
+            let shown = shown.and_then(|shown| match shown.to_string() {
+                text if text.contains(name) => Err(text),
+                _ => Ok(shown),
+            });
             named += u32::from(shown.is_err());
             match shown {
                 Ok(shown) => {
