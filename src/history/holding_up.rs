@@ -4,6 +4,8 @@
 //! came after it. One that is slow enough to hold trimming up gets its watches and its comparison
 //! at once, and then needs nothing older.
 
+use std::collections::{HashMap, HashSet};
+
 use crate::ledger::{Batch, BatchNumber, Event, Index, Phase};
 use crate::route::Route;
 use crate::store::{Entry, RouteLedger, StoreError, StoredOutline};
@@ -13,41 +15,70 @@ const PAGE: usize = 512;
 /// A younger send will mostly end before watching it would pay.
 const SLOW_AFTER: Millis = 250;
 
-pub struct Needed {
+/// Takes out of `closed`, which is in ledger order, the batches that must stay. Returns the batch
+/// from which on all must. Slow sends are passed only if `route` is given.
+pub async fn drop_needed(
+    ledger: &RouteLedger,
+    route: Option<&Route>,
+    closed: &mut Vec<StoredOutline>,
+) -> Result<BatchNumber, StoreError> {
+    let Some(last) = closed.last().map(|last| last.number) else { return Ok(BatchNumber::MAX) };
+    // The indexes are read in the order in which a batch passes through them, so that none slips
+    // between.
+    let sending = match route {
+        Some(route) => first_send_in_the_way(route, last).await?,
+        None => ledger.batches_in(&[Index::Sending], 0, 1).await?.pop(),
+    };
+    let mut needed = Needed { from: sending.unwrap_or(BatchNumber::MAX), single: HashSet::new() };
+    needed.add_uncompared(ledger, last).await?;
+    needed.add_hits(ledger).await?;
+    // A comparison that clears a hit can leave its batch uncompared.
+    needed.add_uncompared(ledger, last).await?;
+    closed.retain(|it| it.number < needed.from && !needed.single.contains(&it.number));
+    Ok(needed.from)
+}
+
+struct Needed {
     /// This batch and all after it.
-    pub from: BatchNumber,
-    /// Ascending. A closed batch that was hit may yet turn out to have crossed newer content.
-    were_hit: Vec<BatchNumber>,
+    from: BatchNumber,
+    /// A closed batch that awaits a comparison may yet turn out to have crossed newer content.
+    single: HashSet<BatchNumber>,
 }
 
 impl Needed {
-    /// Read it after the batches that are to go, of which `last` is the last. Slow sends are passed
-    /// only if `route` is given.
-    pub async fn read(
+    /// A batch whose key keeps coming is never wholly compared, but it needs only the latest batches.
+    async fn add_uncompared(
+        &mut self,
         ledger: &RouteLedger,
-        route: Option<&Route>,
         last: BatchNumber,
-    ) -> Result<Self, StoreError> {
-        // The indexes are read in the order in which a batch passes through them, so that none slips
-        // between.
-        let sending = match route {
-            Some(route) => first_send_in_the_way(route, last).await?,
-            None => ledger.batches_in(&[Index::Sending], 0, 1).await?.pop(),
-        };
-        let uncompared = ledger.batches_in(&[Index::Uncompared], 0, 1).await?;
-        let hits = ledger.scan(Index::Hit, Entry::default(), PAGE).await?;
-        // A comparison that clears a hit can leave its batch uncompared.
-        let rewatched = ledger.batches_in(&[Index::Uncompared], 0, 1).await?;
-        let unknown_hits = (hits.len() == PAGE).then_some(0);
-        let needed = (sending.into_iter().chain(uncompared).chain(rewatched))
-            .chain(hits.iter().map(|hit| hit.batch))
-            .chain(unknown_hits);
-        let from = needed.min().unwrap_or(BatchNumber::MAX);
-        Ok(Self { from, were_hit: hits.iter().map(|hit| hit.rank).collect() })
+    ) -> Result<(), StoreError> {
+        let mut numbers = ledger.batches_in(&[Index::Uncompared], 0, PAGE).await?;
+        if let Some(last_known) = numbers.get(PAGE - 1) {
+            self.from = self.from.min(*last_known);
+        }
+        numbers.retain(|number| *number <= last);
+        self.single.extend(&numbers);
+        let mut unread = &numbers[..];
+        let mut first_unseen = HashMap::new();
+        while !unread.is_empty() {
+            let outlines = ledger.outlines_some(&mut unread).await?;
+            first_unseen
+                .extend(outlines.iter().map(|it| (it.number, it.outline.first_unseen(it.number))));
+        }
+        // One that cannot be read may need all after it.
+        let firsts =
+            numbers.iter().filter_map(|it| first_unseen.get(it).copied().unwrap_or(Some(*it)));
+        self.from = firsts.fold(self.from, Ord::min);
+        Ok(())
     }
 
-    pub fn includes(&self, number: BatchNumber) -> bool {
-        number >= self.from || self.were_hit.binary_search(&number).is_ok()
+    async fn add_hits(&mut self, ledger: &RouteLedger) -> Result<(), StoreError> {
+        let hits = ledger.scan(Index::Hit, Entry::default(), PAGE).await?;
+        // A hit that was not read is by a batch after the one that it is on.
+        let unread_after = hits.get(PAGE - 1).map(|last| last.rank);
+        self.from = hits.iter().map(|hit| hit.batch).chain(unread_after).fold(self.from, Ord::min);
+        self.single.extend(hits.iter().map(|hit| hit.rank));
+        Ok(())
     }
 }
 
@@ -59,12 +90,11 @@ async fn first_send_in_the_way(
 ) -> Result<Option<BatchNumber>, StoreError> {
     let ledger = &route.ledger;
     let mut in_the_way = None;
-    let mut from = 0;
-    loop {
-        let mut numbers = ledger.batches_in(&[Index::Sending], from, PAGE).await?;
+    let mut from = Some(0);
+    while let Some(first) = from {
+        let mut numbers = ledger.batches_in(&[Index::Sending], first, PAGE).await?;
         numbers.retain(|number| *number < last);
-        let Some(newest) = numbers.last() else { return Ok(in_the_way) };
-        from = newest + 1;
+        from = numbers.get(PAGE - 1).map(|newest| newest + 1);
         let mut slow = Vec::new();
         let mut unread = &numbers[..];
         while !unread.is_empty() {
@@ -86,4 +116,5 @@ async fn first_send_in_the_way(
         };
         ledger.update_each(&slow, watch).await?;
     }
+    Ok(in_the_way)
 }

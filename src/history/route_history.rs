@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::holding_up::Needed;
+use bytes::Bytes;
+
+use super::holding_up;
 use crate::ledger::{BatchNumber, Counter, Footprint, Index, Item};
 use crate::route::{Route, search_texts};
 use crate::store::receipts::{ChunkWriter, Closing};
@@ -11,7 +13,7 @@ use crate::units::Millis;
 
 /// One commit removes at most so many batches, or those with so many items.
 const BATCHES_A_COMMIT: usize = 1024;
-const ITEMS_A_COMMIT: usize = 1 << 17;
+const ITEMS_A_COMMIT: usize = 1 << 19;
 /// Calls keep this part of a share, for comparisons, `dedupe` and replay.
 const CALLS_PART: u64 = 8;
 /// Trimming frees this part of a share at once, so that chunks of receipts are large.
@@ -36,11 +38,27 @@ impl Usage {
     }
 }
 
-/// Closed batches that no comparison still needs.
-struct Removable {
+/// Closed batches, in ledger order.
+struct Page {
     batches: Vec<StoredOutline>,
     /// Where the next page begins; none after the last.
     next: Option<BatchNumber>,
+}
+
+impl Page {
+    /// Keeps the first batches that free `bytes`, as far as one commit can take them.
+    fn cut_to(&mut self, bytes: u64) {
+        let mut freed = 0;
+        let mut items = 0;
+        for (nth, stored) in self.batches.iter().enumerate() {
+            if freed >= bytes || items >= ITEMS_A_COMMIT {
+                self.next = Some(stored.number);
+                return self.batches.truncate(nth);
+            }
+            freed += stored.outline.charge();
+            items += stored.outline.item_count();
+        }
+    }
 }
 
 impl RouteHistory {
@@ -53,10 +71,12 @@ impl RouteHistory {
     pub async fn expire(&self, closed_by: Millis) -> Result<(), StoreError> {
         let mut from = Some(0);
         while let Some(first) = from {
-            let Removable { mut batches, next } = self.removable(first, None).await?;
+            let Page { mut batches, next } = self.page(first).await?;
             let is_young = |it: &StoredOutline| it.outline.origin().received_at > closed_by;
             from = next.filter(|_| !batches.last().is_some_and(is_young));
             batches.retain(|it| it.outline.phase().closed_at().is_some_and(|at| at <= closed_by));
+            let needed_from = holding_up::drop_needed(&self.ledger, None, &mut batches).await?;
+            from = from.filter(|from| *from < needed_from);
             if !batches.is_empty() {
                 let removals = batches.iter().map(removal).collect();
                 self.ledger.receipts().add(ChunkWriter::default(), removals).await?;
@@ -76,22 +96,13 @@ impl RouteHistory {
         };
         let mut from = Some(0);
         while let Some(first) = from.filter(|_| calls_excess(usage) > 0) {
-            let Removable { mut batches, next } =
-                self.removable(first, self.route.as_deref()).await?;
-            let wanted = calls_excess(usage);
-            let mut freed = 0;
-            let mut items = 0;
-            let fit = batches.iter().take_while(|stored| {
-                let fits = freed < wanted && items < ITEMS_A_COMMIT;
-                if fits {
-                    freed += stored.outline.charge();
-                    items += stored.outline.item_count();
-                }
-                fits
-            });
-            let fit = fit.count();
-            from = batches.get(fit).map(|first_left| first_left.number).or(next);
-            batches.truncate(fit);
+            let mut page = self.page(first).await?;
+            page.cut_to(calls_excess(usage));
+            let Page { mut batches, next } = page;
+            let route = self.route.as_deref();
+            let needed_from = holding_up::drop_needed(&self.ledger, route, &mut batches).await?;
+            from = next.filter(|next| *next < needed_from);
+            let freed = batches.iter().map(|stored| stored.outline.charge()).sum();
             usage.calls = usage.calls.saturating_sub(freed);
             usage.receipts += self.replace_with_receipts(&batches).await?;
         }
@@ -101,51 +112,42 @@ impl RouteHistory {
     }
 
     /// Returns the bytes that the receipts grew by.
-    async fn replace_with_receipts(&self, batches: &[StoredOutline]) -> Result<u64, StoreError> {
-        if batches.is_empty() {
-            return Ok(0);
-        }
+    async fn replace_with_receipts(
+        &self,
+        mut batches: &[StoredOutline],
+    ) -> Result<u64, StoreError> {
         let numbers: Vec<_> = batches.iter().map(|stored| stored.number).collect();
         let mut unread = &numbers[..];
-        let mut batches_left = batches.iter();
-        let mut chunks = ChunkWriter::default();
+        let mut added = 0;
         while !unread.is_empty() {
             let read = self.ledger.read_some(Part::Keys, &mut unread).await?;
-            for ((number, texts), StoredOutline { outline, .. }) in
-                read.into_iter().zip(batches_left.by_ref())
-            {
+            let (taken, rest) = batches.split_at(read.len());
+            batches = rest;
+            let mut chunks = ChunkWriter::default();
+            for ((number, texts), StoredOutline { outline, .. }) in read.into_iter().zip(taken) {
                 let texts = match (texts, &self.route) {
                     (Ok(Some(texts)), _) => texts,
                     (_, Some(route)) if outline.origin().keyed => {
                         Box::pin(search_texts::from_call(route, number, outline.origin())).await?
                     }
-                    _ => Default::default(),
+                    _ => Bytes::new(),
                 };
                 let runs = outline.runs().map(|(len, item)| (len, closing_of(item)));
                 chunks.push(number, outline.origin().received_at, runs, &texts);
             }
+            added +=
+                self.ledger.receipts().add(chunks, taken.iter().map(removal).collect()).await?;
         }
-        self.ledger.receipts().add(chunks, batches.iter().map(removal).collect()).await
+        Ok(added)
     }
 
-    /// One page from `first` on. Slow sends are passed only if `route` is given.
-    async fn removable(
-        &self,
-        first: BatchNumber,
-        route: Option<&Route>,
-    ) -> Result<Removable, StoreError> {
-        let ledger = &self.ledger;
-        let mut numbers = ledger.batches_in(&[Index::History], first, BATCHES_A_COMMIT).await?;
-        let Some(&last) = numbers.last() else {
-            return Ok(Removable { batches: Vec::new(), next: None });
-        };
-        let needed = Needed::read(ledger, route, last).await?;
-        let has_more = numbers.len() == BATCHES_A_COMMIT && last < needed.from;
-        numbers.retain(|number| !needed.includes(*number));
+    async fn page(&self, first: BatchNumber) -> Result<Page, StoreError> {
+        let numbers = self.ledger.batches_in(&[Index::History], first, BATCHES_A_COMMIT).await?;
         let mut unread = &numbers[..];
-        let mut batches = ledger.outlines_some(&mut unread).await?;
+        let mut batches = self.ledger.outlines_some(&mut unread).await?;
         batches.retain(|stored| stored.outline.phase().closed_at().is_some());
-        Ok(Removable { batches, next: unread.first().copied().or(has_more.then_some(last + 1)) })
+        let after = numbers.get(BATCHES_A_COMMIT - 1).map(|last| last + 1);
+        Ok(Page { batches, next: unread.first().copied().or(after) })
     }
 }
 

@@ -1,6 +1,8 @@
 //! How batches and journal entries are stored: postcard, so the order of fields is the format.
 
-use super::{Batch, Footprint, Item, ItemHashes, JournalEntry, Origin, Phase, Rules, format1};
+use super::{
+    Batch, BatchNumber, Footprint, Item, ItemHashes, JournalEntry, Origin, Phase, Rules, format1,
+};
 use crate::item::ITEMS_MAX;
 
 /// The first byte of a state. One of format 1 begins with the length of its key marks, which is even.
@@ -43,6 +45,10 @@ impl Outline {
 
     pub fn item_count(&self) -> usize {
         self.run_lens.iter().sum()
+    }
+
+    pub fn first_unseen(&self, number: BatchNumber) -> Option<BatchNumber> {
+        self.sample.first_unseen(number)
     }
 
     pub fn lacks_watches(&self, rules: &Rules) -> bool {

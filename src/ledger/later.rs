@@ -29,26 +29,20 @@ impl LaterItems {
         self.by_content.entry(hash.content).or_default();
     }
 
-    /// Asks about the items of the batch that later ones can change. Returns the first batch that
-    /// must be seen for those not yet compared.
+    /// Asks about the items of the batch that later ones can change. Returns its
+    /// [`first_unseen`](Batch::first_unseen).
     pub fn ask_for(
         &mut self,
         number: BatchNumber,
         batch: &Batch,
         hashes: &ItemHashes,
     ) -> Option<BatchNumber> {
-        let mut first_unseen = None;
         for (item, hash) in batch.items.iter().zip(hashes.iter()) {
             if item.needs_later_items() {
                 self.ask(hash);
             }
-            if item.uncompared {
-                let first_later = item.later_than.map_or(number, |last| last + 1);
-                let unseen = first_later.max(item.compared_through.saturating_add(1));
-                first_unseen = Some(unseen.min(first_unseen.unwrap_or(BatchNumber::MAX)));
-            }
         }
-        first_unseen
+        batch.first_unseen(number)
     }
 
     /// `hashes` is none if the batch has left the history.
@@ -108,5 +102,16 @@ impl LaterItems {
     pub fn overtakes(&self, id: (BatchNumber, Position), hash: ItemHash) -> bool {
         let newer = self.after(id, hash);
         newer.other || newer.unknown
+    }
+}
+
+impl Batch {
+    /// The first batch that must be seen for the items of this one, `number`, that are not yet compared.
+    pub(super) fn first_unseen(&self, number: BatchNumber) -> Option<BatchNumber> {
+        let first_unseen = self.items.iter().filter(|item| item.uncompared).map(|item| {
+            let first_later = item.later_than.map_or(number, |last| last + 1);
+            first_later.max(item.compared_through.saturating_add(1))
+        });
+        first_unseen.min()
     }
 }

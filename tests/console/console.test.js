@@ -48,6 +48,27 @@ test("markup in a key, a reason or a payload stays text", () =>
     assert.match(await page.locator("pre").first().textContent(), /<i>Fragile<\/i>/);
   }));
 
+test("a search finds part of a key, and a miss says how far back the history reaches", () =>
+  visit(scene.reader, async (page) => {
+    await go(page, "?key=o-2");
+    await page.getByRole("link", { name: "SO-2" }).waitFor();
+    await go(page, "?key=never-sent");
+    await page.getByText("退款: The history is empty.").waitFor();
+  }));
+
+test("a receipt is marked, and has no action", () =>
+  visit(scene.operator, async (page) => {
+    await page.route("**/items/1/0*", async (request) => {
+      const item = await (await request.fetch()).json();
+      const find_by = { "item.mobile": "13800138000" };
+      await request.fulfill({ json: { ...item, receipt: true, item: null, call: null, find_by } });
+    });
+    await go(page, "orders/items/1/0");
+    await page.getByText("Only a receipt is left").waitFor();
+    await page.getByText("13800138000").waitFor();
+    assert.equal(await button(page, "Replay").count(), 0);
+  }));
+
 test("a read-only token gets no button that changes anything", () =>
   visit(scene.reader, async (page) => {
     for (const [place, text] of [

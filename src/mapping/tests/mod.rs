@@ -13,6 +13,7 @@ pub mod omitted;
 mod protobuf;
 mod renamed;
 mod replies;
+mod search_texts;
 mod settings;
 mod stored;
 

@@ -13,7 +13,9 @@ use crate::store::{StoreError, unless_damaged};
 use crate::units::Millis;
 
 const NOTES_PAGE: usize = 256;
-const CHUNKS_A_READ: usize = 16;
+const CHUNKS_A_READ: usize = 32;
+/// About a millisecond of decoding.
+const ITEMS_A_TURN: usize = 1 << 16;
 /// With more keys than this, the index would name most chunks by chance.
 const LOOKED_UP_KEYS_MAX: usize = 256;
 
@@ -93,6 +95,7 @@ impl<'a> Receipts<'a> {
             unread: chunks.into(),
             read: VecDeque::new(),
             chunk: Chunk::default(),
+            items_decoded: 0,
         }
     }
 
@@ -154,9 +157,15 @@ pub struct ChunkReader<'a> {
     unread: VecDeque<ChunkEntry>,
     read: VecDeque<(ChunkEntry, Option<Bytes>)>,
     chunk: Chunk,
+    items_decoded: usize,
 }
 
 impl ChunkReader<'_> {
+    /// Adds chunks that need no read.
+    pub(super) fn put_first(&mut self, chunks: impl Iterator<Item = (ChunkEntry, Bytes)>) {
+        self.read.extend(chunks.map(|(entry, stored)| (entry, Some(stored))));
+    }
+
     /// The chunk that [`next`](Self::next) will give.
     pub fn peek(&self) -> Option<&ChunkEntry> {
         self.read.front().map(|(entry, _)| entry).or(self.unread.front())
@@ -174,8 +183,12 @@ impl ChunkReader<'_> {
             self.read = try_join_all(reads).await?.into();
         }
         let Some((entry, stored)) = self.read.pop_front() else { return Ok(None) };
-        // Decoding takes a while, and live calls share the thread.
-        tokio::task::yield_now().await;
+        // Live calls share the thread.
+        self.items_decoded += entry.summary.items;
+        if self.items_decoded >= ITEMS_A_TURN {
+            self.items_decoded = 0;
+            tokio::task::yield_now().await;
+        }
         self.chunk.clear();
         if let Some(stored) = stored
             && verified(&stored).and_then(|stored| self.chunk.decode(stored)).is_none()

@@ -1,10 +1,12 @@
 //! Adds and removes chunks of receipts, and keeps the route's `ReceiptBytes`.
 
+use std::mem;
+
 use bytes::Bytes;
 
 use super::index::{IndexWriter, SHARDS};
 use super::volume::{OPEN_VOLUME, Volume, chunk_key, shard_key, with_checksum};
-use super::{ChunkEntry, ChunkWriter, Receipts};
+use super::{ChunkEntry, ChunkWriter, Receipts, Summary};
 use crate::ledger::Counter;
 use crate::store::{Change, Commit, Expect, NoteChange, StoreError};
 use crate::units::Millis;
@@ -19,38 +21,59 @@ impl Receipts<'_> {
         let mut commit = Commit { changes: removals, ..Commit::default() };
         let chunks = chunks.finish();
         if !chunks.is_empty() {
-            let stored = self.note(OPEN_VOLUME).await?;
-            let new = Volume { number: self.0.storage.now(), ..Volume::default() };
-            let mut open = stored.as_deref().and_then(Volume::decode).unwrap_or(new.clone());
-            let received = open.chunks.iter().map(|chunk| chunk.summary.received.max);
-            let mut received_before = received.max().unwrap_or(0);
-            if open.is_full() {
-                let next = Volume { number: new.number.max(open.number + 1), ..new };
-                self.seal(std::mem::replace(&mut open, next), &mut commit).await?;
-            }
-            for (summary, chunk) in chunks {
-                let bytes =
-                    ENTRY_BYTES + self.put(&mut commit, chunk_key(summary.batches.min), chunk);
-                commit.deltas[Counter::ReceiptBytes] += bytes as i64;
-                let since = summary.received.min.max(received_before);
-                received_before = received_before.max(summary.received.max);
-                open.chunks.push(ChunkEntry { summary, bytes, since });
-            }
-            let is_damaged = stored.as_ref().is_some_and(Bytes::is_empty);
-            let expect = if is_damaged { Expect::Anything } else { Expect::Exactly(stored) };
-            commit.notes.push(NoteChange { key: open.key(), expect, value: Some(open.encode()) });
+            self.add_to(&mut commit, chunks).await?;
         }
         let added = commit.deltas[Counter::ReceiptBytes] as u64;
         self.0.storage.commit(&self.0.name, commit).await.map(|()| added)
     }
 
-    async fn seal(self, mut volume: Volume, commit: &mut Commit) -> Result<(), StoreError> {
+    async fn add_to(
+        self,
+        commit: &mut Commit,
+        chunks: Vec<(Summary, Vec<u8>)>,
+    ) -> Result<(), StoreError> {
+        let stored = self.note(OPEN_VOLUME).await?;
+        let new = |number| Volume { number: self.0.storage.now().max(number), ..Volume::default() };
+        let mut open = stored.as_deref().and_then(Volume::decode).unwrap_or_else(|| new(0));
+        let received = open.chunks.iter().map(|chunk| chunk.summary.received.max);
+        let mut received_before = received.max().unwrap_or(0);
+        let mut unwritten = Vec::new();
+        for (summary, chunk) in chunks {
+            if open.is_full() {
+                let next = new(open.number + 1);
+                self.seal(mem::replace(&mut open, next), mem::take(&mut unwritten), commit).await?;
+            }
+            let chunk = with_checksum(chunk);
+            let bytes =
+                ENTRY_BYTES + self.put(commit, chunk_key(summary.batches.min), chunk.clone());
+            commit.deltas[Counter::ReceiptBytes] += bytes as i64;
+            let since = summary.received.min.max(received_before);
+            received_before = received_before.max(summary.received.max);
+            open.chunks.push(ChunkEntry { summary, bytes, since });
+            unwritten.push(chunk);
+        }
+        let is_damaged = stored.as_ref().is_some_and(Bytes::is_empty);
+        let expect = if is_damaged { Expect::Anything } else { Expect::Exactly(stored) };
+        commit.notes.push(NoteChange { key: open.key(), expect, value: Some(open.encode()) });
+        Ok(())
+    }
+
+    /// `unwritten` are the volume's last chunks, which the store does not have yet.
+    async fn seal(
+        self,
+        mut volume: Volume,
+        unwritten: Vec<Bytes>,
+        commit: &mut Commit,
+    ) -> Result<(), StoreError> {
+        let (written, last) = volume.chunks.split_at(volume.chunks.len() - unwritten.len());
+        let mut reader = self.read(written.to_vec());
+        reader.put_first(last.iter().copied().zip(unwritten));
         let mut index = IndexWriter::default();
-        let mut reader = self.read(volume.chunks.clone());
         while let Some((entry, chunk)) = reader.next().await? {
             index.add(entry.name(), chunk);
         }
-        let put = |(nth, shard)| self.put(commit, shard_key(nth, volume.number), shard);
+        let put =
+            |(nth, shard)| self.put(commit, shard_key(nth, volume.number), with_checksum(shard));
         let bytes = index.finish().enumerate().map(put).sum();
         commit.deltas[Counter::ReceiptBytes] += bytes as i64;
         volume.index_bytes = Some(bytes);
@@ -59,8 +82,7 @@ impl Receipts<'_> {
     }
 
     /// Returns what the note takes in the store.
-    fn put(self, commit: &mut Commit, key: String, value: Vec<u8>) -> u64 {
-        let value = with_checksum(value);
+    fn put(self, commit: &mut Commit, key: String, value: Bytes) -> u64 {
         let bytes = self.0.pricing().note(&key, &value);
         commit.notes.push(NoteChange::set(key, Some(value)));
         bytes

@@ -95,6 +95,20 @@ async fn expect_told(webhook: &Webhook, what: &str, wanted: impl Fn(&Value) -> b
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn damaged_search_texts_cost_nothing() {
+    let b = choosy_b();
+    let mut rig = Rig::with_routes(Store::Redis, &b, &route(ONLY_BY_RETRY, "")).await;
+    rig.push(&ten("first")).await.unwrap();
+    rig.proxy.expect_totals("orders", json!({"BLOCKED": 10})).await;
+    rig.damage(1, Part::Keys).await;
+    rig.proxy.restart().await;
+    assert_eq!(rig.proxy.items("orders", "search=LONG-KEY-7&status=BLOCKED").await.len(), 1);
+    b.each(|_, _| Fate::Done);
+    assert_eq!(rig.act("retry", json!({"search": "first"})).await, 10);
+    rig.proxy.expect_totals("orders", json!({"SUCCESS": 10})).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_damaged_call_becomes_error_and_all_else_goes_on() {
     on_both_stores(async |store| {
         let b = choosy_b();

@@ -15,7 +15,7 @@ const FLOOD_CALLS: usize = 60;
 const FLOOD_ITEMS: usize = 50;
 
 /// Returns once the flood's first call has left the history, and the rest fits.
-async fn flood(rig: &Rig) {
+pub async fn flood(rig: &Rig) {
     let a = MockA::new(rig.proxy.address);
     for call in 0..FLOOD_CALLS {
         let keys: Vec<_> = (0..FLOOD_ITEMS).map(|item| format!("flood-{call}-{item}")).collect();
@@ -51,6 +51,32 @@ async fn a_flood_evicts_neither_a_quiet_routes_call_nor_its_dedupe() {
         // The flood has what the quiet route leaves, and not only half.
         let flooded = rig.proxy.get("routes/orders").await;
         assert!(flooded["history_bytes"].as_u64().unwrap() > HISTORY_BYTES * 3 / 4, "{flooded}");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_slow_call_whose_key_keeps_coming_holds_up_no_trimming() {
+    on_both_stores(async |store| {
+        let b = MockB::start();
+        b.react(|call| if call.len() == 2 { Reaction::Silence } else { Reaction::Usual });
+        let plan = Plan { timeout: "1h", history: HISTORY, ..Plan::default() };
+        let rig = Rig::start(store, b.address, plan).await;
+        let repeating = async {
+            b.expect_calls(1).await;
+            let a = MockA::new(rig.proxy.address);
+            while a.push("hot").await.is_ok() {}
+        };
+        let trimmed = async {
+            let first = async || rig.proxy.items("orders", "batch=200").await;
+            eventually("a receipt", first, |items| items.iter().any(|it| it["receipt"] == true))
+                .await;
+        };
+        tokio::select! {
+            answer = rig.push("hot held") => panic!("{store:?} held nothing: {answer:?}"),
+            () = repeating => panic!("{store:?} refused a call"),
+            () = trimmed => {}
+        }
     })
     .await;
 }

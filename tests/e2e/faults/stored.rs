@@ -84,6 +84,28 @@ async fn grow_old(store: Store) {
     eventually("the alerts", told, |keys| keys == "blocked first mended second watched").await;
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn the_closed_items_of_format_1_are_searched_and_leave_receipts() {
+    with_own_mounts(on_both_stores(leave_receipts)).await;
+}
+
+async fn leave_receipts(store: Store) {
+    let b = MockB::start();
+    let (_port, nobody) = closed_port();
+    let mut rig = rig(store, &b, nobody).await;
+    let then = unpack(&rig, 1, store)["at"].as_i64().unwrap();
+    rig.proxy.edit("history: {", "history: {max_size: 64KiB");
+    let clock = Clock::of(&mut rig).await;
+    start_at(&mut rig, &clock, then + 2 * HOUR).await;
+    let found = async || rig.proxy.items("orders", "search=ONE-2").await;
+    assert_eq!(found().await[0]["receipt"], false);
+    super::history::flood(&rig).await;
+    let receipt = found().await.remove(0);
+    assert_eq!(receipt["receipt"], true);
+    assert_eq!(receipt["key"], "done-2");
+    assert_eq!(receipt["status"], "SUCCESS");
+}
+
 /// Returns what [`SHOWN`] holds.
 fn unpack(rig: &Rig, format: u64, store: Store) -> Value {
     tar(rig, &archive(format, store), "-xzf", &["--no-same-owner"]);

@@ -11,6 +11,7 @@ use super::questions::Turn;
 use super::{Finding, Past};
 use crate::faults::{Fault, Trouble};
 use crate::orders::{Tag, UNDECODABLE};
+use crate::parts::SKEW_MAX;
 use crate::scenario::BACKOFF_MAX;
 use crate::trace::{Event, ProcessId, ProviderId, Write};
 
@@ -63,7 +64,7 @@ pub fn check(past: &Past, event: &Event) -> Finding {
 fn check_history_share(past: &Past, removal: &Write) -> Finding {
     let scenario = past.scenario;
     let equal_part = scenario.history_bytes_max / scenario.routes as u64;
-    let age = past.now - past.batches[&removal.batch].recorded_at;
+    let age = past.now + SKEW_MAX - past.batches[&removal.batch].recorded_at;
     let is_justified =
         past.history_peak > equal_part || age >= scenario.history_keep || past.is_ending;
     ensure!(

@@ -13,4 +13,5 @@ mod store;
 pub mod workload;
 
 pub use memory::{Memory, history_bytes};
+pub use process::SKEW_MAX;
 pub use replicas::{Replicas, Serving};

@@ -14,7 +14,7 @@ use crate::trace::{Event, ProcessId};
 use crate::world::{World, next, wait};
 
 /// How far a replica's reading of a shared store's clock may be off.
-const SKEW_MAX: Millis = 50;
+pub const SKEW_MAX: Millis = 50;
 
 pub struct Process {
     pub id: ProcessId,

@@ -35,9 +35,7 @@ export function itemsTab({ route, asked }) {
   const load = () => get(ofRoute(route, "items"), { ...filter, cursor: asked.cursor ?? "" });
   const results = live(load, ({ items, next }) => [
     items.length > 0 && bulkActions(route, filter),
-    items.length > 0
-      ? itemTable(route, items)
-      : empty("search", t.noMatch, missHelp(asked)),
+    items.length > 0 ? itemTable(route, items) : empty("search", t.noMatch, missHelp(asked)),
     pager([route, "items"], asked, next),
   ]);
   return h("div", "stack", filterForm(route, asked), results);

@@ -133,7 +133,7 @@ export const en = {
   historyEmpty: "The history is empty.",
   noMatchHelp: "Closed items are listed when you give a key, a batch or a closed status.",
   fields: {
-    search: "Text",
+    search: "Part of a key or value",
     key: "Key",
     keys: "Keys",
     status: "Status",

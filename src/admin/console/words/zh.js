@@ -120,7 +120,7 @@ export const zh = {
   historyEmpty: "历史记录为空。",
   noMatchHelp: "指定业务键、批次或已结状态时，才会列出已结的条目。",
   fields: {
-    search: "文本",
+    search: "业务键或值的一部分",
     key: "业务键",
     keys: "业务键",
     status: "状态",

@@ -1,0 +1,71 @@
+//! The keys and `find_by` values that are stored for a search.
+
+use super::*;
+use crate::item::{ItemHash, TextTable};
+
+/// Each item's texts, with a `!` after those that hold a masked value.
+fn texts(request: &str, masks: &[&str], args: Value) -> Vec<String> {
+    let mapping = finder(request);
+    let items = mapping.read(&call(args)).unwrap();
+    let masks: Vec<Path> = masks.iter().map(|mask| mask.parse().unwrap()).collect();
+    let mut table = TextTable::default();
+    let batch = table.add(&items.search_texts(&masks)).unwrap();
+    let of_item = |position| {
+        let hash = items.hashes().get(position).filter(|hash: &&ItemHash| !hash.is_keyless());
+        assert_eq!(table.key_hash(batch, position), hash.map(ItemHash::key_hash));
+        let texts = table.of(batch, position).map(|text| {
+            let mark = if text.is_masked { "!" } else { "" };
+            format!("{}{mark}", String::from_utf8_lossy(text.bytes))
+        });
+        texts.collect::<Vec<_>>().join(" ")
+    };
+    (0..items.len()).map(of_item).collect()
+}
+
+#[test]
+fn a_value_that_an_item_lacks_costs_only_that_value() {
+    let request =
+        "{items: args.0.*, key: item.id, find_by: [item.to.tel, item.ext.json().sku, args.1]}";
+    let items = json!([
+        {"id": "A", "to": {"tel": 138}, "ext": r#"{"sku": "S1"}"#},
+        {"id": "B", "to": "nobody", "ext": "no JSON"},
+        {"id": null, "to": {"tel": [1]}},
+    ]);
+    assert_eq!(texts(request, &[], json!([items, "shop"])), ["A 138 S1 shop", "B shop", "shop"]);
+    let long = json!([["订".repeat(100)]]);
+    assert_eq!(texts("{items: args.0.*, find_by: item}", &[], long), ["订".repeat(85)]);
+}
+
+#[test]
+fn a_key_keeps_its_letter_case_and_the_hash_by_which_it_is_found() {
+    let keys = json!([["Ab", "ÜBER", "X".repeat(300)]]);
+    let stored = texts("{items: args.0.*, key: item, ignore_case: true}", &[], keys);
+    assert_eq!(stored[..2], ["Ab", "ÜBER"]);
+}
+
+#[test]
+fn a_text_that_repeats_a_masked_value_is_marked() {
+    let request = "{items: args.0.*, key: item.id, parallel: args.1.*}";
+    let masks = ["item.card", "args.0.*.pins.*", "args.1.*", "args.2.user", "reply.code"];
+    let items = json!([
+        {"id": "a-622202", "card": {"no": 622_202}},
+        {"id": "b-9876", "pins": [1, 9876]},
+        {"id": "c-beside"},
+        {"id": "d-alice"},
+        {"id": "e-1-98765", "card": 1, "pins": [9876]},
+    ]);
+    let args = json!([items, ["x", "x", "beside", "x", "x"], {"user": "alice"}]);
+    assert_eq!(
+        texts(request, &masks, args),
+        ["a-622202!", "b-9876!", "c-beside!", "d-alice!", "e-1-98765"]
+    );
+}
+
+#[test]
+fn find_by_changes_neither_the_fingerprint_nor_a_hash() {
+    let plain = finder("{items: args.0.*, key: item.id}");
+    let searched = finder("{items: args.0.*, key: item.id, find_by: item.tags.split().0}");
+    assert_eq!(plain.request_fingerprint(), searched.request_fingerprint());
+    let call = call(json!([[{"id": "A", "tags": "x,y"}]]));
+    assert_eq!(plain.read(&call).unwrap().hashes(), searched.read(&call).unwrap().hashes());
+}
