@@ -138,7 +138,7 @@ impl Traffic {
         let found = (count("received"), count("SUCCESS"), count("ERROR") + count("DISCARDED"));
         assert_eq!(found, (seen.len(), done.len(), seen.len() - done.len()), "{totals}");
         rig.proxy.expect_totals("orders", json!({"SUPERSEDED": 0})).await;
-        let kept = statuses(rig).await;
+        let (kept, receipts) = statuses(rig).await;
         for (number, status) in &kept {
             let right =
                 if done.contains(number) { &["SUCCESS"][..] } else { &["ERROR", "DISCARDED"] };
@@ -149,7 +149,8 @@ impl Traffic {
         for words in ["panicked", "damaged", "lost batches", "came back empty"] {
             assert!(!log.contains(words), "the log says `{words}`");
         }
-        Audit { totals, answered_calls: answered.len(), items: seen.len(), kept: kept.len() }
+        let kept = kept.len() - receipts;
+        Audit { totals, answered_calls: answered.len(), items: seen.len(), kept }
     }
 }
 
@@ -157,7 +158,7 @@ pub struct Audit {
     pub totals: Value,
     pub answered_calls: usize,
     pub items: usize,
-    /// Those that have not left the history.
+    /// Those whose calls have not left the history.
     pub kept: usize,
 }
 
@@ -171,7 +172,9 @@ async fn settle(rig: &Rig) -> Value {
     eventually("the last resends", look, |(is_settled, _)| *is_settled).await.1
 }
 
-async fn statuses(rig: &Rig) -> HashMap<u64, String> {
+/// Also returns how many of the items are receipts.
+async fn statuses(rig: &Rig) -> (HashMap<u64, String>, usize) {
+    let mut receipts = 0;
     let mut statuses = HashMap::new();
     let mut cursor = Some(String::new());
     while let Some(from) = cursor {
@@ -181,8 +184,9 @@ async fn statuses(rig: &Rig) -> HashMap<u64, String> {
             let [key, status] = ["key", "status"].map(|name| item[name].as_str().unwrap());
             let earlier = statuses.insert(key.parse().unwrap(), status.to_owned());
             assert_eq!(earlier, None, "{key} is in the ledger twice");
+            receipts += usize::from(item["receipt"] == true);
         }
         cursor = page["next"].as_str().map(str::to_owned);
     }
-    statuses
+    (statuses, receipts)
 }
