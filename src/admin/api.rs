@@ -149,6 +149,21 @@ pub async fn export(
     Ok((headers, Body::from_stream(pieces)))
 }
 
+/// Nothing in it is masked.
+pub async fn backup(
+    State(admin): State<Arc<Admin>>,
+    Extension(caller): Extension<Caller>,
+    params: Params,
+) -> Result<impl IntoResponse, ApiError> {
+    params.end()?;
+    caller.check_operator()?;
+    let mut pieces = admin.operations()?.backup(&caller.name).await?;
+    let pieces = futures_util::stream::poll_fn(move |context| {
+        pieces.poll_recv(context).map(|piece| piece.map(Ok::<_, std::convert::Infallible>))
+    });
+    Ok(([(header::CONTENT_TYPE, "application/octet-stream")], Body::from_stream(pieces)))
+}
+
 pub async fn act(
     State(admin): State<Arc<Admin>>,
     NamedRoute(route): NamedRoute,

@@ -91,6 +91,10 @@ pub fn all() -> Vec<Endpoint> {
         Endpoint::post("/routes/{route}/actions", api::act)
             .body::<ActionRequest>()
             .gives::<ActionReport>("Act on the route or its items. Only a dry run is read-only"),
+        Endpoint {
+            summary: "The embedded store, unmasked, as `backorder backup` reads it. For operators",
+            ..Endpoint::get("/backup", api::backup)
+        },
         Endpoint::post("/reload", reload::reload)
             .gives::<Reloaded>("Read the settings again, on this replica. For operators"),
         Endpoint::get("/openapi.json", async || axum::Json(openapi::document()))

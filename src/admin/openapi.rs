@@ -44,6 +44,7 @@ fn operation(endpoint: &Endpoint, schemas: &mut SchemaGenerator) -> Value {
     let reply = json!({"schema": endpoint.reply.map(|schema| schema(schemas))});
     let reply = match endpoint.query.contains(&"format") {
         true => json!({"application/jsonl": reply, "text/csv": {}}),
+        false if endpoint.reply.is_none() => json!({"application/octet-stream": {}}),
         false => json!({"application/json": reply}),
     };
     let refusal = json!({"application/json": {"schema": schemas.subschema_for::<ErrorBody>()}});

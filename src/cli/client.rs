@@ -150,6 +150,10 @@ impl Client {
         self.send(self.post(route, "export", filter).query(&query)).await
     }
 
+    pub async fn backup(&self) -> anyhow::Result<Response> {
+        self.send(self.get(&["backup"])).await
+    }
+
     pub async fn act(&self, route: &str, action: &ActionRequest) -> anyhow::Result<ActionReport> {
         self.call(self.post(route, "actions", action)).await
     }

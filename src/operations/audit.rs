@@ -80,9 +80,13 @@ pub(super) async fn write_audit(
     id: u32,
     record: &AuditRecord,
 ) -> Result<(), StoreError> {
+    route.ledger.storage.commit(route.name(), audit_note(id, record)?.into()).await
+}
+
+pub(super) fn audit_note(id: u32, record: &AuditRecord) -> Result<NoteChange, StoreError> {
     let key = format!("{}-{id:08x}", key(record.at.as_millisecond().unsigned_abs()));
     let value = serde_json::to_vec(record).map_err(|e| StoreError::Unusable(e.to_string()))?;
-    route.ledger.storage.commit(route.name(), NoteChange::set(key, Some(value.into())).into()).await
+    Ok(NoteChange::set(key, Some(value.into())))
 }
 
 pub async fn audit(

@@ -16,6 +16,7 @@ mod receipts;
 mod rejudge;
 mod replay;
 mod running;
+mod safety_pause;
 mod samples;
 mod selection;
 mod service;
@@ -24,6 +25,7 @@ mod text_search;
 mod time;
 mod walk;
 
+pub use self::safety_pause::SafetyPause;
 pub use actions::{Action, ActionReport, ActionRequest, Difference, Progress};
 pub use audit::{AuditPage, AuditRecord, audit};
 pub use batches::{BatchPage, batches};

@@ -14,7 +14,7 @@ use crate::background::{Background, Owner, PerName, chore};
 use crate::ledger::Status;
 use crate::metrics::series;
 use crate::route::Route;
-use crate::store::StoreError;
+use crate::store::{BackupStream, StoreError};
 use crate::upstream::Upstream;
 
 pub struct Operations {
@@ -53,6 +53,12 @@ impl Operations {
 
     pub fn store_failure(&self) -> Option<StoreError> {
         self.background.storage.failure()
+    }
+
+    pub async fn backup(&self, who: &str) -> Result<BackupStream, StoreError> {
+        let stream = self.background.storage.backup().await?;
+        tracing::info!(who, "backup");
+        Ok(stream)
     }
 
     pub async fn status(&self, route: &Route) -> Result<RouteStatus, StoreError> {

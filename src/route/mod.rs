@@ -13,6 +13,7 @@ mod settings;
 mod tracked;
 
 pub use self::masked::MaskedBatch;
+pub use self::pause::PAUSED;
 pub use self::recipient::{CallbackSettings, Recipient};
 pub use self::settings::{Answering, Hold, RouteSettings};
 pub use self::tracked::{Route, RoutePermit};

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::store::{NoteChange, RouteLedger, StoreError};
 
-const PAUSED: &str = "paused";
+pub const PAUSED: &str = "paused";
 
 /// This replica's copy of the note.
 #[derive(Default)]

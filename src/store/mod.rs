@@ -36,6 +36,9 @@ pub const READ_BYTES_MAX: usize = 8 << 20;
 /// Where notes go that belong to no route. No route can have this name.
 pub const NO_ROUTE: &str = "$";
 
+/// Its last piece says that it is whole, so a failure only ends it early.
+pub type BackupStream = tokio::sync::mpsc::Receiver<Vec<u8>>;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StoreError {
     /// Nothing was written. Load again and decide anew.
@@ -147,6 +150,13 @@ pub trait Store: Send + Sync {
 
     /// Every name that was written under, sorted, [`NO_ROUTE`] included.
     async fn routes(&self) -> Result<Vec<String>, StoreError>;
+
+    /// A consistent copy of all that has been written, for [`embedded::BackupFolder`].
+    async fn backup(&self) -> Result<BackupStream, StoreError> {
+        let why = "this ledger is in Redis, and `backup` copies only the embedded store: \
+                   take a snapshot with Redis's own BGSAVE";
+        Err(StoreError::Unusable(why.into()))
+    }
 }
 
 impl dyn Store {

@@ -1,6 +1,7 @@
 //! The commands that are clients of a running proxy.
 
 mod act;
+mod backup;
 mod export;
 mod inspect;
 mod keys_file;
@@ -40,6 +41,8 @@ pub enum Operate {
     Replay(Change),
     /// Apply a corrected mapping to stored calls and replies
     Rejudge(Rejudge),
+    /// Copy the embedded store of a running proxy into a folder that `store.path` opens
+    Backup(backup::Backup),
     /// Have a running proxy read its YAML file and its certificates again
     Reload(target::ProxyOptions),
 }
@@ -59,6 +62,7 @@ impl Operate {
             Self::Discard(it) => it.run(Action::Discard, Vec::new()).await,
             Self::Replay(it) => it.run(Action::Replay, Vec::new()).await,
             Self::Rejudge(it) => it.run().await,
+            Self::Backup(it) => it.run().await,
             Self::Reload(proxy) => {
                 let routes = proxy.client()?.reload().await?.routes;
                 Ok(say(format!("reloaded, with {}", counted(routes.len(), "tracked route")))?)

@@ -97,6 +97,11 @@ impl Disk {
         }
     }
 
+    /// For a folder that is not to be served for now.
+    pub fn give_up_reserve(&self) -> io::Result<()> {
+        self.reserve.set_len(0)
+    }
+
     /// Repeats `write` with more and more of the reserve, for as long as it finds the disk full.
     pub fn making_room<T>(&self, mut write: impl FnMut() -> io::Result<T>) -> io::Result<T> {
         loop {

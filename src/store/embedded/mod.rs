@@ -11,6 +11,7 @@
 //! costs two appends, and a segment is reused once the history has passed it.
 
 mod appender;
+mod backup;
 mod blobs;
 mod bloom;
 mod compaction;
@@ -38,6 +39,7 @@ mod spares;
 mod tail;
 #[cfg(test)]
 mod tests;
+mod unfinished;
 mod update;
 mod view;
 mod watches;
@@ -52,6 +54,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::{Semaphore, oneshot};
 
+pub use self::backup::BackupFolder;
 use self::delta::{Blob, RouteId};
 use self::fault::Fault;
 use self::folder::Folder;
@@ -68,6 +71,8 @@ use crate::units::Millis;
 
 /// Each read of a segment takes a thread, and each thread its own memory. The chores of many routes come all at once.
 const READERS_MAX: usize = 4;
+/// Each backup takes a thread, and keeps segments from being freed.
+const BACKUPS_MAX: usize = 2;
 /// After a read of more rows than this, other tasks get their turn.
 const ROWS_PER_TURN: usize = 64;
 
@@ -75,6 +80,7 @@ pub struct Embedded {
     folder: Arc<Folder>,
     layers: Shared,
     readers: Semaphore,
+    backups: Arc<Semaphore>,
     jobs: Arc<Gather<Job>>,
     // Declared after `jobs`, whose drop is what ends the thread.
     _writer: JoinOnDrop,
@@ -108,6 +114,11 @@ impl Embedded {
 
     pub fn open_with(path: &Path, options: Options) -> Result<Self, StoreError> {
         let folder = Arc::new(Folder::take(path, options)?);
+        unfinished::check_whole(path)?;
+        Self::start(folder)
+    }
+
+    fn start(folder: Arc<Folder>) -> Result<Self, StoreError> {
         let writer = Writer::open(folder.clone())?;
         let layers = writer.shared.clone();
         let (jobs, queue) = mpsc::channel();
@@ -115,8 +126,9 @@ impl Embedded {
         let body = move || supervise_thread("embedded store's writer", || writer.run(&queue));
         let thread = thread.spawn(body).map_err(unavailable)?;
         let readers = Semaphore::new(READERS_MAX);
+        let backups = Arc::new(Semaphore::new(BACKUPS_MAX));
         let jobs = Gather::new(jobs);
-        Ok(Self { folder, layers, readers, jobs, _writer: JoinOnDrop(Some(thread)) })
+        Ok(Self { folder, layers, readers, backups, jobs, _writer: JoinOnDrop(Some(thread)) })
     }
 
     async fn write(&self, route: &str, mut write: Write) -> Result<BatchNumber, StoreError> {
@@ -272,5 +284,9 @@ impl Store for Embedded {
 
     async fn routes(&self) -> Result<Vec<String>, StoreError> {
         self.rows(|view| view.routes()).await
+    }
+
+    async fn backup(&self) -> Result<super::BackupStream, StoreError> {
+        self.begin_backup().await
     }
 }

@@ -1,6 +1,7 @@
 //! Real faults against the binary, on both stores. See docs/reliability.md.
 
 mod backlog;
+mod backup;
 mod clock;
 mod consumer;
 mod damage;

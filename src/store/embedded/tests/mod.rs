@@ -1,3 +1,4 @@
+mod backup;
 mod damage;
 mod model;
 mod power_cuts;
