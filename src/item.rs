@@ -58,6 +58,7 @@ pub struct ItemHash {
     /// Equal for items with the same key and scope. See [`ItemHash::identity_of`].
     pub identity: u128,
     /// Equal only when the identity, the item, the other arguments and the attachments all are.
+    /// 0 until it has been worked out, which most items never need.
     pub content: u128,
 }
 
@@ -75,6 +76,15 @@ impl ItemHash {
     /// Whether the item's key was null, blank or not to be found. Its content then stands for it.
     pub fn is_keyless(&self) -> bool {
         self.key_hash() == Self::key_hash_of("")
+    }
+
+    pub fn has_content(&self) -> bool {
+        self.content != 0
+    }
+
+    /// Content that has not been worked out equals no other.
+    pub fn has_same_content(&self, content: u128) -> bool {
+        self.has_content() && self.content == content
     }
 
     pub fn key_hash(&self) -> u64 {

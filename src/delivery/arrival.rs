@@ -9,8 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::call::memory::Share;
 use crate::call::{Failure, FailureKind, blocking};
 use crate::item::Position;
-use crate::ledger::{Lane, NO_LANE, Origin};
-use crate::mapping::{Items, Path, Unreadable};
+use crate::ledger::{ItemHashes, Lane, NO_LANE, Origin};
+use crate::mapping::{Contents, Items, Path, Unreadable};
 use crate::route::{Answering, Route};
 use crate::units::Millis;
 
@@ -64,6 +64,18 @@ impl<'a> Arrival<'a> {
         let _memory = Share::of_call(call.size() + decoded_size)?;
         Ok(Self { call, items, search_texts, origin, terms, _memory })
     }
+
+    /// An item may have begun to watch its content while the call waited to be recorded.
+    pub fn hashes_to_record(&self, route: &Route) -> ItemHashes {
+        let hashes = ItemHashes::pack(self.items.as_ref().map_or(&[], Items::hashes), false);
+        if hashes.lacks_contents()
+            && route.ledger.wants_contents(self.origin.received_at)
+            && let Ok(items) = route.read(&self.call)
+        {
+            return hashes.with_contents(items.hashes());
+        }
+        hashes
+    }
 }
 
 fn read_items<'a>(
@@ -72,7 +84,10 @@ fn read_items<'a>(
     origin: &mut Origin,
 ) -> Result<(Items<'a>, Bytes, Terms), Unreadable> {
     let settings = &route.settings;
-    let mut items = settings.mapping.read(call)?;
+    let wants_contents =
+        settings.dedupe.is_some() || route.ledger.wants_contents(origin.received_at);
+    let contents = if wants_contents { Contents::Always } else { Contents::WhereKeysFail };
+    let mut items = settings.mapping.read_with(call, contents)?;
     let mut terms = Terms { timeout: items.timeout_ms(), ..Terms::default() };
     match &settings.answering {
         Answering::Provider => {}

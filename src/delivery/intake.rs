@@ -256,7 +256,7 @@ async fn record(
 ) -> Result<LoadedBatch, StoreError> {
     let (batch, stored, hashes) = blocking::run_if_large(arrival.call.size(), || {
         let stored = arrival.call.to_stored();
-        let hashes = ItemHashes::pack(arrival.items.as_ref().map_or(&[], Items::hashes), false);
+        let hashes = arrival.hashes_to_record(route);
         let bytes = (stored.len() + hashes.0.len()) as u64;
         let mut batch = match &arrival.items {
             Ok(items) => Batch::new(arrival.origin.clone(), items.len(), bytes),

@@ -48,14 +48,15 @@ impl ResentKeys {
         Registration { keys: self, hashes, lease_token, ended }
     }
 
-    /// The ends of the resends that hold other content under any key of `hashes`.
+    /// The ends of the resends that may hold other content under any key of `hashes`.
     pub fn resends_of(&self, hashes: &ItemHashes) -> Vec<CancellationToken> {
         if !self.has_any.load(SeqCst) {
             return Vec::new();
         }
         let all = self.by_identity.lock();
-        let differing =
-            |hash: ItemHash| all.get(&hash.identity).filter(|it| it.content != hash.content);
+        let differing = |hash: ItemHash| {
+            all.get(&hash.identity).filter(|it| !hash.has_same_content(it.content))
+        };
         let mut found: Vec<_> = hashes.iter().filter_map(differing).collect();
         found.dedup_by_key(|resent| resent.lease_token);
         found.into_iter().map(|resent| resent.ended.clone()).collect()

@@ -145,7 +145,7 @@ impl Batch {
         };
         let mut own = LaterItems::default();
         let concerned = self.items.iter().zip(hashes.iter()).filter(|(item, _)| is_concerned(item));
-        concerned.for_each(|(_, hash)| own.ask(hash));
+        concerned.for_each(|(_, hash)| own.ask(hash, number));
         own.take_in(number, hashes);
         for ((position, item), hash) in (0..).zip(&mut self.items).zip(hashes.iter()) {
             item.newer.other |= is_concerned(item) && own.after((number, position), hash).other;

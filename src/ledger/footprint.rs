@@ -133,8 +133,9 @@ impl Item {
     fn watch(&self, hash: ItemHash) -> Option<Watch> {
         match self.watching {
             Watching::Nothing => None,
-            Watching::SameKey => Some(Watch(hash.identity)),
-            Watching::SameContent => Some(Watch(hash.content)),
+            Watching::SameContent if hash.has_content() => Some(Watch(hash.content)),
+            // Equal content has the same key, so the key stands in until the content is worked out.
+            Watching::SameKey | Watching::SameContent => Some(Watch(hash.identity)),
         }
     }
 

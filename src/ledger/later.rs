@@ -14,8 +14,7 @@ pub type ItemId = (BatchNumber, Position);
 /// Use in this order: [`ask`](Self::ask), [`see`](Self::see), then the answers.
 #[derive(Default)]
 pub struct LaterItems {
-    /// The latest item under each key that was asked about, and its content.
-    by_identity: HashMap<u128, (ItemId, u128), RandomState>,
+    by_identity: HashMap<u128, Key, RandomState>,
     by_content: HashMap<u128, ItemId, RandomState>,
     /// The latest replay under each key that was asked about. A replay can hit a watch too.
     replays: HashMap<u128, BatchNumber, RandomState>,
@@ -23,10 +22,33 @@ pub struct LaterItems {
     pub(super) gap: BatchNumber,
 }
 
+/// A key that was asked about.
+#[derive(Clone, Copy)]
+struct Key {
+    /// Only the batches after this one matter.
+    after: BatchNumber,
+    /// The latest item with the key, and its content.
+    latest: (ItemId, u128),
+}
+
 impl LaterItems {
-    pub fn ask(&mut self, hash: ItemHash) {
-        self.by_identity.entry(hash.identity).or_default();
-        self.by_content.entry(hash.content).or_default();
+    /// Asks about the items with this one's key in the batches after `after`, and in its own.
+    pub fn ask(&mut self, hash: ItemHash, after: BatchNumber) {
+        let unseen = Key { after, latest: Default::default() };
+        let key = self.by_identity.entry(hash.identity).or_insert(unseen);
+        key.after = key.after.min(after);
+        if hash.has_content() {
+            self.by_content.entry(hash.content).or_default();
+        }
+    }
+
+    /// Whether the batch's contents should be worked out before it is seen. If they are not, each of
+    /// its items counts as other content.
+    pub fn needs_contents(&self, number: BatchNumber, hashes: &ItemHashes) -> bool {
+        let is_asked = |hash: ItemHash| {
+            self.by_identity.get(&hash.identity).is_some_and(|key| key.after < number)
+        };
+        hashes.lacks_contents() && !hashes.is_replay() && hashes.iter().any(is_asked)
     }
 
     /// Asks about the items of the batch that later ones can change. Returns its
@@ -39,7 +61,7 @@ impl LaterItems {
     ) -> Option<BatchNumber> {
         for (item, hash) in batch.items.iter().zip(hashes.iter()) {
             if item.needs_later_items() {
-                self.ask(hash);
+                self.ask(hash, item.later_than.unwrap_or(number));
             }
         }
         batch.first_unseen(number)
@@ -64,7 +86,7 @@ impl LaterItems {
     pub(super) fn take_in(&mut self, number: BatchNumber, hashes: &ItemHashes) {
         for (position, hash) in (0..).zip(hashes.iter()) {
             let id = (number, position);
-            if let Some(latest) = self.by_identity.get_mut(&hash.identity) {
+            if let Some(Key { latest, .. }) = self.by_identity.get_mut(&hash.identity) {
                 *latest = (*latest).max((id, hash.content));
                 if let Some(latest) = self.by_content.get_mut(&hash.content) {
                     *latest = id.max(*latest);
@@ -75,19 +97,18 @@ impl LaterItems {
 
     /// Whether a batch from `first` on has the key.
     pub(super) fn has_key_from(&self, first: BatchNumber, hash: ItemHash) -> bool {
-        self.by_identity.get(&hash.identity).is_some_and(|((latest, _), _)| *latest >= first)
+        self.by_identity.get(&hash.identity).is_some_and(|key| key.latest.0.0 >= first)
             || self.replays.get(&hash.identity).is_some_and(|latest| *latest >= first)
     }
 
     /// Whether any later item with the key can only be in a batch that has left the history.
     pub(super) fn has_lost_key(&self, id: ItemId, hash: ItemHash) -> bool {
-        self.gap > id.0
-            && self.by_identity.get(&hash.identity).is_none_or(|(latest, _)| *latest <= id)
+        self.gap > id.0 && self.by_identity.get(&hash.identity).is_none_or(|key| key.latest.0 <= id)
     }
 
     pub(super) fn other_content_after(&self, id: ItemId, hash: ItemHash) -> Option<ItemId> {
-        let &(latest, content) = self.by_identity.get(&hash.identity)?;
-        (latest > id && content != hash.content).then_some(latest)
+        let (latest, content) = self.by_identity.get(&hash.identity)?.latest;
+        (latest > id && !hash.has_same_content(content)).then_some(latest)
     }
 
     pub(super) fn after(&self, id: ItemId, hash: ItemHash) -> Newer {

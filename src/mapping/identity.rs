@@ -1,5 +1,6 @@
 //! The key and the scope of each item of a call. An item that has none costs only itself.
 
+use foldhash::{HashSet, HashSetExt};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::items::Items;
@@ -104,6 +105,15 @@ impl Items<'_> {
         }
         Ok(hashes)
     }
+}
+
+/// Whether two items may have the same key, in any scope.
+pub fn has_repeats(hashes: &[ItemHash]) -> bool {
+    if hashes.len() < 2 {
+        return false;
+    }
+    let mut seen = HashSet::with_capacity(hashes.len());
+    !hashes.iter().all(|hash| seen.insert(hash.key_hash()))
 }
 
 /// Fails with `why` unless it is about one item alone.

@@ -53,8 +53,8 @@ impl Items<'_> {
         paths.flat_map(|path| slots_at(&self.call.tree, root_of(&self.call, path), &path.steps))
     }
 
-    pub(super) fn hash_items(&self) -> Result<Vec<ItemHash>, Unreadable> {
-        let mut hashes = self.identities()?;
+    pub(super) fn hashes_with_contents(&self) -> Result<Vec<ItemHash>, Unreadable> {
+        let mut hashes = self.hashes.clone();
         let mut hasher = self.content_hasher(&self.slots_outside_content()?);
         let rest = mix([hasher.hash(self.call.args)?, hasher.hash(self.call.attachments)?]);
         hashes.iter_mut().for_each(|hash| hash.content = rest);

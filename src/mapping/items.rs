@@ -6,6 +6,7 @@ use backorder_codec::{DecodedRequest, NodeId, Request};
 
 use super::Mapping;
 use super::elements::{AbsentCollection, Elements};
+use super::identity::has_repeats;
 use super::keys::Keys;
 use super::packed::Packed;
 use super::path::{Path, Root};
@@ -26,15 +27,33 @@ pub struct Items<'m> {
     /// The keys as A wrote them, under `ignore_case`.
     cased_keys: Keys,
     pub(super) hashes: Vec<ItemHash>,
+    /// Whether two of the items may have the same key.
+    pub(super) has_repeats: bool,
+}
+
+/// Which calls get the hashes of their items' contents.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Always,
+    /// Those in which a key is missing, or comes twice.
+    WhereKeysFail,
 }
 
 impl<'m> Items<'m> {
     /// Some or all of the items may turn out to have no key.
-    pub(super) fn read(mapping: &'m Mapping, request: &Request) -> Result<Self, Unreadable> {
+    pub(super) fn read(
+        mapping: &'m Mapping,
+        request: &Request,
+        contents: Contents,
+    ) -> Result<Self, Unreadable> {
         let mut items = Self::find(mapping, request)?;
         if mapping.is_keyed() {
             (items.keys, items.cased_keys) = items.read_keys()?;
-            items.hashes = items.hash_items()?;
+            items.hashes = items.identities()?;
+            items.has_repeats = has_repeats(&items.hashes);
+            if contents == Contents::Always || items.has_repeats || !items.keys.absent.is_empty() {
+                items.hashes = items.hashes_with_contents()?;
+            }
         }
         Ok(items)
     }
@@ -68,6 +87,7 @@ impl<'m> Items<'m> {
             keys: Keys::default(),
             cased_keys: Keys::default(),
             hashes: Vec::new(),
+            has_repeats: false,
         };
         items.check_lists()?;
         items.check_rewrites()?;

@@ -28,6 +28,7 @@ pub enum NamedItem {
 pub struct Join<'a> {
     items: &'a Items<'a>,
     settings: &'a ReplySettings,
+    /// Made when it is first needed, which is never if the rows come in the order sent.
     by_key: HashMap<&'a str, NamedItem, RandomState>,
     /// Each item that has the key of an earlier one, and the first with that key.
     pub repeats: Vec<(usize, usize)>,
@@ -105,7 +106,7 @@ impl<'a> Join<'a> {
         rows: &'a RowSettings,
         found: &Elements,
     ) -> Result<Vec<NamedItem>, Unreadable> {
-        if self.by_key.is_empty() {
+        if self.items.has_repeats {
             self.index_keys();
         }
         let request = &self.items.mapping.request;
@@ -139,7 +140,12 @@ impl<'a> Join<'a> {
 
     /// For a row whose key is null, or was left off the wire and so may be `zero`.
     #[cold]
-    fn named_by_no_key(&self, zero: Option<&str>, unclaimed: &mut Unclaimed) -> Option<NamedItem> {
+    fn named_by_no_key(
+        &mut self,
+        zero: Option<&str>,
+        unclaimed: &mut Unclaimed,
+    ) -> Option<NamedItem> {
+        self.index_keys();
         let keys = &self.items.keys;
         let zero_item = match zero {
             Some(zero) if keys.absent.is_empty() => self.by_key.get(zero).copied(),
@@ -206,20 +212,28 @@ impl<'a> Join<'a> {
         }
     }
 
-    /// Rows mostly come in the order sent, and trying the next item costs less than a look-up.
+    /// Rows mostly come in the order sent, and trying the next few items costs less than a look-up.
     #[inline]
-    fn named_by(&self, key: &str, previous: Option<NamedItem>) -> Option<NamedItem> {
-        match previous {
-            Some(NamedItem::At(at))
-                if self.repeats.is_empty() && self.items.keys.get(at + 1) == Some(key) =>
-            {
-                Some(NamedItem::At(at + 1))
-            }
-            _ => self.by_key.get(key).copied(),
+    fn named_by(&mut self, key: &str, previous: Option<NamedItem>) -> Option<NamedItem> {
+        const TRIED_MAX: usize = 3;
+        let next = match previous {
+            Some(NamedItem::At(at)) => at + 1,
+            _ => 0,
+        };
+        if !self.items.has_repeats
+            && let Some(at) =
+                (next..next + TRIED_MAX).find(|at| self.items.keys.get(*at) == Some(key))
+        {
+            return Some(NamedItem::At(at));
         }
+        self.index_keys();
+        self.by_key.get(key).copied()
     }
 
     fn index_keys(&mut self) {
+        if !self.by_key.is_empty() {
+            return;
+        }
         self.by_key.reserve(self.items.len());
         for (position, key) in self.items.keys.iter().enumerate() {
             let named = self.by_key.entry(key).or_insert(NamedItem::At(position));

@@ -63,7 +63,7 @@ pub use self::boxed_fields::{BoxedFields, FieldId};
 pub use self::coverage::{Coverage, reached_by};
 pub use self::cut::Cut;
 pub use self::differences::{ComparedCall, Comparison};
-pub use self::items::Items;
+pub use self::items::{Contents, Items};
 pub use self::judge::Judged;
 pub use self::literal::decimal;
 pub use self::merge::Exchange;
@@ -220,7 +220,15 @@ impl Mapping {
 
     /// `Ok` means that the items were found and can be cut. There may be none, and some may have no key.
     pub fn read(&self, request: &Request) -> Result<Items<'_>, Unreadable> {
-        let items = self.read_part(request)?;
+        self.read_with(request, Contents::Always)
+    }
+
+    pub fn read_with(
+        &self,
+        request: &Request,
+        contents: Contents,
+    ) -> Result<Items<'_>, Unreadable> {
+        let items = Items::read(self, request, contents)?;
         match &items.keys.absent[..] {
             // The fault is then more likely the mapping's than the items'.
             all @ [(_, why), ..] if all.len() == items.len() => Err(why.clone()),
@@ -230,7 +238,12 @@ impl Mapping {
 
     /// Like [`read`](Self::read), for a [cut](Items::cut) call, which may have kept no item with a key.
     pub fn read_part(&self, request: &Request) -> Result<Items<'_>, Unreadable> {
-        Items::read(self, request)
+        Items::read(self, request, Contents::Always)
+    }
+
+    /// Like [`read_part`](Self::read_part), for items whose contents nothing will compare.
+    pub fn read_keys(&self, request: &Request) -> Result<Items<'_>, Unreadable> {
+        Items::read(self, request, Contents::WhereKeysFail)
     }
 
     pub fn boxed_fields(&self) -> &BoxedFields {

@@ -13,7 +13,7 @@ use crate::item::Position;
 use crate::ledger::{
     Batch, BatchNumber, Event, Item, ItemHashes, LaterItems, Mode, OnNewer, Origin, Status,
 };
-use crate::route::{salvage, search_texts};
+use crate::route::{contents, search_texts};
 use crate::store::{LoadedBatch, unless_damaged};
 
 /// Each step reads the hashes of all later batches, so the steps are large.
@@ -61,19 +61,25 @@ pub(super) async fn stale_in(
     let is_guarded = |it: &&LoadedBatch| it.batch.origin().keyed;
     let guarded = || page.iter().map(|(loaded, _)| loaded).filter(is_guarded);
     for loaded in guarded() {
-        loaded.hashes.iter().for_each(|hash| later.ask(hash));
-        first = first.min(content_id(loaded, 0).0);
+        let (after, _) = content_id(loaded, 0);
+        loaded.hashes.iter().for_each(|hash| later.ask(hash, after));
+        first = first.min(after);
     }
-    let last_batch = salvage::see_all_from(acting.route, first, &mut later).await?;
+    let last_batch = contents::see_all_from(acting.route, first, &mut later).await?;
     let mut items = HashSet::new();
     for loaded in guarded() {
         let is_whole = rules.mode == Mode::Whole;
-        let is_stale = |position: &Position| {
+        let is_overtaken = |hashes: &ItemHashes, position: Position| {
             // A whole call keeps the order within its batch.
-            let id = content_id(loaded, if is_whole { Position::MAX } else { *position });
-            loaded.hashes.get(*position).is_some_and(|hash| later.overtakes(id, hash))
+            let id = content_id(loaded, if is_whole { Position::MAX } else { position });
+            hashes.get(position).is_some_and(|hash| later.overtakes(id, hash))
         };
         let all = 0..loaded.batch.items().len() as Position;
+        if !all.clone().any(|position| is_overtaken(&loaded.hashes, position)) {
+            continue;
+        }
+        let hashes = contents::work_out(acting.route, loaded.number, &loaded.hashes).await?;
+        let is_stale = |position: &Position| is_overtaken(&hashes, *position);
         let all_are_stale = is_whole && all.clone().any(|position| is_stale(&position));
         let stale = all.filter(|position| all_are_stale || is_stale(position));
         items.extend(stale.map(|position| Cursor { batch: loaded.number, position }));

@@ -3,6 +3,7 @@
 
 pub mod boxed_fields;
 pub mod changes;
+pub mod contents;
 pub mod judging;
 pub mod masked;
 mod pause;

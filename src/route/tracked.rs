@@ -100,6 +100,12 @@ impl Route {
         items.map_err(|why| why.to_string())
     }
 
+    /// As [`read`](Self::read), for items whose contents nothing will compare.
+    pub fn read_keys(&self, call: &Request) -> Result<Items<'_>, String> {
+        let items = blocking::run_if_large(call.size(), || self.settings.mapping.read_keys(call));
+        items.map_err(|why| why.to_string())
+    }
+
     /// The items of a batch's stored call, if today's settings find the ones that were recorded.
     pub fn read_recorded(&self, batch: &Batch, call: &Request) -> Result<Items<'_>, String> {
         self.as_recorded(batch, self.read(call)?)

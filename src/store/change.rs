@@ -91,8 +91,9 @@ fn missing_from<T: Ord + Copy>(sorted: &[T], values: &[T]) -> Vec<T> {
 #[derive(Clone, Debug, Default)]
 pub struct Record {
     pub writes: Writes,
-    /// The hashes to look up among the watches. Identities need no look-up while the route's
-    /// `KeyWatches` is 0, nor contents while its `ContentWatches` is.
+    /// The hashes to look up among the watches. Contents need no look-up while the route's
+    /// `ContentWatches` is 0, nor identities while its `KeyWatches` is 0 too. A shared store always
+    /// gets both.
     pub hashes: ItemHashes,
     /// The record is refused if the route's `BacklogBytes` is already this much.
     pub backlog_bytes_max: u64,

@@ -5,7 +5,7 @@
 //! ends the watch until a comparison sets it again. No item is leased while it has the mark, or while a
 //! batch with its key is among the hits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use super::crossings;
 use super::versions::Versions;
 use crate::background::{Background, Chore};
 use crate::ledger::{BatchNumber, Event, Findings, Index, JournalEvent, LaterItems};
-use crate::route::{Route, salvage};
+use crate::route::{Route, contents};
 use crate::store::{Change, Entry, LoadedBatch, SaveOptions, StoreError};
 
 const PAGE: usize = 1024;
@@ -28,6 +28,7 @@ pub struct Comparing(pub Arc<Route>);
 impl Chore for Comparing {
     async fn step(&mut self, background: &Background) -> Result<Duration, StoreError> {
         let ledger = &self.0.ledger;
+        ledger.look_for_content_watches().await?;
         let (uncompared, hit_entries) = tokio::try_join!(
             ledger.batches_in(&[Index::Uncompared], 0, PAGE),
             ledger.scan(Index::Hit, Entry::default(), PAGE),
@@ -63,20 +64,57 @@ fn hits_of(entries: &[Entry]) -> Hits {
     hits
 }
 
-/// Takes the hits on `batches` out of `hits`.
-async fn compare(
+/// What the later batches mean for `batches`, and the last of those.
+async fn see_later(
     route: &Route,
-    batches: Vec<LoadedBatch>,
-    hits: &mut Hits,
-) -> Result<(), StoreError> {
+    batches: &[LoadedBatch],
+    hits: &Hits,
+) -> Result<(LaterItems, BatchNumber), StoreError> {
     let mut later = LaterItems::default();
     let mut first_unseen = BatchNumber::MAX;
-    for loaded in &batches {
+    for loaded in batches {
         let first_uncompared = later.ask_for(loaded.number, &loaded.batch, &loaded.hashes);
         let first_hit = hits.get(&loaded.number).and_then(|hits| hits.first().copied());
         first_unseen = first_uncompared.into_iter().chain(first_hit).fold(first_unseen, Ord::min);
     }
-    let last_batch = salvage::see_all_from(route, first_unseen, &mut later).await?;
+    let last_batch = contents::see_all_from(route, first_unseen, &mut later).await?;
+    Ok((later, last_batch))
+}
+
+/// Gives its contents to each batch that lacks them and has a key that has come again. Returns
+/// whether any has got them. A batch in `tried` is passed over, and each other is put there.
+async fn work_out_contents(
+    route: &Route,
+    batches: &mut [LoadedBatch],
+    later: &LaterItems,
+    tried: &mut HashSet<BatchNumber>,
+) -> Result<bool, StoreError> {
+    let mut has_any = false;
+    for LoadedBatch { number, batch, hashes, .. } in batches {
+        if hashes.lacks_contents()
+            && !batch.newer_versions(*number, hashes, later, route.rules()).is_empty()
+            && tried.insert(*number)
+        {
+            *hashes = contents::work_out(route, *number, hashes).await?;
+            has_any |= !hashes.lacks_contents();
+        }
+    }
+    Ok(has_any)
+}
+
+/// Takes the hits on `batches` out of `hits`.
+async fn compare(
+    route: &Route,
+    mut batches: Vec<LoadedBatch>,
+    hits: &mut Hits,
+) -> Result<(), StoreError> {
+    let mut worked_out = HashSet::new();
+    let (later, last_batch) = loop {
+        let (later, last_batch) = see_later(route, &batches, hits).await?;
+        if !work_out_contents(route, &mut batches, &later, &mut worked_out).await? {
+            break (later, last_batch);
+        }
+    };
 
     let mut work = Vec::with_capacity(batches.len());
     for loaded in batches {
@@ -98,7 +136,8 @@ async fn compare(
             ..Findings::new(loaded.number, &loaded.hashes, &later, last_batch)
         };
         route.apply(&mut loaded.batch, Event::Compared(&findings));
-        let new_hashes = fresh_hashes.is_some_and(|fresh| loaded.renew_contents(&fresh));
+        let is_renewed = fresh_hashes.is_some_and(|fresh| loaded.renew_contents(&fresh));
+        let new_hashes = is_renewed || worked_out.contains(&loaded.number);
         let options =
             SaveOptions { hits_seen, new_hashes, ..SaveOptions::event(JournalEvent::Compared) };
         compared.push((loaded, options));

@@ -17,7 +17,7 @@ use bytes::Bytes;
 
 use self::marking::mark;
 use super::tracked::Route;
-use crate::ledger::{Batch, BatchNumber, HashesCondition, Index, ItemHashes, LaterItems};
+use crate::ledger::{Batch, BatchNumber, HashesCondition, Index, ItemHashes};
 use crate::store::{LoadedBatch, Part, StoreError, stamp_of, unless_damaged};
 
 const MISSING: &str = "the store does not have it";
@@ -56,22 +56,6 @@ pub async fn call(route: &Route, number: BatchNumber) -> Result<Option<Request>,
         return Err(ledger.damaged(number, Part::Call, MISSING));
     }
     Ok(call)
-}
-
-/// Shows `later` the batches from `first` to the last, which it returns. One whose hashes cannot be
-/// had again may hold any key.
-pub async fn see_all_from(
-    route: &Route,
-    first: BatchNumber,
-    later: &mut LaterItems,
-) -> Result<BatchNumber, StoreError> {
-    let (last, damaged) = route.ledger.see_all_from(first, later).await?;
-    for number in damaged {
-        Box::pin(salvage(route, number)).await?;
-        let hashes = unless_damaged(route.ledger.part(number, Part::Hashes).await)?;
-        later.see(number, hashes.flatten().map(ItemHashes).as_ref());
-    }
-    Ok(last)
 }
 
 /// Returns false if it must be done again, once the batch is no longer with B.

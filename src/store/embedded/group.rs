@@ -76,10 +76,11 @@ impl<'a> Group<'a> {
             return Ok(Err(StoreError::BacklogFull));
         }
         let batch = counters.last_batch() + 1;
-        if counters[Counter::KeyWatches] > 0 {
+        let has_content_watches = counters[Counter::ContentWatches] > 0;
+        if has_content_watches || counters[Counter::KeyWatches] > 0 {
             self.mark_hits(route, batch, record.hashes.iter().map(|hash| hash.identity))?;
         }
-        if counters[Counter::ContentWatches] > 0 {
+        if has_content_watches && !record.hashes.lacks_contents() {
             self.mark_hits(route, batch, record.hashes.iter().map(|hash| hash.content))?;
         }
         let mut deltas = record.writes.deltas;

@@ -23,7 +23,9 @@ pub struct View<'a> {
 
 /// The page that was read last, since neighbours are mostly read together.
 #[derive(Default)]
-pub struct LastPage<'a>(Option<((u64, u64), Option<AccessGuard<'a, &'static [u8]>>)>);
+pub struct LastPage<'a>(Option<((u64, u64), Option<Page<'a>>)>);
+
+type Page<'a> = AccessGuard<'a, &'static [u8]>;
 
 impl<'a> LastPage<'a> {
     fn find(

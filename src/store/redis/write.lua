@@ -136,7 +136,7 @@ local function mark_hits(hashes)
       if at then collect(few[i], few[i + 1], found) end
     end
   else
-    if totals[KEY_WATCHES] > 0 then look_up(hashes, 2, found) end
+    look_up(hashes, 2, found)
     if totals[CONTENT_WATCHES] > 0 then look_up(hashes, 18, found) end
   end
   for watcher in pairs(found) do call('ZADD', hits, '0', watcher .. packed) end

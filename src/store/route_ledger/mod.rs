@@ -6,6 +6,7 @@ pub mod lanes;
 mod loaded;
 mod read_ahead;
 mod reads;
+mod repeats;
 mod timers;
 mod wakeups;
 mod writes;
@@ -19,6 +20,8 @@ pub use self::damage::{AllDamageReports, DamageReports, read_past_damage, unless
 pub use self::loaded::{LoadedBatch, SaveOptions, encoded_batch, stamp_of};
 pub use self::read_ahead::ReadAhead;
 pub use self::reads::StoredOutline;
+pub use self::repeats::AllRepeats;
+use self::repeats::Repeats;
 pub use self::timers::Queue;
 use self::wakeups::Wakeups;
 use super::{Entry, Pricing, Storage};
@@ -29,6 +32,7 @@ pub struct RouteLedger {
     pub storage: Arc<Storage>,
     pub wakeups: Wakeups,
     pub damage: Arc<DamageReports>,
+    repeats: Arc<Repeats>,
     name_hash: u64,
 }
 
@@ -36,7 +40,9 @@ impl RouteLedger {
     pub fn new(name: &str, storage: Arc<Storage>) -> Self {
         let name_hash = xxh3_64(name.as_bytes());
         let damage = storage.damage.of(name_hash);
-        Self { name: name.to_owned(), storage, wakeups: Wakeups::default(), damage, name_hash }
+        let repeats = storage.repeats.of(name_hash);
+        let wakeups = Wakeups::default();
+        Self { name: name.to_owned(), storage, wakeups, damage, repeats, name_hash }
     }
 
     pub fn pricing(&self) -> Pricing<'_> {

@@ -206,7 +206,7 @@ impl RouteLedger {
     }
 
     /// Shows `later` the batches from `first` to the last. Returns the last, and those that it
-    /// could not show because their hashes are damaged.
+    /// has not shown because their hashes are damaged, or lack contents that it needs.
     pub async fn see_all_from(
         &self,
         first: BatchNumber,
@@ -216,7 +216,7 @@ impl RouteLedger {
         // Newest first: once a batch is missing, nothing before it can bring certainty.
         let mut numbers = (first..=last).rev();
         let mut any_is_missing = false;
-        let mut damaged = Vec::new();
+        let mut unseen = Vec::new();
         while !any_is_missing {
             let page: Vec<_> = numbers.by_ref().take(HASHES_PAGE).collect();
             if page.is_empty() {
@@ -225,16 +225,20 @@ impl RouteLedger {
             let mut unread = &page[..];
             while !unread.is_empty() {
                 for (number, hashes) in self.read_some(Part::Hashes, &mut unread).await? {
-                    let Ok(hashes) = hashes else {
-                        damaged.push(number);
-                        continue;
-                    };
-                    any_is_missing |= hashes.is_none();
-                    later.see(number, hashes.map(ItemHashes).as_ref());
+                    match hashes.map(|hashes| hashes.map(ItemHashes)) {
+                        Err(_) => unseen.push(number),
+                        Ok(Some(hashes)) if later.needs_contents(number, &hashes) => {
+                            unseen.push(number);
+                        }
+                        Ok(hashes) => {
+                            any_is_missing |= hashes.is_none();
+                            later.see(number, hashes.as_ref());
+                        }
+                    }
                 }
             }
         }
-        Ok((last, damaged))
+        Ok((last, unseen))
     }
 
     pub async fn counters(&self) -> Result<Counters, StoreError> {

@@ -10,7 +10,7 @@ use super::loaded::Stored;
 use super::{LoadedBatch, RouteLedger, SaveOptions, lanes, stamp_of};
 use crate::call::{Ticket, blocking};
 use crate::ledger::{
-    Batch, BatchNumber, Footprint, Index, ItemHashes, JournalEntry, JournalEvent, Phase,
+    Batch, BatchNumber, Counter, Footprint, Index, ItemHashes, JournalEntry, JournalEvent, Phase,
 };
 use crate::store::{Change, Commit, Part, Record, StoreError, Writes};
 
@@ -57,6 +57,9 @@ impl RouteLedger {
         let (change, stored) = blocking::run_if_large(size, || self.change_for(loaded, options))?;
         let notes = Vec::from_iter(lanes::note_for(&change.writes));
         let leaves_lanes = !notes.is_empty();
+        if stored.footprint.counters[Counter::ContentWatches] > 0 {
+            self.expect_repeats();
+        }
         // No first send is cached.
         if !loaded.stored.is_first_send() {
             self.forget(loaded.number);

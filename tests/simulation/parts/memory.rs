@@ -50,9 +50,10 @@ impl Memory {
         route_data.totals[Counter::LastBatch] += 1;
         let batch = route_data.totals.last_batch();
         for hash in record.hashes.iter().filter(|_| plant != Some(Plant::WritesNoHits)) {
-            let hashes =
-                [(Counter::KeyWatches, hash.identity), (Counter::ContentWatches, hash.content)];
-            for (_, hash) in hashes.into_iter().filter(|it| route_data.totals[it.0] > 0) {
+            let contents = route_data.totals[Counter::ContentWatches];
+            let keys = route_data.totals[Counter::KeyWatches];
+            let hashes = [(keys + contents, hash.identity), (contents, hash.content)];
+            for (_, hash) in hashes.into_iter().filter(|(watches, _)| *watches > 0) {
                 let watchers =
                     route_data.watches.extract_if((Watch(hash), 0)..(Watch(hash), batch), |_| true);
                 route_data.entries.extend(watchers.map(|it| (Index::Hit, Entry::at(it.1, batch))));

@@ -1,0 +1,49 @@
+//! Works out the contents of items from their stored call, where a comparison needs them.
+//!
+//! Hashing content is the largest cost of a call, and matters only once a key comes again while its
+//! item is open.
+
+use super::salvage::salvage;
+use super::tracked::Route;
+use crate::ledger::{BatchNumber, ItemHashes, LaterItems};
+use crate::store::{Part, StoreError, unless_damaged};
+
+/// The batch's hashes, with their contents if its call still gives the same items.
+pub async fn work_out(
+    route: &Route,
+    number: BatchNumber,
+    hashes: &ItemHashes,
+) -> Result<ItemHashes, StoreError> {
+    if !hashes.lacks_contents() {
+        return Ok(hashes.clone());
+    }
+    route.ledger.expect_repeats();
+    let call = unless_damaged(route.ledger.call(number).await)?.flatten();
+    let items = call.and_then(|call| route.read(&call).ok());
+    let fresh = items.as_ref().map_or(&[][..], |items| items.hashes());
+    let is_same = fresh.iter().map(|it| it.identity).eq(hashes.iter().map(|it| it.identity));
+    Ok(if is_same { hashes.with_contents(fresh) } else { hashes.clone() })
+}
+
+/// Shows `later` the batches from `first` to the last, which it returns. One whose hashes cannot be
+/// had again may hold any key.
+pub async fn see_all_from(
+    route: &Route,
+    first: BatchNumber,
+    later: &mut LaterItems,
+) -> Result<BatchNumber, StoreError> {
+    let (last, unseen) = route.ledger.see_all_from(first, later).await?;
+    for number in unseen {
+        let read = async || unless_damaged(route.ledger.part(number, Part::Hashes).await);
+        let mut stored = read().await?;
+        if stored.is_none() {
+            Box::pin(salvage(route, number)).await?;
+            stored = read().await?;
+        }
+        match stored.flatten().map(ItemHashes) {
+            Some(hashes) => later.see(number, Some(&work_out(route, number, &hashes).await?)),
+            None => later.see(number, None),
+        }
+    }
+    Ok(last)
+}
