@@ -123,7 +123,7 @@ pub fn judge(
                 (SendResult::Unknown(failure.text.clone()), None)
             }
             (Outcome::Replied(class), Ok(reply)) => {
-                let sent = leased.batch.on_the_wire(route.rules()).len();
+                let sent = leased.batch.count_on_the_wire(route.rules());
                 (judging::judge(items, sent, |items| items.judge_as(reply, class)), Some(reply))
             }
         };

@@ -84,10 +84,11 @@ impl Intake {
         let to_deduplicate = route.settings.dedupe.map(|_| order.to_deduplicate(route.name()));
         let tickets = Tickets { to_deduplicate, to_record: order.to_record(route.name()), to_send };
         let caller = order.caller();
-        async move {
+        // Boxed, since spawning would copy so large a future three times.
+        Box::pin(async move {
             receive(&self.delivery, call, caller, tickets, answer_a).await;
             drop(self.permit);
-        }
+        })
     }
 }
 
@@ -99,20 +100,22 @@ async fn receive(
     answer_a: impl FnOnce(Answer) + Send,
 ) {
     let route = &delivery.route;
-    let arrival = match Arrival::read(route, call, caller) {
+    let mut arrival = match Arrival::read(route, call, caller) {
         Ok(arrival) => arrival,
         Err(refusal) => return answer_a(Err(refusal.and(NOT_RECORDED))),
     };
     match route.settings.dedupe {
-        Some(window) => Box::pin(deduplicate(delivery, arrival, tickets, window, answer_a)).await,
-        None => track(delivery, arrival, tickets, None, answer_a).await,
+        Some(window) => {
+            Box::pin(deduplicate(delivery, &mut arrival, tickets, window, answer_a)).await
+        }
+        None => track(delivery, &mut arrival, tickets, None, answer_a).await,
     }
 }
 
 /// Gives A the answer to an equal call if that still holds, and else tracks the call.
 async fn deduplicate(
     delivery: &Delivery,
-    arrival: Arrival<'_>,
+    arrival: &mut Arrival<'_>,
     mut tickets: Tickets,
     window: Period,
     answer_a: impl FnOnce(Answer) + Send,
@@ -129,7 +132,7 @@ async fn deduplicate(
     };
     if let Some(mut leader) = leader {
         let holds = match leader.batch().await {
-            Some(batch) => dedupe::still_holds(delivery, &arrival, &joined, batch).await,
+            Some(batch) => dedupe::still_holds(delivery, arrival, &joined, batch).await,
             None => true,
         };
         if holds {
@@ -139,7 +142,7 @@ async fn deduplicate(
             return answer_all(shared);
         }
         joined.take_the_lead();
-    } else if let Some(reply) = dedupe::stored_answer(delivery, &arrival, &joined, window).await {
+    } else if let Some(reply) = dedupe::stored_answer(delivery, arrival, &joined, window).await {
         state.deduplicated_calls.inc();
         return answer_all(Ok(reply));
     }
@@ -149,16 +152,16 @@ async fn deduplicate(
 /// Records the call, makes its first attempt, and answers A.
 async fn track(
     delivery: &Delivery,
-    mut arrival: Arrival<'_>,
+    arrival: &mut Arrival<'_>,
     tickets: Tickets,
     joined: Option<&Joined<'_>>,
     answer_a: impl FnOnce(Answer) + Send,
 ) {
     let route = &*delivery.route;
     // The wait for B's rate comes first, so that it does not eat into the lease.
-    let forwarding = admit(delivery, &arrival, tickets.to_send).await;
+    let forwarding = admit(delivery, arrival, tickets.to_send).await;
     tickets.to_record.wait().await;
-    let loaded = match record(route, &mut arrival, &forwarding, tickets.to_record).await {
+    let loaded = match record(route, arrival, &forwarding, tickets.to_record).await {
         Ok(loaded) => loaded,
         Err(error) => {
             let fate =
@@ -187,13 +190,13 @@ async fn track(
     let now = route.now();
     let mut ended =
         attempt::judge(delivery, &loaded, &arrival.call, arrival.items.as_ref(), &from_b, now);
-    ended.is_late = is_late(&arrival, now);
+    ended.is_late = is_late(arrival, now);
 
     let number = loaded.number;
     let is_held = arrival.origin.held_until > 0 && ended.result.blocks_any();
     let answering = async {
         let Some(answer_a) = pending_answer_to_a else { return };
-        if is_held && let Some(merged) = Box::pin(holding::hold(route, number, &arrival)).await {
+        if is_held && let Some(merged) = Box::pin(holding::hold(route, number, arrival)).await {
             answer_a(Ok(merged.reply));
             return Box::pin(holding::note_answer(route, merged.told)).await;
         }

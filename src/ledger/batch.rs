@@ -135,8 +135,14 @@ impl Batch {
     }
 
     pub fn positions(&self, wanted: impl Fn(&Item) -> bool) -> Vec<Position> {
-        let mut positions = Vec::with_capacity(self.items.len());
-        positions.extend((0..).zip(&self.items).filter(|(_, item)| wanted(item)).map(|it| it.0));
+        // Each position is written and then kept or not, which spares a branch for each item.
+        let mut positions = vec![0; self.items.len()];
+        let mut len = 0;
+        for (position, item) in (0..).zip(&self.items) {
+            positions[len] = position;
+            len += usize::from(wanted(item));
+        }
+        positions.truncate(len);
         positions
     }
 

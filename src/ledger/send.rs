@@ -124,7 +124,11 @@ impl Batch {
 
     /// The items that the call under the present lease holds.
     pub fn on_the_wire(&self, rules: &Rules) -> Vec<Position> {
-        self.positions(|item| item.sending || rules.mode == Mode::Whole)
+        self.positions(|item| item.is_on_the_wire(rules))
+    }
+
+    pub fn count_on_the_wire(&self, rules: &Rules) -> usize {
+        self.items.iter().filter(|item| item.is_on_the_wire(rules)).count()
     }
 
     fn hash_of_call(&self, positions: &[Position]) -> u64 {
@@ -277,7 +281,7 @@ impl Batch {
         let mut on_wire = 0;
         for item in &mut self.items {
             let judged_at = on_wire;
-            if item.sending || rules.mode == Mode::Whole {
+            if item.is_on_the_wire(rules) {
                 on_wire += 1;
                 item.attempts = item.attempts.saturating_add(u32::from(reached_b));
             }
@@ -325,6 +329,12 @@ impl Batch {
             }
         }
         hurry
+    }
+}
+
+impl Item {
+    fn is_on_the_wire(&self, rules: &Rules) -> bool {
+        self.sending || rules.mode == Mode::Whole
     }
 }
 

@@ -183,14 +183,16 @@ impl Upstream {
         deadline: Instant,
     ) -> Answer {
         if let Some(carried) = &self.carried {
-            return carried.call(request, deadline, dispatch, ticket).await;
+            return Box::pin(carried.call(request, deadline, dispatch, ticket)).await;
         }
         match request {
             Request::Dubbo(call) => {
                 self.dubbo.call(call, deadline, dispatch, ticket).await.map(Reply::Dubbo)
             }
             Request::Http(call) => {
-                self.tracked_http.call(call, deadline, dispatch, ticket).await.map(Reply::Http)
+                // Boxed, so that a dubbo:// call's task need not have room for it.
+                let call = Box::pin(self.tracked_http.call(call, deadline, dispatch, ticket));
+                call.await.map(Reply::Http)
             }
         }
     }

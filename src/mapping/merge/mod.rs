@@ -32,8 +32,17 @@ pub struct Exchange<'a> {
 /// An exchange whose reply judged its items one by one.
 struct Answer<'a> {
     exchange: Exchange<'a>,
-    items: Items<'a>,
+    whole_call: &'a Items<'a>,
+    /// None if the whole call was sent.
+    cut_call: Option<Items<'a>>,
     decisions: Decisions,
+}
+
+impl<'a> Answer<'a> {
+    /// The items as they were sent.
+    fn items(&self) -> &Items<'a> {
+        self.cut_call.as_ref().unwrap_or(self.whole_call)
+    }
 }
 
 /// For each item of the original call, the decision that holds and which answer gave it.
@@ -69,12 +78,15 @@ impl Items<'_> {
     }
 
     fn answer<'a>(&'a self, exchange: Exchange<'a>) -> Option<Answer<'a>> {
-        let items = self.mapping.read_part(exchange.request).ok()?;
+        let is_cut = *exchange.request != self.request;
+        let cut_call = is_cut.then(|| self.mapping.read_keys(exchange.request)).transpose().ok()?;
+        let items = cut_call.as_ref().unwrap_or(self);
         let decisions = items.decide(exchange.reply).ok()?;
         let fits = exchange.positions.len() == items.len()
             && exchange.positions.is_sorted_by(|before, after| before < after)
             && exchange.positions.last().is_none_or(|&last| (last as usize) < self.len());
-        (fits && !decisions.failed_whole).then_some(Answer { exchange, items, decisions })
+        let is_usable = fits && !decisions.failed_whole;
+        is_usable.then_some(Answer { exchange, whole_call: self, cut_call, decisions })
     }
 
     fn combine(&self, answers: &[Answer], outcome: &Outcome) -> Result<Reply, Unreadable> {

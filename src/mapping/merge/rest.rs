@@ -38,7 +38,7 @@ pub fn settle(
         tree: draft.tree,
         hasher: draft.tree.hasher(),
         named: froms.chain(beside).collect(),
-        sizes: parts.iter().map(|part| part.answer.items.len() as i64).collect(),
+        sizes: parts.iter().map(|part| part.answer.items().len() as i64).collect(),
         has_outside_verdicts: is_used.iter().filter(|&&is_used| is_used).count() < used.len(),
         is_used,
         base,

@@ -78,8 +78,8 @@ impl<'a> Rows<'a> {
             beside: Vec::new(),
         };
         for (part, Part { nth, answer, value }) in parts.iter().enumerate() {
-            let mut reader = answer.items.reader().with_reply(view, *value);
-            let mut join = Join::new(&answer.items, all);
+            let mut reader = answer.items().reader().with_reply(view, *value);
+            let mut join = Join::new(answer.items(), all);
             let found = join.find(&reader, settings)?;
             let named = join.name(&mut reader, settings, &found)?;
             let mut tally = Tally::default();
@@ -253,7 +253,7 @@ impl<'a> Rows<'a> {
     /// A resend has fewer groups, so the places come from a reply to the whole call.
     fn groups_in_place(&self, rows: &[Row]) -> Result<Vec<(Child, Vec<Row>)>, Unreadable> {
         let misplaced = || Unreadable::at(&self.settings.from, "no reply has all the groups");
-        let whole = self.parts.iter().position(|part| part.answer.items.len() == self.call.len());
+        let whole = self.parts.iter().position(|part| part.answer.items().len() == self.call.len());
         let all = &self.found[whole.ok_or_else(misplaced)?].levels[0].elements;
         let mut groups: Vec<_> = all.iter().map(|group| (group.child, Vec::new())).collect();
         for &row in rows {

@@ -7,13 +7,18 @@ use std::os::unix::fs::FileExt;
 use bytes::Bytes;
 
 use super::delta::{Blob, Note};
+use super::direct::{self, aligned_start};
 use super::fault::Fault;
 use super::folder::{CUT_SHORT, Folder};
-use super::segment::{Pointer, Segment};
+use super::frame::BLOCK_LEN;
+use super::segment::{Pointer, Segment, Stream};
 
 /// Reading this much in vain costs about as much as one more read.
 const GAP_MAX: u64 = 16 << 10;
-const READ_LEN_MAX: u64 = 256 << 10;
+const READ_LEN_MAX: u64 = 512 << 10;
+/// The log is written past the page cache. A read of this length is of many calls that are to be
+/// resent, and passes it by too.
+const DIRECT_LEN_MIN: usize = 64 << 10;
 
 /// A value, or else what is damaged.
 pub type Value = Result<Bytes, String>;
@@ -28,14 +33,23 @@ pub fn read(folder: &Folder, pointers: &[Pointer]) -> Result<Vec<Value>, Fault> 
         let segment = rest[0].0.position.segment;
         let file = open(folder, segment)?;
         while let Some(near) = rest.split_off_mut(..neighbours(rest)).filter(|it| !it.is_empty()) {
-            let offset = near[0].0.position.offset;
+            let start = near[0].0.position.offset;
             let end = near.iter().map(|(pointer, _)| pointer.end()).fold(0, Ord::max);
-            let len = (end - u64::from(offset)) as usize;
-            if buffer.len() < len {
-                buffer = vec![0; len];
+            let mut len = (end - u64::from(start)) as usize;
+            let is_direct =
+                segment.stream == Stream::Log && near.len() > 1 && len >= DIRECT_LEN_MIN;
+            let mut offset = start;
+            if is_direct {
+                offset -= start % BLOCK_LEN as u32;
+                len = ((end - u64::from(offset)) as usize).next_multiple_of(BLOCK_LEN);
             }
-            let read = file.as_ref().map(|file| read_up_to(file, &mut buffer[..len], offset));
-            let bytes = &buffer[..read.transpose()?.unwrap_or(0)];
+            if buffer.len() < len + BLOCK_LEN {
+                buffer = vec![0; len + BLOCK_LEN];
+            }
+            let first = aligned_start(&buffer);
+            let room = &mut buffer[first..first + len];
+            let read = file.as_ref().map(|file| read_up_to(file, room, offset, is_direct));
+            let bytes = &room[..read.transpose()?.unwrap_or(0)];
             for (pointer, value) in near {
                 let is_cut = pointer.end() > u64::from(offset) + bytes.len() as u64;
                 let how = if is_cut { CUT_SHORT } else { "has a value that fails its checksum" };
@@ -51,7 +65,7 @@ pub fn read(folder: &Folder, pointers: &[Pointer]) -> Result<Vec<Value>, Fault> 
 fn neighbours<T>(sorted: &[(Pointer, T)]) -> usize {
     let Some((first, _)) = sorted.first() else { return 0 };
     let is_near = |[(last, _), (next, _)]: &&[(Pointer, T); 2]| {
-        u64::from(next.position.offset) <= last.end() + GAP_MAX
+        u64::from(next.position.offset) <= last.end() + GAP_MAX + u64::from(next.len)
             && next.end() <= u64::from(first.position.offset) + READ_LEN_MAX
     };
     1 + sorted.array_windows().take_while(is_near).count()
@@ -66,7 +80,15 @@ fn open(folder: &Folder, segment: Segment) -> io::Result<Option<File>> {
 }
 
 /// Returns how much the file had.
-fn read_up_to(file: &File, buffer: &mut [u8], offset: u32) -> io::Result<usize> {
+fn read_up_to(file: &File, buffer: &mut [u8], offset: u32, is_direct: bool) -> io::Result<usize> {
+    if is_direct && direct::set(file, true).is_ok() {
+        let read = file.read_exact_at(buffer, offset.into());
+        direct::set(file, false)?;
+        // If it has failed, the plain read says why.
+        if read.is_ok() {
+            return Ok(buffer.len());
+        }
+    }
     match file.read_exact_at(buffer, offset.into()) {
         Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
             let len = file.metadata()?.len().saturating_sub(offset.into()) as usize;
@@ -82,7 +104,8 @@ pub fn values_of(folder: &Folder, blobs: Vec<&Blob>) -> Result<Vec<Value>, Fault
     let unheld = blobs.iter().filter(|blob| blob.held.is_none());
     let pointers: Vec<_> = unheld.map(|blob| blob.pointer).collect();
     let mut read = read(folder, &pointers)?.into_iter();
-    Ok(blobs.iter().filter_map(|blob| blob.held.clone().map(Ok).or_else(|| read.next())).collect())
+    let copy = |blob: &Blob| blob.held.as_deref().map(|value| Ok(Bytes::copy_from_slice(value)));
+    Ok(blobs.into_iter().filter_map(|blob| copy(blob).or_else(|| read.next())).collect())
 }
 
 /// A damaged note comes out empty, so that it costs only its own reader.

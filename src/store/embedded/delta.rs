@@ -19,8 +19,6 @@ use crate::store::{Entry, Stamp};
 
 /// About what one row of a delta takes in memory, without its value.
 const ROW_BYTES: usize = 64;
-/// A longer call is seldom read soon, and would push all else out of memory.
-const HELD_CALL_LEN_MAX: usize = 1024;
 
 /// The hash of a route's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -53,10 +51,6 @@ impl Blob {
 
     pub fn is_held(&self) -> bool {
         self.held.is_some()
-    }
-
-    pub fn is_worth_holding(part: PartKey, len: usize) -> bool {
-        part != PartKey::CALL || len <= HELD_CALL_LEN_MAX
     }
 }
 
@@ -169,6 +163,11 @@ impl Delta {
             false => Bits { entered: 0, left: bit },
         };
         self.change_bits(entry_key(route, index, entry), change);
+    }
+
+    pub fn has_entered(&self, route: RouteId, index: Index, entry: Entry) -> bool {
+        let bits = self.entries.get(&entry_key(route, index, entry));
+        bits.is_some_and(|bits| bits.entered >> (entry.batch % PAGE_LEN) & 1 == 1)
     }
 
     fn change_bits(&mut self, key: EntryKey, change: Bits) {

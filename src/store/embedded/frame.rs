@@ -13,6 +13,7 @@ use bytes::{Buf, BufMut};
 use twox_hash::XxHash3_64;
 
 use super::delta::Delta;
+use super::direct::aligned_start;
 use super::fault::Fault;
 use super::segment::{Pointer, Position};
 
@@ -28,8 +29,7 @@ const FULL_LEN: usize = 4 << 20;
 pub struct Frame {
     position: Position,
     bytes: Vec<u8>,
-    /// Where in `bytes` the frame begins. A direct write must come from the start of a block of
-    /// memory.
+    /// Where in `bytes` the frame begins.
     start: usize,
 }
 
@@ -38,12 +38,8 @@ impl Frame {
         self.bytes.clear();
         self.bytes.shrink_to(2 * FULL_LEN);
         self.position = position;
-        self.start = self.first_block();
+        self.start = aligned_start(&self.bytes);
         self.bytes.resize(self.start + HEADER_LEN, 0);
-    }
-
-    fn first_block(&self) -> usize {
-        self.bytes.as_ptr().addr().wrapping_neg() % BLOCK_LEN
     }
 
     fn len(&self) -> usize {
@@ -79,7 +75,7 @@ impl Frame {
         let padded = len.next_multiple_of(BLOCK_LEN);
         self.bytes.resize(BLOCK_LEN + padded, 0);
         // The buffer moves as it grows.
-        let start = self.first_block();
+        let start = aligned_start(&self.bytes);
         if start != self.start {
             self.bytes.copy_within(self.start..self.start + padded, start);
         }

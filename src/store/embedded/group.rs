@@ -7,14 +7,16 @@ use super::delta::{Blob, Delta, Note, RouteId};
 use super::fault::Fault;
 use super::folder::Folder;
 use super::frame::Frame;
+use super::held::Held;
 use super::page::PartKey;
 use super::view::{LastPage, View};
 use super::watches::Watcher;
 use crate::ledger::{BatchNumber, Counter, Counters, Index, Watch};
-use crate::store::{Commit, Entry, Expect, NoteChange, Record, StoreError, Writes, stamp_of};
+use crate::store::{Commit, Entry, Expect, NoteChange, Part, Record, StoreError, Writes, stamp_of};
 
 /// A longer note is kept out of the index.
 const SMALL_NOTE_LEN_MAX: usize = 3072;
+const HELD_CALL_LEN_MAX: usize = 1024;
 
 /// The outer error spoils the group. The inner one is a refusal that wrote nothing.
 pub type Applied = Result<Result<BatchNumber, StoreError>, Fault>;
@@ -23,6 +25,7 @@ pub struct Group<'a> {
     folder: &'a Folder,
     durable: View<'a>,
     pub frame: &'a mut Frame,
+    held: &'a mut Held,
     delta: &'a mut Delta,
     routes: Vec<Totals>,
 }
@@ -39,9 +42,10 @@ impl<'a> Group<'a> {
         folder: &'a Folder,
         durable: View<'a>,
         frame: &'a mut Frame,
+        held: &'a mut Held,
         delta: &'a mut Delta,
     ) -> Self {
-        Self { folder, durable, frame, delta, routes: Vec::new() }
+        Self { folder, durable, frame, held, delta, routes: Vec::new() }
     }
 
     pub fn finish(self) {
@@ -174,11 +178,11 @@ impl<'a> Group<'a> {
                 parts.set(PartKey::of(part), None, None);
             }
             for (part, value) in writes.put {
-                let part = PartKey::of(part);
+                let is_held = is_read_soon(part, value.len(), &writes.enter);
                 let pointer = self.frame.add(&value);
                 let stamp = stamp_of(&value);
-                let held = Blob::is_worth_holding(part, value.len()).then_some(value);
-                parts.set(part, Some(Blob { pointer, held }), stamp);
+                let held = is_held.then(|| self.held.keep(value));
+                parts.set(PartKey::of(part), Some(Blob { pointer, held }), stamp);
             }
         }
         for (entries, is_present) in [(writes.leave, false), (writes.enter, true)] {
@@ -214,5 +218,16 @@ impl<'a> Group<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// Whether a copy of the part is kept in memory for a moment. `entered` is what its batch enters.
+fn is_read_soon(part: Part, len: usize, entered: &[(Index, u64)]) -> bool {
+    match part {
+        Part::State | Part::Keys | Part::Hashes => true,
+        // A long one would push all else out.
+        Part::Call => len <= HELD_CALL_LEN_MAX,
+        // Nobody asks for the reply that has closed its batch at once.
+        Part::Journal(nth) => nth > 0 || !entered.contains(&(Index::History, 0)),
     }
 }

@@ -10,6 +10,7 @@ use super::fault::Fault;
 use super::folder::Folder;
 use super::frame::Frame;
 use super::group::Group;
+use super::held::Held;
 use super::housekeeper::{EARLY_END_DIVISOR, Frozen, Housekeeper};
 use super::layers::{Layers, Older, Shared};
 use super::segment::{LogEnd, Position};
@@ -30,6 +31,7 @@ pub struct Log {
     spares: Arc<Spares>,
     sequence: u64,
     frame: Frame,
+    held: Held,
     pending: Delta,
     /// Of the active delta: its size, and the segments that were sealed since it began.
     delta_bytes: usize,
@@ -66,6 +68,7 @@ impl Log {
             spares,
             sequence,
             frame: Frame::default(),
+            held: Held::default(),
             pending: Delta::default(),
             delta_bytes: 0,
             sealed: Vec::new(),
@@ -90,7 +93,8 @@ impl Log {
         }
         self.frame.begin(self.tail.end);
         self.shared.read().as_ref().map_err(|_| Fault::Closed)?.read(|view| {
-            let mut group = Group::new(&self.folder, view, &mut self.frame, &mut self.pending);
+            let mut group =
+                Group::new(&self.folder, view, &mut self.frame, &mut self.held, &mut self.pending);
             fill(&mut group).map(|()| group.finish())
         })?;
         if self.pending.is_empty() {

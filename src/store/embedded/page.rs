@@ -26,7 +26,7 @@ impl PartKey {
     /// Not a part, but a record of its own in a page, so that a write is checked without a read.
     pub const STAMP: Self = Self(0);
     pub const STATE: Self = Self::of(Part::State);
-    pub const CALL: Self = Self::of(Part::Call);
+    pub const HASHES: Self = Self::of(Part::Hashes);
 
     pub const fn of(part: Part) -> Self {
         Self(match part {

@@ -13,7 +13,8 @@ use super::index::{
 use super::page::{self, PAGE_LEN, PartKey, Place, Record};
 use super::segment::{LogEnd, Pointer, Position, Segment};
 use super::watches::{BLOCKS, RUNS, RunTables, Runs};
-use crate::ledger::BatchNumber;
+use crate::ledger::{BatchNumber, Index};
+use crate::store::Entry;
 
 /// What outlasts a transaction.
 pub struct Streams {
@@ -97,7 +98,8 @@ impl<'t> Update<'t> {
         for page in batches.chunk_by(|a, b| page_of(a) == page_of(b)) {
             changes.clear();
             for (batch, parts) in page {
-                self.place_parts(*batch, parts, &mut changes)?;
+                let is_closed = delta.has_entered(batch.0, Index::History, Entry::at(0, batch.1));
+                self.place_parts(*batch, parts, is_closed, &mut changes)?;
             }
             self.change_page(page_of(&page[0]), &changes)?;
         }
@@ -128,11 +130,13 @@ impl<'t> Update<'t> {
         self.count()
     }
 
-    /// Adds the batch's records to `changes`. Its state and keys are copied out of the log.
+    /// Adds the batch's records to `changes`. Its state and keys are copied out of the log, and so are
+    /// the hashes of an open batch, which are read with its state.
     fn place_parts(
         &mut self,
         batch: (RouteId, BatchNumber),
         parts: &Parts,
+        is_closed: bool,
         changes: &mut Vec<(Place, Option<Record>)>,
     ) -> Result<(), Fault> {
         if parts.get(PartKey::STATE).is_some() {
@@ -140,8 +144,9 @@ impl<'t> Update<'t> {
             changes.push((place, parts.stamp.map(|stamp| Record::of_stamp(place, stamp))));
         }
         for (part, blob) in &parts.changed {
+            let is_copied = part.lives_with_states() || (*part == PartKey::HASHES && !is_closed);
             let pointer = match blob {
-                Some(Blob { held: Some(value), .. }) if part.lives_with_states() => {
+                Some(Blob { held: Some(value), .. }) if is_copied => {
                     Some(self.streams.states.add_part(batch, *part, Some(value))?)
                 }
                 blob => blob.as_ref().map(|blob| blob.pointer),
