@@ -6,6 +6,7 @@ mod doctor;
 mod learn;
 mod migrate;
 mod operate;
+mod repair;
 mod run;
 mod terminal;
 
@@ -47,6 +48,8 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Copy a stopped ledger to another store, such as from the embedded one to Redis
     Migrate(migrate::Migrate),
+    /// Keep all that the damaged embedded store of a stopped proxy still has, and list what is lost
+    Repair(repair::Repair),
 }
 
 pub fn main() -> ExitCode {
@@ -77,6 +80,7 @@ impl Command {
             Self::Explain(explain) => explain.run().await,
             Self::Schema => Ok(terminal::say_json(&crate::config::schema())?),
             Self::Migrate(migrate) => migrate.copy().await,
+            Self::Repair(repair) => repair.run().await,
             Self::Doctor(doctor) => doctor.examine().await,
             Self::Operate(command) => command.run().await,
             Self::Completions { shell } => {

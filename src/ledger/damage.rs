@@ -28,6 +28,22 @@ impl Item {
 }
 
 impl Batch {
+    /// For when the store may have lost hits and digests. Returns whether the batch has changed.
+    pub fn compare_and_alert_anew(&mut self) -> bool {
+        let mut is_changed = false;
+        for item in &mut self.items {
+            if item.needs_later_items() {
+                item.compare_with_all_later();
+                is_changed = true;
+            }
+            if item.alerting == Alerting::Queued {
+                item.alerting = Alerting::Wanted;
+                is_changed = true;
+            }
+        }
+        is_changed
+    }
+
     /// An item that is with B gets its verdict first, and an overtaken one keeps its warning.
     pub(super) fn mark_damaged(&mut self, why: &Arc<str>, hashes_condition: HashesCondition) {
         for item in &mut self.items {

@@ -113,6 +113,19 @@ pub struct Change {
     pub writes: Writes,
 }
 
+impl Change {
+    /// Enters hits that were found elsewhere. Their later batches must have no state yet.
+    pub fn of_hits(mut hits: Vec<Entry>) -> Vec<Self> {
+        hits.sort_by_key(|hit| hit.batch);
+        let entered = hits.chunk_by(|a, b| a.batch == b.batch).map(|run| {
+            let enter = run.iter().map(|hit| (Index::Hit, hit.rank)).collect();
+            let writes = Writes { enter, ..Writes::default() };
+            Self { batch: run[0].batch, writes, ..Self::default() }
+        });
+        entered.collect()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Expect {
     Anything,

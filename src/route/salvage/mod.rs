@@ -8,6 +8,7 @@
 //! | the search texts | nothing at all: a search and trimming read the call instead |
 //! | a journal entry | nothing at all: each reader of the journal does without it |
 
+mod from_parts;
 mod marking;
 mod recount;
 mod state;
@@ -15,6 +16,7 @@ mod state;
 use backorder_codec::Request;
 use bytes::Bytes;
 
+pub use self::from_parts::from_parts;
 use self::marking::mark;
 use super::tracked::Route;
 use crate::ledger::{Batch, BatchNumber, HashesCondition, Index, ItemHashes};

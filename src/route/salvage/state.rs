@@ -83,7 +83,7 @@ async fn read_journal(
 }
 
 /// `found` are the items that the present settings find in the call.
-fn origin_of(
+pub(super) fn origin_of(
     route: &Route,
     hashes: &ItemHashes,
     found: Option<&[ItemHash]>,

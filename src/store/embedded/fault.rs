@@ -2,6 +2,8 @@
 
 use crate::store::StoreError;
 
+pub const REMEDY: &str = "With the proxy stopped, `backorder repair FILE` keeps all that is left";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
     #[error(transparent)]
@@ -37,7 +39,9 @@ from_redb!(
 impl From<Fault> for StoreError {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Damaged(what) => Self::Unusable(format!("the store is damaged: {what}")),
+            Fault::Damaged(what) => {
+                Self::Unusable(format!("the store is damaged: {what}. {REMEDY}"))
+            }
             fault => Self::Unavailable(fault.to_string()),
         }
     }

@@ -17,6 +17,7 @@ use crate::store::StoreError;
 
 pub const INDEX_FILE: &str = "ledger.redb";
 pub const CUT_SHORT: &str = "is missing or has been cut short";
+pub const CONFIRMED_FILE: &str = "confirmed";
 const LOCK_FILE: &str = "lock";
 
 pub struct Folder {
@@ -67,7 +68,8 @@ impl Folder {
         })?;
         let reserve = private_file(&path.join("reserve")).map_err(|error| unusable(&error))?;
         let disk = Disk::new(reserve, &options);
-        let confirmed = store_file(path, &disk, "confirmed").map_err(|error| unusable(&error))?;
+        let confirmed =
+            store_file(path, &disk, CONFIRMED_FILE).map_err(|error| unusable(&error))?;
         Ok(Self { path: path.to_owned(), options, disk, confirmed: Confirmed(confirmed), lock })
     }
 

@@ -26,9 +26,9 @@ use super::watches::Watcher;
 use crate::ledger::Index;
 use crate::store::{Entry, FORMAT_VERSION, Part, stamp_of};
 
-const VALUES: TableDefinition<&[u8], &[u8]> = TableDefinition::new("values");
+pub const VALUES: TableDefinition<&[u8], &[u8]> = TableDefinition::new("values");
 /// How much of each segment has been applied, and how much of that is live.
-const SEGMENTS: TableDefinition<u32, (u32, u32)> = TableDefinition::new("segments");
+pub const SEGMENTS: TableDefinition<u32, (u32, u32)> = TableDefinition::new("segments");
 const HEADER_LEN: usize = 20;
 const DELETE: u8 = 0;
 const INLINE: u8 = 1;
@@ -46,13 +46,9 @@ pub fn upgrade(
 ) -> Result<(), Fault> {
     tracing::info!("upgrading the ledger in {} to format {FORMAT_VERSION}", folder.path.display());
     let mut update = Update::begin(transaction, streams)?;
-    let mut applied = Position::default();
-    for row in transaction.open_table(SEGMENTS)?.iter()? {
-        let (number, sizes) = row?;
-        let segment = Segment { stream: Stream::Log, number: number.value() };
-        applied = Position { segment, offset: sizes.value().0 };
-        update.note_end(applied)?;
-    }
+    let ends = segment_ends(&transaction.open_table(SEGMENTS)?)?;
+    ends.iter().try_for_each(|end| update.note_end(*end))?;
+    let applied = ends.last().copied().unwrap_or_default();
     let mut values = transaction.open_table(VALUES)?;
     let last = replay(folder, &mut update, &mut values, applied)?;
     let end = LogEnd { position: last.next().start(), sequence: 0 };
@@ -70,6 +66,17 @@ pub fn upgrade(
     transaction.delete_table(SEGMENTS)?;
     transaction.open_table(META)?.insert(FORMAT, FORMAT_VERSION)?;
     Ok(())
+}
+
+/// How far the index has applied each segment.
+pub fn segment_ends(table: &impl ReadableTable<u32, (u32, u32)>) -> Result<Vec<Position>, Fault> {
+    let mut ends = Vec::new();
+    for row in table.iter()? {
+        let (number, sizes) = row?;
+        let segment = Segment { stream: Stream::Log, number: number.value() };
+        ends.push(Position { segment, offset: sizes.value().0 });
+    }
+    Ok(ends)
 }
 
 /// Applies the frames after `applied` to the old table. Returns the last segment.
@@ -116,7 +123,7 @@ fn replay(
 }
 
 /// Each slot of the file has a position, and its complement as a check.
-fn confirmed_ends(folder: &Folder) -> Result<Vec<Position>, Fault> {
+pub fn confirmed_ends(folder: &Folder) -> Result<Vec<Position>, Fault> {
     let slots = fs::read(folder.path.join(&folder.confirmed.0.name))?;
     let slots = slots.as_chunks().0.iter().copied().map(u128::from_be_bytes);
     let whole = slots.filter(|slot| !((slot >> 64) as u64) == *slot as u64);
@@ -154,7 +161,7 @@ pub fn parse_frame(segment: &[u8], position: Position) -> Option<(Vec<Write<'_>>
     Some((writes, position.plus(padded)))
 }
 
-/// Adds one row to `delta`. A part that the row itself holds is copied to `streams`, if given.
+/// Adds one row to `delta`. A part that the row itself holds is copied to `streams`, or else held.
 pub fn convert(
     mut key: &[u8],
     mut row: &[u8],
@@ -184,8 +191,9 @@ pub fn convert(
                 nth => Part::Journal(nth - 3),
             });
             let stamp = stamp_of(row);
+            let held = (kind == INLINE && streams.is_none()).then(|| Bytes::copy_from_slice(row));
             let pointer = match (kind, streams) {
-                (INLINE, None) => return Ok(()),
+                (INLINE, None) => Pointer::to(row, Position::default()),
                 (INLINE, Some(streams)) => {
                     streams.for_part(part).add_part(batch, part, Some(row))?
                 }
@@ -195,7 +203,7 @@ pub fn convert(
                     checksum: row.try_get_u64()? as u32,
                 },
             };
-            delta.parts(batch.0, batch.1).set(part, Some(Blob::at(pointer)), stamp);
+            delta.parts(batch.0, batch.1).set(part, Some(Blob { pointer, held }), stamp);
         }
         b'w' => {
             let hash = key.try_get_u128()?;
@@ -203,6 +211,19 @@ pub fn convert(
         }
         _ => return Err(unknown_row()),
     }
+    Ok(())
+}
+
+/// Adds the removal of a part, a note or an entry to `delta`.
+pub fn convert_removal(key: &[u8], delta: &mut Delta) -> Result<(), Fault> {
+    let mut named = Delta::default();
+    convert(key, &[INLINE], &mut named, None)?;
+    let parts = named.batches.values_mut().flat_map(|parts| &mut parts.changed);
+    parts.for_each(|(_, blob)| *blob = None);
+    named.notes.values_mut().for_each(|note| *note = None);
+    named.entries.values_mut().for_each(|bits| std::mem::swap(&mut bits.entered, &mut bits.left));
+    named.totals.clear();
+    delta.merge(&mut named);
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use redb::{Database, ReadableDatabase, ReadableTable};
 
 use super::appender::Appender;
 use super::delta::Delta;
-use super::fault::Fault;
+use super::fault::{Fault, REMEDY};
 use super::folder::{Folder, INDEX_FILE};
 use super::housekeeper::Housekeeper;
 use super::index::{FORMAT, META, read_log_end, read_usage};
@@ -57,27 +57,29 @@ pub fn make_index(
     Ok(folder.sync()?)
 }
 
+/// Returns the format that it names too.
+pub fn read_index(folder: &Folder) -> Result<(Database, Option<u64>), Fault> {
+    if folder.index_path().metadata()?.len() == 0 {
+        return Err(Fault::Damaged("it is empty".into()));
+    }
+    // redb checks no page that it reads, so damage would pass for other or fewer items.
+    let database = Database::builder()
+        .set_cache_size(CACHE_BYTES)
+        .set_check_integrity_on_open(true)
+        .create_with_backend(folder.open(INDEX_FILE)?)?;
+    let format = database.begin_read()?.open_table(META)?.get(FORMAT)?.map(|row| row.value());
+    Ok((database, format))
+}
+
 /// Returns its format too, which is one that this version reads.
 pub fn open_index(folder: &Folder) -> Result<(Database, u64), StoreError> {
-    let open = || -> Result<_, Fault> {
-        if folder.index_path().metadata()?.len() == 0 {
-            return Err(Fault::Damaged("it is empty".into()));
-        }
-        // redb checks no page that it reads, so damage would pass for other or fewer items.
-        let database = Database::builder()
-            .set_cache_size(CACHE_BYTES)
-            .set_check_integrity_on_open(true)
-            .create_with_backend(folder.open(INDEX_FILE)?)?;
-        let format = database.begin_read()?.open_table(META)?.get(FORMAT)?.map(|row| row.value());
-        Ok((database, format))
-    };
-    let problem = match open() {
+    let problem = match read_index(folder) {
         Ok((database, Some(format @ 1..=FORMAT_VERSION))) => return Ok((database, format)),
         Ok((_, Some(format))) => {
             format!("has format {format}, and this version reads {FORMAT_VERSION}: upgrade")
         }
-        Ok((_, None)) => "is not a Backorder ledger".to_owned(),
-        Err(error) => format!("cannot be opened, and may be damaged: {error}"),
+        Ok((_, None)) => format!("is not a Backorder ledger. {REMEDY}"),
+        Err(error) => format!("cannot be opened, and may be damaged: {error}. {REMEDY}"),
     };
     Err(StoreError::Unusable(format!("{} {problem}", folder.index_path().display())))
 }

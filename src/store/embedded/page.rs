@@ -38,6 +38,12 @@ impl PartKey {
         })
     }
 
+    /// None for [`STAMP`](Self::STAMP).
+    pub fn part(self) -> Option<Part> {
+        let journal = self.0.checked_sub(Self::of(Part::Journal(0)).0).map(Part::Journal);
+        Part::all(0).chain(journal).find(|part| Self::of(*part) == self)
+    }
+
     /// Trimming and searches read these parts of many batches in a row.
     pub fn lives_with_states(self) -> bool {
         self == Self::STATE || self == Self::of(Part::Keys)

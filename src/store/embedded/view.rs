@@ -229,7 +229,7 @@ pub fn counters_of(totals: &[i64]) -> Counters {
     Counters(std::array::from_fn(|at| totals.get(at).copied().unwrap_or_default()))
 }
 
-fn bits_in(word: u64) -> impl Iterator<Item = u32> {
+pub fn bits_in(word: u64) -> impl Iterator<Item = u32> {
     let nonzero = |word: u64| (word != 0).then_some(word);
     let words = std::iter::successors(nonzero(word), move |word| nonzero(word & (word - 1)));
     words.map(u64::trailing_zeros)

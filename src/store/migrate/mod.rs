@@ -248,16 +248,10 @@ impl Migration<'_> {
     async fn hits(&self, route: &str) -> Result<(), StoreError> {
         let mut from = Entry::default();
         loop {
-            let mut hits = self.source.scan(route, Index::Hit, from, PAGE).await?;
+            let hits = self.source.scan(route, Index::Hit, from, PAGE).await?;
             let Some(last) = hits.last() else { return Ok(()) };
             from = last.next();
-            hits.sort_by_key(|hit| hit.batch);
-            let entered = hits.chunk_by(|a, b| a.batch == b.batch).map(|run| {
-                let enter = run.iter().map(|hit| (Index::Hit, hit.rank)).collect();
-                let writes = Writes { enter, ..Writes::default() };
-                Change { batch: run[0].batch, writes, ..Change::default() }
-            });
-            self.write(route, entered.collect()).await?;
+            self.write(route, Change::of_hits(hits)).await?;
         }
     }
 

@@ -111,6 +111,21 @@ impl ChunkWriter {
         }
     }
 
+    /// Takes a chunk as a store had it, and decodes it into `chunk`. None if it is damaged.
+    pub fn push_stored(&mut self, stored: &[u8], chunk: &mut Chunk) -> Option<()> {
+        let stored = super::volume::verified(stored)?;
+        chunk.decode(stored)?;
+        let mut summary = Summary::default();
+        for batch in &chunk.batches {
+            summary.items += batch.items;
+            summary.batches.include(batch.number);
+            summary.received.include(batch.received_at);
+            chunk.runs(batch).for_each(|(_, closing)| summary.closed.include(closing.at));
+        }
+        self.done.push((summary, stored.to_vec()));
+        Some(())
+    }
+
     fn end_chunk(&mut self) {
         let stored = lz4_flex::block::compress_prepend_size(&self.bytes);
         self.done.push((std::mem::take(&mut self.summary), stored));

@@ -15,7 +15,7 @@ mod writes;
 
 pub use self::chunk::{BatchReceipts, Chunk, ChunkWriter, Closing, Extent, Summary};
 pub use self::reads::{Catalog, ChunkReader};
-pub use self::volume::ChunkEntry;
+pub use self::volume::{ChunkEntry, PREFIX, chunk_name};
 use super::RouteLedger;
 
 #[derive(Clone, Copy)]

@@ -12,6 +12,8 @@ use crate::units::Millis;
 const ITEMS_A_VOLUME: usize = 1 << 17;
 const CHUNKS_A_VOLUME: usize = 256;
 
+/// Of all notes that hold or list receipts.
+pub const PREFIX: &str = "receipts/";
 pub const VOLUMES: &str = "receipts/volume/";
 /// Sorts after every sealed volume, whose keys end in hex digits.
 pub const OPEN_VOLUME: &str = "receipts/volume/open";
@@ -66,6 +68,12 @@ impl Volume {
 
 pub fn chunk_key(name: BatchNumber) -> String {
     format!("receipts/chunk/{name:x}")
+}
+
+/// None for any other note.
+pub fn chunk_name(key: &str) -> Option<BatchNumber> {
+    let name = BatchNumber::from_str_radix(key.rsplit('/').next()?, 16).ok()?;
+    (chunk_key(name) == key).then_some(name)
 }
 
 /// The same shard of all volumes is side by side, so that a look-up is one read.

@@ -114,7 +114,7 @@ impl RouteLedger {
         let name_damage = |(&number, value): (&BatchNumber, PartRead)| match value {
             Err(why) => (number, Err(self.damaged(number, part, why))),
             Ok(Some(value)) if value.is_empty() => {
-                (number, Err(self.damaged(number, part, "`migrate` found it damaged")))
+                (number, Err(self.damaged(number, part, "`migrate` or `repair` found it damaged")))
             }
             whole => (number, whole),
         };

@@ -12,14 +12,14 @@ use crate::support::{Webhook, eventually};
 
 const BLOCK: usize = 4096;
 
-fn restore(folder: &Path, files: &Files) {
+pub fn restore(folder: &Path, files: &Files) {
     _ = fs::remove_dir_all(folder);
     fs::create_dir(folder).unwrap();
     files.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
 }
 
 /// Each way to harm a file, with what is then left of it.
-fn harms(whole: &[u8]) -> Vec<(String, Option<Vec<u8>>)> {
+pub fn harms(whole: &[u8]) -> Vec<(String, Option<Vec<u8>>)> {
     let changed = |name: String, change: &dyn Fn(&mut Vec<u8>)| {
         let mut bytes = whole.to_vec();
         change(&mut bytes);
@@ -56,7 +56,7 @@ async fn push_two(rig: &Rig, first: u32) {
 }
 
 /// Returns what the API showed before the kill.
-async fn crashed(store: Store, b: &MockB, routes: &str) -> (Rig, Value) {
+pub async fn crashed(store: Store, b: &MockB, routes: &str) -> (Rig, Value) {
     b.each(|order, _| if order.amount == 0 { Fate::Failed("out of stock") } else { Fate::Done });
     let mut rig = Rig::start(store, b.address, Plan { routes, ..Plan::default() }).await;
     push_two(&rig, 0).await;
@@ -84,7 +84,10 @@ async fn harm_to_any_embedded_file_is_named_or_changes_nothing() {
             fs::write(rig.proxy.folder.path().join("log"), "").unwrap();
             let shown = match rig.proxy.try_restart().await {
                 true => everything(&rig.proxy).await,
-                false => Err(rig.proxy.log()),
+                false => {
+                    assert!(rig.proxy.log().contains("backorder repair"));
+                    Err(rig.proxy.log())
+                }
             };
             rig.proxy.kill();
             // A damaged value turns its own items ERROR, with the file in their reason.

@@ -12,6 +12,7 @@ mod kills;
 mod mixed;
 mod provider;
 mod receipts;
+mod repair;
 mod saboteur;
 mod shown;
 mod stored;
@@ -43,7 +44,7 @@ type Files = Vec<(PathBuf, Vec<u8>)>;
 
 fn read_files(folder: &Path) -> Files {
     let paths = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
-    let paths = paths.filter(|path| !path.ends_with("reserve"));
+    let paths = paths.filter(|path| !path.ends_with("reserve") && !path.is_dir());
     paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
 }
 

@@ -60,6 +60,40 @@ async fn the_ledger_of_every_format_opens_whole_and_is_resent_from() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_ledger_of_format_1_is_repaired_before_or_after_its_upgrade() {
+    let b = MockB::start();
+    let (_port, nobody) = closed_port();
+    for is_upgraded in [false, true] {
+        let mut rig = rig(Store::Embedded, &b, nobody).await;
+        let repair = async |rig: &Rig| {
+            let mut command = rig.proxy.cli("repair backorder.yaml");
+            command.0.envs(rig.proxy.env.clone());
+            command.ok().await
+        };
+        unpack(&rig, 1, Store::Embedded);
+        let released = super::read_files(&rig.data());
+        rig.proxy.restart().await;
+        let open = async |rig: &Rig| {
+            let mut items = rig.proxy.items("orders", "").await;
+            items.retain(|item| item["closed_at"].is_null());
+            items.iter().map(|item| item["key"].clone()).collect::<Vec<_>>()
+        };
+        let before = open(&rig).await;
+        rig.proxy.kill();
+        if !is_upgraded {
+            super::damage::restore(&rig.data(), &released);
+        }
+        assert!(repair(&rig).await.contains("is healthy"));
+        fs::remove_file(rig.data().join("ledger.redb")).unwrap();
+        let report = repair(&rig).await;
+        rig.proxy.restart().await;
+        assert!(before.len() > 5, "{before:?}");
+        assert_eq!(open(&rig).await, before, "{report}");
+    }
+    assert_eq!(b.calls().len(), 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn the_waiting_items_of_format_1_are_as_old_as_their_calls() {
     with_own_mounts(on_both_stores(grow_old)).await;
 }

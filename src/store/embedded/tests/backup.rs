@@ -39,3 +39,20 @@ async fn a_backup_is_the_store_as_it_was_whatever_is_written_meanwhile() {
         assert!(refusal(copy.path()).contains("not finished"));
     }
 }
+
+#[tokio::test]
+async fn a_reader_that_stalls_is_cut_off() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Embedded::open(folder.path()).unwrap();
+    let stalled = [store.backup().await.unwrap(), store.backup().await.unwrap()];
+    assert!(store.backup().await.is_err());
+    tokio::time::pause();
+    for _ in 0..1000 {
+        tokio::time::advance(Duration::from_secs(1)).await;
+        if stalled.iter().all(BackupStream::is_closed) {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    panic!("the backups still hold their segments");
+}

@@ -2,6 +2,7 @@ mod backup;
 mod damage;
 mod model;
 mod power_cuts;
+mod remains;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -12,7 +12,7 @@ use crate::store::embedded::writer::Write;
 use crate::store::{Change, Commit, Entry, NoteChange, Part, Record, Store, Writes, stamp_of};
 
 pub const ROUTE: &str = "orders";
-const PARTS: [Part; 5] = [Part::State, Part::Keys, Part::Hashes, Part::Call, Part::Journal(0)];
+pub const PARTS: [Part; 5] = [Part::State, Part::Keys, Part::Hashes, Part::Call, Part::Journal(0)];
 const INDEXES: [Index; 3] = [Index::Due, Index::History, Index::Hit];
 const HASHES: u128 = 400;
 
