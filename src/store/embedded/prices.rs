@@ -8,6 +8,7 @@ pub fn price(what: Priced) -> u64 {
         | Priced::Note { len, .. } => len as u64 * 9 / 8 + 96,
         Priced::Part(Part::State | Part::Keys, len) => len as u64 * 5 / 2 + 160,
         Priced::Entry => 48,
-        Priced::Watch => 64,
+        // 24 bytes, as many again for its end, and the pages that a merge has yet to give back.
+        Priced::Watch => 80,
     }
 }

@@ -1,5 +1,6 @@
 mod backup;
 mod damage;
+mod disk_use;
 mod model;
 mod power_cuts;
 mod remains;
