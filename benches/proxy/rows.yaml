@@ -13,7 +13,8 @@
 
 - title: Tracking
   rows:
-    - {name: tracked/dubbo/hessian2, beside: [haproxy], targets: [ratio_min: 0.3]}
+    - {name: tracked/dubbo/hessian2, beside: [haproxy], targets: [ratio_min: 0.38]}
+    - {name: tracked/dubbo/1-item, items: 1, history: 256MiB, beside: [haproxy], targets: [ratio_min: 0.9]}
     - {name: tracked/dubbo/1%-blocked, blocked_percent: 1, route: {resend: {rate: 1000000/s}}, beside: [haproxy], targets: [ratio_min: 0.15]}
     - {name: tracked/dubbo/fastjson2, format: dubbo_fastjson2, beside: [hessian2]}
     - {name: tracked/triple/hessian2, format: triple_hessian2, beside: [haproxy]}
@@ -21,10 +22,10 @@
     - {name: tracked/triple/protobuf, format: triple_protobuf, beside: [hessian2]}
     - {name: tracked/triple/json, format: triple_json, beside: [hessian2]}
     - {name: answer/merged, route: {answer: merged}, beside: [haproxy]}
-    - {name: answer/merged/1%-blocked, blocked_percent: 1, expect: every_key, route: {answer: merged, resend: {rate: 1000000/s}}, beside: [haproxy]}
+    - {name: answer/merged/1%-blocked, blocked_percent: 1, expect: every_key, route: {answer: merged, resend: {rate: 1000000/s}}, beside: [haproxy], targets: [ratio_min: 0.12]}
     - {name: answer/accepted, expect: any_value, route: {answer: accepted}, beside: [haproxy]}
     - {name: answer/dedupe, route: {dedupe: 10m}, beside: [haproxy]}
-    - {name: redis/cpu, measure: redis_cpu, targets: [{part: Redis, ratio_min: 5}]}
+    - {name: redis/cpu, measure: redis_cpu, targets: [{part: Redis, ratio_min: 5}, {part: Redis with its AOF rewrites, ratio_min: 3}]}
     - {name: redis/round-trips, measure: round_trips}
     - {name: reading, measure: reading, targets: [ratio_min: 5]}
 
@@ -34,7 +35,7 @@
       measure: latency
       targets:
         - {part: p50 of one caller, time_max: 0ms}
-        - {part: p99 at half load, time_max: 5ms}
+        - {part: p99 at half load, time_max: 3ms}
 
 - title: 10 million open items
   rows:
@@ -43,8 +44,8 @@
       open_items: 10000000
       route: {resend: {rate: 1000000/s}}
       targets:
-        - {part: memory, memory_max: 128MiB}
-        - {part: live calls, ratio_min: 0.8}
+        - {part: memory, memory_max: 100MiB}
+        - {part: live calls, ratio_min: 0.9}
         - {part: ready after SIGKILL, time_max: 2s}
 
 - title: 30 million receipts

@@ -69,7 +69,7 @@ impl<'a> Arrival<'a> {
     pub fn hashes_to_record(&self, route: &Route) -> ItemHashes {
         let hashes = ItemHashes::pack(self.items.as_ref().map_or(&[], Items::hashes), false);
         if hashes.lacks_contents()
-            && route.ledger.wants_contents(self.origin.received_at)
+            && route.ledger.demands_contents()
             && let Ok(items) = route.read(&self.call)
         {
             return hashes.with_contents(items.hashes());
@@ -84,8 +84,7 @@ fn read_items<'a>(
     origin: &mut Origin,
 ) -> Result<(Items<'a>, Bytes, Terms), Unreadable> {
     let settings = &route.settings;
-    let wants_contents =
-        settings.dedupe.is_some() || route.ledger.wants_contents(origin.received_at);
+    let wants_contents = settings.dedupe.is_some() || route.ledger.demands_contents();
     let contents = if wants_contents { Contents::Always } else { Contents::WhereKeysFail };
     let mut items = settings.mapping.read_with(call, contents)?;
     let mut terms = Terms { timeout: items.timeout_ms(), ..Terms::default() };

@@ -14,6 +14,8 @@ use crate::units::Millis;
 /// One commit removes at most so many batches, or those with so many items.
 const BATCHES_A_COMMIT: usize = 1024;
 const ITEMS_A_COMMIT: usize = 1 << 19;
+/// After so many receipts, live calls get their turn.
+const ITEMS_A_TURN: usize = 8192;
 /// Calls keep this part of a share, for comparisons, `dedupe` and replay.
 const CALLS_PART: u64 = 8;
 /// Trimming frees this part of a share at once, so that chunks of receipts are large.
@@ -119,6 +121,7 @@ impl RouteHistory {
         let numbers: Vec<_> = batches.iter().map(|stored| stored.number).collect();
         let mut unread = &numbers[..];
         let mut added = 0;
+        let mut items_this_turn = 0;
         while !unread.is_empty() {
             let read = self.ledger.read_some(Part::Keys, &mut unread).await?;
             let (taken, rest) = batches.split_at(read.len());
@@ -134,6 +137,11 @@ impl RouteHistory {
                 };
                 let runs = outline.runs().map(|(len, item)| (len, closing_of(item)));
                 chunks.push(number, outline.origin().received_at, runs, &texts);
+                items_this_turn += outline.item_count();
+                if items_this_turn >= ITEMS_A_TURN {
+                    items_this_turn = 0;
+                    tokio::task::yield_now().await;
+                }
             }
             added +=
                 self.ledger.receipts().add(chunks, taken.iter().map(removal).collect()).await?;

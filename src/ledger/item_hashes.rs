@@ -58,6 +58,11 @@ impl ItemHashes {
         Self::pack(&hashes, self.is_replay())
     }
 
+    /// Whether `found` has the same keys, in the same order.
+    pub fn are_of(&self, found: &[ItemHash]) -> bool {
+        found.iter().map(|hash| hash.identity).eq(self.iter().map(|hash| hash.identity))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = ItemHash> + '_ {
         self.items().map(unpack)
     }

@@ -32,7 +32,8 @@ struct Key {
 }
 
 impl LaterItems {
-    /// Asks about the items with this one's key in the batches after `after`, and in its own.
+    /// Asks about the items with this one's key that stand behind it. Only a batch after
+    /// `after` gets its contents worked out for that.
     pub fn ask(&mut self, hash: ItemHash, after: BatchNumber) {
         let unseen = Key { after, latest: Default::default() };
         let key = self.by_identity.entry(hash.identity).or_insert(unseen);

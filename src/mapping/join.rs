@@ -28,7 +28,7 @@ pub enum NamedItem {
 pub struct Join<'a> {
     items: &'a Items<'a>,
     settings: &'a ReplySettings,
-    /// Made when it is first needed, which is never if the rows come in the order sent.
+    /// Made only if a key repeats, or a row is out of the order sent.
     by_key: HashMap<&'a str, NamedItem, RandomState>,
     /// Each item that has the key of an earlier one, and the first with that key.
     pub repeats: Vec<(usize, usize)>,

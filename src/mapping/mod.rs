@@ -242,7 +242,7 @@ impl Mapping {
     }
 
     /// Like [`read_part`](Self::read_part), for items whose contents nothing will compare.
-    pub fn read_keys(&self, request: &Request) -> Result<Items<'_>, Unreadable> {
+    pub fn read_to_judge(&self, request: &Request) -> Result<Items<'_>, Unreadable> {
         Items::read(self, request, Contents::WhereKeysFail)
     }
 

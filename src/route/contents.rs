@@ -17,12 +17,11 @@ pub async fn work_out(
     if !hashes.lacks_contents() {
         return Ok(hashes.clone());
     }
-    route.ledger.expect_repeats();
+    route.ledger.demand_contents();
     let call = unless_damaged(route.ledger.call(number).await)?.flatten();
     let items = call.and_then(|call| route.read(&call).ok());
     let fresh = items.as_ref().map_or(&[][..], |items| items.hashes());
-    let is_same = fresh.iter().map(|it| it.identity).eq(hashes.iter().map(|it| it.identity));
-    Ok(if is_same { hashes.with_contents(fresh) } else { hashes.clone() })
+    Ok(if hashes.are_of(fresh) { hashes.with_contents(fresh) } else { hashes.clone() })
 }
 
 /// Shows `later` the batches from `first` to the last, which it returns. One whose hashes cannot be
@@ -32,7 +31,7 @@ pub async fn see_all_from(
     first: BatchNumber,
     later: &mut LaterItems,
 ) -> Result<BatchNumber, StoreError> {
-    let (last, unseen) = route.ledger.see_all_from(first, later).await?;
+    let (last, unseen) = route.ledger.see_what_is_ready_from(first, later).await?;
     for number in unseen {
         let read = async || unless_damaged(route.ledger.part(number, Part::Hashes).await);
         let mut stored = read().await?;

@@ -101,8 +101,9 @@ impl Route {
     }
 
     /// As [`read`](Self::read), for items whose contents nothing will compare.
-    pub fn read_keys(&self, call: &Request) -> Result<Items<'_>, String> {
-        let items = blocking::run_if_large(call.size(), || self.settings.mapping.read_keys(call));
+    pub fn read_to_judge(&self, call: &Request) -> Result<Items<'_>, String> {
+        let items =
+            blocking::run_if_large(call.size(), || self.settings.mapping.read_to_judge(call));
         items.map_err(|why| why.to_string())
     }
 

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
 use tokio::time::Instant;
 
-use super::route_ledger::{AllDamageReports, AllRepeats, BatchCache};
+use super::route_ledger::{AllDamageReports, BatchCache, ContentDemands};
 use super::{Commit, Record, Store, StoreError};
 use crate::ledger::BatchNumber;
 
@@ -21,7 +21,7 @@ pub struct Storage {
     store: Arc<dyn Store>,
     pub(super) cache: BatchCache,
     pub(super) damage: AllDamageReports,
-    pub(super) repeats: AllRepeats,
+    pub(super) content_demands: ContentDemands,
     commit_seconds: Histogram,
     last_failure: Mutex<Option<(Instant, StoreError)>>,
     /// The store's count of losses, and when it last rose.
@@ -41,7 +41,7 @@ impl Storage {
             store,
             cache: BatchCache::default(),
             damage: AllDamageReports::default(),
-            repeats: AllRepeats::default(),
+            content_demands: ContentDemands::default(),
             commit_seconds,
             last_failure: Mutex::default(),
             last_loss: Mutex::default(),

@@ -28,7 +28,7 @@ pub struct Comparing(pub Arc<Route>);
 impl Chore for Comparing {
     async fn step(&mut self, background: &Background) -> Result<Duration, StoreError> {
         let ledger = &self.0.ledger;
-        ledger.look_for_content_watches().await?;
+        ledger.end_needless_content_demand().await?;
         let (uncompared, hit_entries) = tokio::try_join!(
             ledger.batches_in(&[Index::Uncompared], 0, PAGE),
             ledger.scan(Index::Hit, Entry::default(), PAGE),
@@ -82,24 +82,22 @@ async fn see_later(
 }
 
 /// Gives its contents to each batch that lacks them and has a key that has come again. Returns
-/// whether any has got them. A batch in `tried` is passed over, and each other is put there.
+/// those that have got them.
 async fn work_out_contents(
     route: &Route,
     batches: &mut [LoadedBatch],
     later: &LaterItems,
-    tried: &mut HashSet<BatchNumber>,
-) -> Result<bool, StoreError> {
-    let mut has_any = false;
+) -> Result<HashSet<BatchNumber>, StoreError> {
+    let mut worked_out = HashSet::new();
     for LoadedBatch { number, batch, hashes, .. } in batches {
         if hashes.lacks_contents()
             && !batch.newer_versions(*number, hashes, later, route.rules()).is_empty()
-            && tried.insert(*number)
         {
             *hashes = contents::work_out(route, *number, hashes).await?;
-            has_any |= !hashes.lacks_contents();
+            worked_out.extend((!hashes.lacks_contents()).then_some(*number));
         }
     }
-    Ok(has_any)
+    Ok(worked_out)
 }
 
 /// Takes the hits on `batches` out of `hits`.
@@ -108,13 +106,12 @@ async fn compare(
     mut batches: Vec<LoadedBatch>,
     hits: &mut Hits,
 ) -> Result<(), StoreError> {
-    let mut worked_out = HashSet::new();
-    let (later, last_batch) = loop {
-        let (later, last_batch) = see_later(route, &batches, hits).await?;
-        if !work_out_contents(route, &mut batches, &later, &mut worked_out).await? {
-            break (later, last_batch);
-        }
-    };
+    let (mut later, mut last_batch) = see_later(route, &batches, hits).await?;
+    let worked_out = work_out_contents(route, &mut batches, &later).await?;
+    // A key that comes again only now is left to `Versions`, so that a busy route cannot keep this going.
+    if !worked_out.is_empty() {
+        (later, last_batch) = see_later(route, &batches, hits).await?;
+    }
 
     let mut work = Vec::with_capacity(batches.len());
     for loaded in batches {

@@ -213,8 +213,14 @@ async fn send(
     let Delivery { route, state, .. } = delivery;
     let answered = slot.wait_for_b(attempt::send(delivery, leased, call, ticket)).await;
     let ended_at = route.now();
-    let ended =
-        attempt::judge(delivery, leased, call, route.read_keys(call).as_ref(), &answered, ended_at);
+    let ended = attempt::judge(
+        delivery,
+        leased,
+        call,
+        route.read_to_judge(call).as_ref(),
+        &answered,
+        ended_at,
+    );
     match ended.result {
         SendResult::NotSent(_) | SendResult::Unknown(_) => state.window.on_failure(),
         _ => state.window.on_reply(),

@@ -90,11 +90,8 @@ pub(super) fn origin_of(
     recollection: &Recollection,
 ) -> Origin {
     let has_hashes = hashes.get(0).is_some();
-    let identities = || hashes.iter().map(|hash| hash.identity);
     let read_by = match found {
-        Some(found) if found.iter().map(|hash| hash.identity).eq(identities()) => {
-            Some(route.request_fingerprint)
-        }
+        Some(found) if hashes.are_of(found) => Some(route.request_fingerprint),
         _ if has_hashes || hashes.is_lost() || hashes.is_replay() => Some(UNKNOWN_SETTINGS),
         _ => None,
     };

@@ -24,7 +24,7 @@ const DIRECT_LEN_MIN: usize = 64 << 10;
 pub type Value = Result<Bytes, String>;
 
 /// One answer for each pointer.
-pub fn read(folder: &Folder, pointers: &[Pointer]) -> Result<Vec<Value>, Fault> {
+pub fn read(folder: &Folder, pointers: &[Pointer]) -> io::Result<Vec<Value>> {
     let mut values = vec![Ok(Bytes::new()); pointers.len()];
     let mut wanted: Vec<_> = pointers.iter().copied().zip(&mut values).collect();
     wanted.sort_unstable_by_key(|(pointer, _)| pointer.position);

@@ -3,6 +3,8 @@
 //! Most segments die by themselves as the history moves on. The rest are kept alive by a few open
 //! batches or a quiet route, or are mostly padding.
 
+use std::collections::BTreeSet;
+
 use redb::ReadableTable;
 
 use super::blobs;
@@ -22,8 +24,8 @@ const SHARE_MIN_ON_A_FULL_DISK: f64 = 0.5;
 
 /// The sealed segments that nothing points into.
 ///
-/// States go oldest first. So wherever an old state of a batch is left, its last one is too, and a
-/// repair cannot take a closed batch for an open one.
+/// States go oldest first. So wherever an old state of a batch is left, each later one that was
+/// copied here is too, which a repair relies on.
 pub fn dead(sealed: &[Usage]) -> impl Iterator<Item = Segment> {
     let first_needed = sealed.iter().find(|it| it.segment.stream == Stream::States && it.live > 0);
     let waits = move |segment: Segment| {
@@ -34,7 +36,13 @@ pub fn dead(sealed: &[Usage]) -> impl Iterator<Item = Segment> {
 
 /// The segment to empty next, if the files are too large. `budget` is what the totals allow for the
 /// segments, and `slack` is none on a full disk.
-pub fn choose(all: &[Usage], sealed: &[Usage], budget: u64, slack: Option<u64>) -> Option<Usage> {
+pub fn choose(
+    all: &[Usage],
+    sealed: &[Usage],
+    unreadable: &BTreeSet<Segment>,
+    budget: u64,
+    slack: Option<u64>,
+) -> Option<Usage> {
     let live: u64 = all.iter().map(|it| u64::from(it.live)).sum();
     let dying: Vec<_> = dead(sealed).collect();
     let stays = |it: &&Usage| dying.binary_search(&it.segment).is_err();
@@ -47,7 +55,8 @@ pub fn choose(all: &[Usage], sealed: &[Usage], budget: u64, slack: Option<u64>) 
         sealed.iter().filter(stays).partition(|it| it.segment.stream == Stream::States);
     let oldest_states = states.first().map(|oldest| (*oldest, share_of_waste(&states)));
     let others = others.into_iter().map(|it| (it, share_of_waste(&[it])));
-    let (chosen, share) = others.chain(oldest_states).max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let readable = others.chain(oldest_states).filter(|it| !unreadable.contains(&it.0.segment));
+    let (chosen, share) = readable.max_by(|a, b| a.1.total_cmp(&b.1))?;
     (share >= if slack.is_some() { SHARE_MIN } else { SHARE_MIN_ON_A_FULL_DISK }).then_some(chosen)
 }
 
@@ -57,20 +66,29 @@ fn share_of_waste(segments: &[Usage]) -> f64 {
 }
 
 /// Copies what is live in the segment to the end of the states or the archive. What is damaged
-/// stays so in its new place.
-pub fn empty(folder: &Folder, update: &mut Update, segment: Segment) -> Result<(), Fault> {
+/// stays so in its new place. Returns false if the disk would not give all of it.
+pub fn empty(folder: &Folder, update: &mut Update, segment: Segment) -> Result<bool, Fault> {
     let mut owners = Vec::new();
     for row in update.owners.range(owners_of(segment))? {
         let (_, route, page) = row?.0.value();
         owners.push((RouteId(route), page));
     }
+    let mut is_empty = true;
     for (route, page) in owners {
-        match page {
-            NOTES_PAGE => move_notes(folder, update, segment, route)?,
-            _ => move_parts(folder, update, segment, (route, page))?,
+        let moved = match page {
+            NOTES_PAGE => move_notes(folder, update, segment, route),
+            _ => move_parts(folder, update, segment, (route, page)),
+        };
+        match moved {
+            Err(Fault::Unreadable(why)) if is_empty => {
+                tracing::error!("{}", folder.describe(segment, &format!("cannot be read: {why}")));
+                is_empty = false;
+            }
+            Err(Fault::Unreadable(_)) => {}
+            moved => moved?,
         }
     }
-    update.count()
+    update.count().map(|()| is_empty)
 }
 
 fn move_parts(
@@ -86,7 +104,9 @@ fn move_parts(
         .unzip();
     drop(row);
     let mut changes = Vec::with_capacity(places.len());
-    for (place, value) in places.into_iter().zip(blobs::read(folder, &pointers)?) {
+    for (place, value) in
+        places.into_iter().zip(blobs::read(folder, &pointers).map_err(Fault::Unreadable)?)
+    {
         let (nth, part) = place;
         let batch = (route, page * PAGE_LEN + u64::from(nth));
         let pointer = update.streams.for_part(part).add_part(batch, part, value.as_deref().ok())?;
@@ -115,7 +135,8 @@ fn move_notes(
         }
     }
     for (key, pointer) in found {
-        let value = blobs::read(folder, &[pointer])?.pop().and_then(Result::ok);
+        let value = blobs::read(folder, &[pointer]).map_err(Fault::Unreadable)?.pop();
+        let value = value.and_then(Result::ok);
         let note = update.streams.archive.add_note((route, key.clone()), value.as_deref())?;
         update.set_note(route, &key, Some(note))?;
     }

@@ -18,7 +18,7 @@ use crate::ledger::{BatchNumber, Index};
 use crate::store::{Entry, Stamp};
 
 /// About what one row of a delta takes in memory, without its value.
-const ROW_BYTES: usize = 64;
+const ROW_BYTES: usize = 80;
 
 /// The hash of a route's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -12,6 +12,9 @@ pub enum Fault {
     Index(redb::Error),
     #[error("{0}")]
     Damaged(String),
+    /// A segment that was to be emptied.
+    #[error("{0}")]
+    Unreadable(std::io::Error),
     #[error("it is closed")]
     Closed,
     #[error("a record of the index cannot be read or written: {0}")]
@@ -32,6 +35,7 @@ from_redb!(
     TableError,
     TransactionError,
     CommitError,
+    CompactionError,
     DatabaseError,
     SetDurabilityError
 );

@@ -22,7 +22,7 @@ const CHECKED_LEN: usize = HEADER_LEN - 8;
 /// Frames share no disk block, so a torn write harms none that was confirmed.
 pub const BLOCK_LEN: usize = 4096;
 /// A frame takes no more values once it is this long.
-const FULL_LEN: usize = 4 << 20;
+const FULL_LEN: usize = 2 << 20;
 
 /// A frame as it is built. Its buffer is used again and again.
 #[derive(Default)]

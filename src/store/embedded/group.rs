@@ -12,7 +12,9 @@ use super::page::PartKey;
 use super::view::{LastPage, View};
 use super::watches::Watcher;
 use crate::ledger::{BatchNumber, Counter, Counters, Index, Watch};
-use crate::store::{Commit, Entry, Expect, NoteChange, Part, Record, StoreError, Writes, stamp_of};
+use crate::store::{
+    Change, Commit, Entry, Expect, NoteChange, Part, Record, StoreError, Writes, stamp_of,
+};
 
 /// A longer note is kept out of the index.
 const SMALL_NOTE_LEN_MAX: usize = 3072;
@@ -121,7 +123,8 @@ impl<'a> Group<'a> {
             return Ok(Err(StoreError::Conflict));
         }
         let mut deltas = commit.deltas;
-        for change in commit.changes {
+        for mut change in commit.changes {
+            self.drop_ended_watches(route, &mut change)?;
             for later in change.hits_seen {
                 self.delta.set_entry(route, Index::Hit, Entry::at(change.batch, later), false);
             }
@@ -137,6 +140,25 @@ impl<'a> Group<'a> {
         }
         self.add(at, deltas);
         Ok(Ok(0))
+    }
+
+    /// A hit has ended some of its batch's watches already. A second end would find nothing to cancel
+    /// in any merge, and a hot key would pile them up.
+    fn drop_ended_watches(&self, route: RouteId, change: &mut Change) -> Result<(), Fault> {
+        let batch = change.batch;
+        let unwatch = &mut change.writes.unwatch;
+        let view = self.view();
+        if unwatch.is_empty()
+            || view.scan(route, Index::Hit, Entry::at(batch, 0), batch, 1)?.is_empty()
+        {
+            return Ok(());
+        }
+        for watch in std::mem::take(unwatch) {
+            if view.watchers(route.scope(watch.0))?.binary_search(&batch).is_ok() {
+                unwatch.push(watch);
+            }
+        }
+        Ok(())
     }
 
     fn is_as_expected(&self, route: RouteId, commit: &Commit) -> Result<bool, Fault> {

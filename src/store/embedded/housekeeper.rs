@@ -1,6 +1,6 @@
 //! The thread that does all but the commits: updates and syncs the index, and frees segments.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::mpsc::{Receiver, TryRecvError};
 use std::sync::{Arc, Weak};
 
@@ -39,6 +39,8 @@ pub struct Housekeeper {
     pin: Pin,
     /// The segments that died at each checkpoint, and the readers that may still need them.
     dying: VecDeque<(Weak<()>, Vec<Segment>)>,
+    /// Segments that could not be emptied. They are tried again after the next start.
+    unreadable: BTreeSet<Segment>,
     is_synced: bool,
     database: Database,
 }
@@ -52,10 +54,21 @@ impl Housekeeper {
         let older = Older { frozen: Vec::new(), index, absorbed: Arc::default() };
         let older = Arc::new(ArcSwap::from_pointee(older));
         let dying = VecDeque::new();
-        Ok(Self { folder, older, spares, streams, pin, dying, is_synced: true, database })
+        let unreadable = BTreeSet::new();
+        Ok(Self {
+            folder,
+            older,
+            spares,
+            streams,
+            pin,
+            dying,
+            unreadable,
+            is_synced: true,
+            database,
+        })
     }
 
-    /// Ends when the writer does. At most one segment is emptied between two deltas.
+    /// Ends when the writer does. While deltas wait, at most one segment is emptied for each checkpoint.
     pub fn run(&mut self, deltas: &Receiver<Frozen>) -> Result<(), Fault> {
         let mut may_compact = false;
         loop {
@@ -74,6 +87,9 @@ impl Housekeeper {
                     may_compact = true;
                 }
                 self.free_segments(frozen.end.position)?;
+                if !frozen.wants_checkpoint {
+                    continue;
+                }
             }
             may_compact = may_compact && self.compact()?;
         }
@@ -195,14 +211,19 @@ impl Housekeeper {
         let folder = self.folder.clone();
         let slack = (!folder.is_nearly_full()).then_some(folder.options.slack_bytes);
         let budget = counted_bytes(&index)?.saturating_sub(self.index_bytes());
-        let chosen = compaction::choose(&all, &self.sealed(&all), budget, slack);
+        let chosen = compaction::choose(&all, &self.sealed(&all), &self.unreadable, budget, slack);
         let Some(chosen) = chosen.filter(|it| folder.disk.can_spare(it.live.into())) else {
             return Ok(false);
         };
         drop(index);
+        let mut is_empty = false;
         let index = self.update(Durability::None, |update| {
-            compaction::empty(&folder, update, chosen.segment)
+            is_empty = compaction::empty(&folder, update, chosen.segment)?;
+            Ok(())
         })?;
+        if !is_empty {
+            self.unreadable.insert(chosen.segment);
+        }
         self.publish(&index);
         // Until a checkpoint, the values take their room twice.
         drop(index);

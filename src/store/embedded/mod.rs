@@ -146,7 +146,8 @@ impl Embedded {
         answer.await.map_err(unavailable)?
     }
 
-    /// Runs on the caller's thread: the index is small, and nearly always in memory.
+    /// Runs on the caller's thread. A reader needs few pages of the index, and the kernel mostly has
+    /// them, so a change of threads would cost more than the read.
     fn view<T>(&self, read: impl FnOnce(View) -> Result<T, Fault>) -> Result<T, StoreError> {
         Ok(self.layers.read().as_ref().map_err(StoreError::clone)?.read(read)?)
     }

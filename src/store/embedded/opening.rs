@@ -2,31 +2,51 @@
 
 use std::sync::Arc;
 
-use redb::{Database, ReadableDatabase, ReadableTable};
+use redb::{CompactionMode, Database, ReadableDatabase, ReadableTable, WriteTransaction};
 
 use super::appender::Appender;
 use super::delta::Delta;
 use super::fault::{Fault, REMEDY};
 use super::folder::{Folder, INDEX_FILE};
 use super::housekeeper::Housekeeper;
-use super::index::{FORMAT, META, read_log_end, read_usage};
+use super::index::{FORMAT, META, USAGE, read_log_end, read_usage};
 use super::segment::{LogEnd, Position, Segment, Stream};
 use super::update::{Streams, Update};
 use super::watches::{RUNS, Runs};
 use super::{format1, replay};
 use crate::store::{FORMAT_VERSION, StoreError};
 
-const CACHE_BYTES: usize = 8 << 20;
+const CACHE_BYTES: usize = 4 << 20;
 const DRAFT_FILE: &str = "ledger.new";
 
 pub fn open(folder: &Arc<Folder>) -> Result<Housekeeper, StoreError> {
     if !folder.index_path().try_exists().map_err(Fault::from)? {
         create(folder)?;
     }
-    let (database, format) = open_index(folder)?;
-    let streams = catch_up(folder, &database, format)?;
+    let (mut database, format) = open_index(folder)?;
+    if format == 1 {
+        // Format 1 has only a log, so any other segment is from an upgrade that was killed.
+        remove_copies(folder, &[])?;
+    }
+    let present = folder.segments().map_err(Fault::from)?;
+    let mut transaction = database.begin_write().map_err(Fault::from)?;
+    transaction.set_quick_repair(true);
+    // A start that fails for want of room must not leave less for the next.
+    let streams = catch_up(folder, &transaction, format)
+        .inspect_err(|_| _ = remove_copies(folder, &present))?;
+    commit(folder, transaction)?;
+    if format == 1 {
+        database.compact(CompactionMode::Balanced).map_err(Fault::from)?;
+    }
     folder.disk.refill_reserve();
     Ok(Housekeeper::new(folder.clone(), database, streams)?)
+}
+
+/// Removes the segments of the states and the archive that are not among `kept`.
+fn remove_copies(folder: &Folder, kept: &[Segment]) -> Result<(), Fault> {
+    let mut copies = folder.segments()?;
+    copies.retain(|it| it.stream != Stream::Log && kept.binary_search(it).is_err());
+    Ok(copies.into_iter().try_for_each(|segment| folder.remove(segment))?)
 }
 
 fn create(folder: &Arc<Folder>) -> Result<(), Fault> {
@@ -85,10 +105,7 @@ pub fn open_index(folder: &Folder) -> Result<(Database, u64), StoreError> {
 }
 
 /// Each stream goes on in a new segment, so that no torn frame is ever written over.
-pub fn streams_of(
-    folder: &Arc<Folder>,
-    transaction: &redb::WriteTransaction,
-) -> Result<Streams, Fault> {
+pub fn streams_of(folder: &Arc<Folder>, transaction: &WriteTransaction) -> Result<Streams, Fault> {
     let present = folder.segments()?;
     let appender = |stream| Appender::new(folder.clone(), next_segment(&present, stream));
     let watch_runs = Runs::read(&transaction.open_table(RUNS)?)?;
@@ -101,15 +118,17 @@ pub fn next_segment(present: &[Segment], stream: Stream) -> Segment {
 }
 
 /// It is one transaction, so a start that is killed leaves the index as it was.
-fn catch_up(folder: &Arc<Folder>, database: &Database, format: u64) -> Result<Streams, Fault> {
-    let mut transaction = database.begin_write()?;
-    transaction.set_quick_repair(true);
-    let mut streams = streams_of(folder, &transaction)?;
+fn catch_up(
+    folder: &Arc<Folder>,
+    transaction: &WriteTransaction,
+    format: u64,
+) -> Result<Streams, Fault> {
+    let mut streams = streams_of(folder, transaction)?;
     if format == 1 {
-        format1::upgrade(folder, &transaction, &mut streams)?;
+        format1::upgrade(folder, transaction, &mut streams)?;
     }
     let start = read_log_end(&transaction.open_table(META)?)?;
-    let mut update = Update::begin(&transaction, &mut streams)?;
+    let mut update = Update::begin(transaction, &mut streams)?;
     for usage in read_usage(&update.usage)? {
         folder.check_segment(Position { segment: usage.segment, offset: usage.len })?;
     }
@@ -117,13 +136,18 @@ fn catch_up(folder: &Arc<Folder>, database: &Database, format: u64) -> Result<St
     let present = folder.segments()?;
     let next = next_segment(&present, Stream::Log).max(end.position.segment.next());
     update.absorb(&Delta::default(), LogEnd { position: next.start(), ..end })?;
-    let known = read_usage(&update.usage)?;
     drop(update);
+    Ok(streams)
+}
+
+/// Then removes the segments that the index does not know.
+fn commit(folder: &Folder, transaction: WriteTransaction) -> Result<(), Fault> {
+    let known = read_usage(&transaction.open_table(USAGE)?)?;
     transaction.commit()?;
-    for segment in present {
+    for segment in folder.segments()? {
         if known.binary_search_by_key(&segment, |usage| usage.segment).is_err() {
             folder.remove(segment)?;
         }
     }
-    Ok(streams)
+    Ok(())
 }

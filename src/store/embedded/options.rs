@@ -18,7 +18,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             segment_bytes: 32 << 20,
-            delta_bytes: 4 << 20,
+            delta_bytes: 2 << 20,
             checkpoint_bytes: 128 << 20,
             slack_bytes: 96 << 20,
             observer: None,

@@ -60,9 +60,10 @@ impl Tally {
     }
 }
 
-/// An empty value needs its segment too.
+/// A value counts with its description in its frame, since a copy would need that again.
 fn weight(pointer: Pointer) -> i64 {
-    i64::from(pointer.len.max(1))
+    const DESCRIPTION_LEN: i64 = 32;
+    i64::from(pointer.len) + DESCRIPTION_LEN
 }
 
 impl<'t> Update<'t> {

@@ -71,6 +71,8 @@ impl Receipts<'_> {
         let mut index = IndexWriter::default();
         while let Some((entry, chunk)) = reader.next().await? {
             index.add(entry.name(), chunk);
+            // A whole volume would keep live calls waiting for milliseconds.
+            tokio::task::yield_now().await;
         }
         let put =
             |(nth, shard)| self.put(commit, shard_key(nth, volume.number), with_checksum(shard));

@@ -207,7 +207,7 @@ impl RouteLedger {
 
     /// Shows `later` the batches from `first` to the last. Returns the last, and those that it
     /// has not shown because their hashes are damaged, or lack contents that it needs.
-    pub async fn see_all_from(
+    pub async fn see_what_is_ready_from(
         &self,
         first: BatchNumber,
         later: &mut LaterItems,

@@ -58,7 +58,7 @@ impl RouteLedger {
         let notes = Vec::from_iter(lanes::note_for(&change.writes));
         let leaves_lanes = !notes.is_empty();
         if stored.footprint.counters[Counter::ContentWatches] > 0 {
-            self.expect_repeats();
+            self.demand_contents();
         }
         // No first send is cached.
         if !loaded.stored.is_first_send() {

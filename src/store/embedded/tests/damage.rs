@@ -121,3 +121,38 @@ async fn damage_keeps_no_other_value_from_being_moved() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_segment_that_the_disk_will_not_give_costs_only_its_own_values() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Embedded::open_with(folder.path(), small()).unwrap();
+    record(&store, 1, 1100).await;
+    drop(store);
+    let store = Embedded::open_with(folder.path(), small()).unwrap();
+    // Each read of a folder fails.
+    let first = folder.path().join("0000000001.log");
+    fs::remove_file(&first).unwrap();
+    fs::create_dir(&first).unwrap();
+    for nth in 2..=100 {
+        record(&store, nth, 1500).await;
+    }
+    let others_moved = async {
+        while store.folder.segments().unwrap().len() > 7 {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), others_moved).await.unwrap();
+    record(&store, 101, 1500).await;
+    assert!(call(&store, 1).await.is_err());
+    assert_eq!(call(&store, 2).await, Ok(Some(vec![2; 1500].into())));
+}
+
+#[test]
+fn an_upgrade_takes_back_the_room_of_one_that_was_killed() {
+    let folder = unpack_format_1();
+    fs::write(folder.path().join("0000000007.states"), "left over").unwrap();
+    let store = Embedded::open(folder.path()).unwrap();
+    let states = store.folder.segments().unwrap().into_iter().map(segment::Segment::file_name);
+    let states: Vec<_> = states.filter(|name| name.ends_with(".states")).collect();
+    assert_eq!(states, ["0000000001.states"]);
+}
