@@ -105,3 +105,32 @@ async fn a_live_call_waits_for_a_resend_of_its_key() {
     let arrivals = arrivals.lock();
     assert!(arrivals[2] - arrivals[1] >= RESEND_TIME);
 }
+
+/// None of the three calls is recorded with its content, since no key has come again by then.
+#[tokio::test(flavor = "multi_thread")]
+async fn equal_content_between_an_item_and_a_newer_one_is_found_in_the_stored_calls() {
+    let b = MockB::start();
+    let mut calls = 0;
+    b.react(move |_| {
+        calls += 1;
+        if calls == 1 { Reaction::Silence } else { Reaction::Usual }
+    });
+    let upstream = format!("{{addresses: ['{}'], timeout: {}s}}", b.address, HANG.as_secs());
+    let settings = format!("upstreams:\n  b: {upstream}\nroutes:\n{}", route(EAGER, ""));
+    let proxy = Proxy::start(&settings).await;
+    let a = MockA::new(proxy.address);
+    let meanwhile = async {
+        b.expect_calls(1).await;
+        a.push("repeated=1").await.unwrap();
+        a.push("repeated=2 changed=2").await.unwrap();
+    };
+    let (first, ()) = tokio::join!(a.push("repeated=1 changed=1 alone=1"), meanwhile);
+    first.unwrap_err();
+    let older = "repeated SUPERSEDED, changed ERROR overtaken, alone SUCCESS";
+    let newer = "repeated SUCCESS, repeated SUCCESS, changed SUCCESS";
+    proxy.expect_ledger(&format!("{older}, {newer}")).await;
+
+    // From now on a call must be recorded with its content, which `changed` watches.
+    a.push("changed=1").await.unwrap();
+    proxy.expect_totals("orders", json!({"ERROR": 0, "SUPERSEDED": 2})).await;
+}

@@ -13,7 +13,6 @@ use crate::support::{Webhook, eventually};
 const ONLY_BY_RETRY: &str = "mode: subset, backoff: {first: 1h, max: 1h}, rate: 100000/s";
 const SECRET: &str = "4111222233334444";
 
-/// Ten orders, so that the embedded store keeps each part in its log.
 fn ten(name: &str) -> String {
     (0..10).map(|nth| format!("{name}-with-a-rather-long-key-{nth} ")).collect()
 }
@@ -53,16 +52,17 @@ impl Rig {
         let store = Embedded::open(&self.data()).unwrap();
         let value = store.read("orders", part, &[batch]).await.unwrap().remove(0).unwrap();
         drop(store);
-        for (path, mut bytes) in read_files(&self.data()) {
-            if path.extension().is_some_and(|it| it != "redb")
-                && let Some(at) = memchr::memmem::find(&bytes, &value)
-            {
+        // The copy in the states, if there is one, is the one that is read.
+        let mut files = Vec::from_iter(read_files(&self.data()));
+        files.sort_by_key(|(path, _)| path.extension().is_none_or(|it| it != "states"));
+        for (path, mut bytes) in files {
+            if let Some(at) = memchr::memmem::rfind(&bytes, &value) {
                 bytes[at + value.len() / 2] ^= 1;
                 fs::write(&path, bytes).unwrap();
                 return path.file_name().unwrap().to_str().unwrap().into();
             }
         }
-        panic!("no log has {part:?} of batch {batch}");
+        panic!("no segment has {part:?} of batch {batch}");
     }
 
     /// Waits until `len` items of the batch are ERROR with a reason that names it and `place`.
@@ -280,8 +280,9 @@ async fn a_batch_with_damaged_hashes_or_state_holds_up_no_lane() {
     for parts in [&[Part::Hashes][..], &[Part::Hashes, Part::Call]] {
         on_both_stores(|store| damage_frees_the_lanes(store, parts)).await;
     }
-    damage_frees_the_lanes(Store::Redis, &[Part::State]).await;
-    damage_frees_the_lanes(Store::Redis, &[Part::State, Part::Hashes]).await;
+    for parts in [&[Part::State][..], &[Part::State, Part::Hashes]] {
+        on_both_stores(async |store| damage_frees_the_lanes(store, parts).await).await;
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -326,20 +327,23 @@ async fn a_damaged_state_is_rebuilt_from_the_journal() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_state_that_is_damaged_while_its_batch_is_with_b_is_told_unasked() {
-    let b = MockB::start();
-    b.react(|_| Reaction::Silence);
-    let alerts = Webhook::start().await;
-    let routes = route(ONLY_BY_RETRY, "") + &alerts.settings();
-    let mut rig = Rig::with_routes(Store::Redis, &b, &routes).await;
-    let a = MockA::new(rig.proxy.address);
-    tokio::spawn(async move { a.push("A B").await });
-    b.expect_calls(1).await;
-    let key = rig.damage(1, Part::State).await;
-    rig.proxy.restart().await;
-    expect_told(&alerts, "an alert", |item| names_damage(item, 1, &key)).await;
-    rig.proxy.expect_totals("orders", json!({"ERROR": 2, "SENDING": 0})).await;
-    rig.act("discard", json!({"batch": 1})).await;
-    rig.expect_no_backlog().await;
+    on_both_stores(async |store| {
+        let b = MockB::start();
+        b.react(|_| Reaction::Silence);
+        let alerts = Webhook::start().await;
+        let routes = route(ONLY_BY_RETRY, "") + &alerts.settings();
+        let mut rig = Rig::with_routes(store, &b, &routes).await;
+        let a = MockA::new(rig.proxy.address);
+        tokio::spawn(async move { a.push("A B").await });
+        b.expect_calls(1).await;
+        let key = rig.damage(1, Part::State).await;
+        rig.proxy.restart().await;
+        expect_told(&alerts, "an alert", |item| names_damage(item, 1, &key)).await;
+        rig.proxy.expect_totals("orders", json!({"ERROR": 2, "SENDING": 0})).await;
+        rig.act("discard", json!({"batch": 1})).await;
+        rig.expect_no_backlog().await;
+    })
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
