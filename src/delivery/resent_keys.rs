@@ -1,6 +1,7 @@
 //! The keys that this replica's resends have with B, so that a live call can wait for them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use foldhash::fast::RandomState;
@@ -9,6 +10,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::item::ItemHash;
 use crate::ledger::ItemHashes;
+
+/// Each item has a copy, and a token's own clone takes a lock.
+type Ended = Arc<CancellationToken>;
 
 #[derive(Default)]
 pub(super) struct ResentKeys {
@@ -20,7 +24,7 @@ pub(super) struct ResentKeys {
 struct ResentItem {
     content: u128,
     lease_token: u128,
-    ended: CancellationToken,
+    ended: Ended,
 }
 
 /// The keys of one resend, which has ended when this is dropped.
@@ -28,14 +32,14 @@ pub(super) struct Registration<'a> {
     keys: &'a ResentKeys,
     hashes: Vec<ItemHash>,
     lease_token: u128,
-    ended: CancellationToken,
+    ended: Ended,
 }
 
 impl ResentKeys {
     /// Call this before the lease is taken. A call that is recorded earlier makes the lease fail,
     /// and one that is recorded later finds the keys here.
     pub fn register(&self, lease_token: u128, hashes: Vec<ItemHash>) -> Registration<'_> {
-        let ended = CancellationToken::new();
+        let ended = Ended::default();
         let mut all = self.by_identity.lock();
         for &ItemHash { identity, content } in &hashes {
             all.entry(identity).or_insert_with(|| ResentItem {
@@ -49,7 +53,7 @@ impl ResentKeys {
     }
 
     /// The ends of the resends that may hold other content under any key of `hashes`.
-    pub fn resends_of(&self, hashes: &ItemHashes) -> Vec<CancellationToken> {
+    pub fn resends_of(&self, hashes: &ItemHashes) -> Vec<Ended> {
         if !self.has_any.load(SeqCst) {
             return Vec::new();
         }

@@ -241,8 +241,9 @@ impl Mapping {
         Items::read(self, request, Contents::Always)
     }
 
-    /// Like [`read_part`](Self::read_part), for items whose contents nothing will compare.
-    pub fn read_to_judge(&self, request: &Request) -> Result<Items<'_>, Unreadable> {
+    /// Like [`read_part`](Self::read_part), for items that nothing will compare with others. They
+    /// still get their contents where a key is missing or comes twice.
+    pub fn read_without_contents(&self, request: &Request) -> Result<Items<'_>, Unreadable> {
         Items::read(self, request, Contents::WhereKeysFail)
     }
 

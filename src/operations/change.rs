@@ -110,7 +110,7 @@ async fn try_patches(
     let Some(call) = route.ledger.call(loaded.number).await? else { return Ok(()) };
     let identities = |patches: &[Patch]| {
         let made = route.cut(batch, &call, keep, patches)?;
-        let items = route.read(&made)?;
+        let items = route.read_without_contents(&made)?;
         let identity = |hash: &ItemHash| (!hash.is_keyless()).then_some(hash.identity);
         Ok::<Vec<_>, String>(items.hashes().iter().map(identity).collect())
     };

@@ -15,7 +15,7 @@ use crate::ledger::{
 use crate::route::judging::judge;
 use crate::route::masked;
 use crate::route::{MaskedBatch, Route, salvage, search_texts};
-use crate::store::{LoadedBatch, SaveOptions};
+use crate::store::{JournalsAhead, LoadedBatch, ReadAhead, SaveOptions};
 use crate::store::{StoreError, unless_damaged};
 
 const UNREAD_BATCHES_MAX: usize = 1_000_000;
@@ -40,15 +40,18 @@ pub(super) async fn rejudge(
     for &number in unread.iter().rev() {
         let Some(loaded) = salvage::load(route, number).await? else { continue };
         let positions = selection.selector.select(&loaded).await?;
-        let changed = rejudge_batch(acting, loaded, positions, &mut report).await?;
+        let mut parts = Parts::of(route, vec![number]);
+        let changed = rejudge_batch(acting, &mut parts, loaded, positions, &mut report).await?;
         save_rejudged(acting, Vec::from_iter(changed), &mut report).await?;
     }
     let mut selection = Selection::new(route, filter, Cursor::default()).await?;
     while let Some(page) = selection.next().await? {
         let mut changed = Vec::new();
+        let mut parts = Parts::of(route, page.iter().map(|(loaded, _)| loaded.number).collect());
         for (loaded, positions) in page {
             if unread.binary_search(&loaded.number).is_err() {
-                changed.extend(rejudge_batch(acting, loaded, positions, &mut report).await?);
+                let rejudged = rejudge_batch(acting, &mut parts, loaded, positions, &mut report);
+                changed.extend(rejudged.await?);
             }
         }
         save_rejudged(acting, changed, &mut report).await?;
@@ -105,16 +108,30 @@ async fn unread_from(
     Ok(unread)
 }
 
+/// The stored parts of one page of batches.
+struct Parts<'a> {
+    calls: ReadAhead<'a>,
+    journals: JournalsAhead<'a>,
+}
+
+impl<'a> Parts<'a> {
+    fn of(route: &'a Route, numbers: Vec<BatchNumber>) -> Self {
+        let calls = ReadAhead::new(&route.ledger, numbers.clone());
+        Self { calls, journals: JournalsAhead::new(&route.ledger, numbers) }
+    }
+}
+
 /// Returns the batch if it is to be saved.
 async fn rejudge_batch(
     acting: &Acting<'_>,
+    parts: &mut Parts<'_>,
     mut loaded: LoadedBatch,
     mut positions: Vec<Position>,
     report: &mut ActionReport,
 ) -> Result<Option<(LoadedBatch, SaveOptions)>, StoreError> {
     let route = acting.route;
     let before = loaded.batch.clone();
-    let call = unless_damaged(route.ledger.call(loaded.number).await)?.flatten();
+    let call = unless_damaged(parts.calls.get(loaded.number).await)?.flatten();
     let call = call.filter(|_| before.lease().is_none());
     let Some(call) = call.filter(|call| read_again(route, &mut loaded, call)) else {
         report.skipped += positions.len() as u64;
@@ -125,7 +142,7 @@ async fn rejudge_batch(
         positions = loaded.batch.positions(|_| true);
     }
     // A damaged entry may have had the last word on any item, so none is judged.
-    let journal = unless_damaged(route.ledger.journal(&loaded).await)?;
+    let journal = unless_damaged(parts.journals.get(&loaded).await)?;
     if journal.is_none() {
         report.skipped += positions.len() as u64;
         if was_one {
@@ -278,7 +295,7 @@ fn judge_again(
         Some(Ok(reply)) => reply,
     };
     let call = route.as_sent(batch, call, sent, patches);
-    let items = call.and_then(|call| route.read(&call));
+    let items = call.and_then(|call| route.read_without_contents(&call));
     let mut result = judge(items.as_ref(), sent.len(), |items| items.judge(&reply));
     if let Ok(items) = items {
         masked::mask_reasons(route, &mut result, &items, Some(&reply));

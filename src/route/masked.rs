@@ -127,7 +127,9 @@ impl<'a> MaskedBatch<'a> {
             Err(StoreError::Damaged(why)) => (None, Some(why)),
             call => (call?, None),
         };
-        let items = call.as_ref().and_then(|call| route.read_recorded(&loaded.batch, call).ok());
+        let items = call.as_ref().and_then(|call| {
+            route.as_recorded(&loaded.batch, route.read_without_contents(call).ok()?).ok()
+        });
         let secrets = secrets(route, loaded, call.as_ref()).await?;
         let copies = secrets.distinctive();
         let number = loaded.number;

@@ -23,6 +23,6 @@ pub async fn from_call(
 
 /// Empty if the mapping finds no items in `call`.
 pub fn of_call(route: &Route, call: &Request) -> Bytes {
-    let Ok(items) = route.read_to_judge(call) else { return Bytes::new() };
+    let Ok(items) = route.read_without_contents(call) else { return Bytes::new() };
     blocking::run_if_large(call.size(), || items.search_texts(&route.settings.masks).into())
 }

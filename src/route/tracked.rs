@@ -101,9 +101,10 @@ impl Route {
     }
 
     /// As [`read`](Self::read), for items whose contents nothing will compare.
-    pub fn read_to_judge(&self, call: &Request) -> Result<Items<'_>, String> {
-        let items =
-            blocking::run_if_large(call.size(), || self.settings.mapping.read_to_judge(call));
+    pub fn read_without_contents(&self, call: &Request) -> Result<Items<'_>, String> {
+        let items = blocking::run_if_large(call.size(), || {
+            self.settings.mapping.read_without_contents(call)
+        });
         items.map_err(|why| why.to_string())
     }
 
@@ -112,7 +113,11 @@ impl Route {
         self.as_recorded(batch, self.read(call)?)
     }
 
-    fn as_recorded<'a>(&self, batch: &Batch, items: Items<'a>) -> Result<Items<'a>, String> {
+    pub(super) fn as_recorded<'a>(
+        &self,
+        batch: &Batch,
+        items: Items<'a>,
+    ) -> Result<Items<'a>, String> {
         let same_settings = batch.origin().read_by == Some(self.request_fingerprint);
         if same_settings && items.len() == batch.items().len() {
             return Ok(items);

@@ -19,8 +19,8 @@ pub use change::{
 };
 pub use pricing::{Priced, Pricing};
 pub use route_ledger::{
-    LoadedBatch, Queue, ReadAhead, RouteLedger, SaveOptions, StoredOutline, batches_of,
-    encoded_batch, lanes, stamp_of, unless_damaged,
+    JournalsAhead, LoadedBatch, Queue, ReadAhead, RouteLedger, SaveOptions, StoredOutline,
+    batches_of, encoded_batch, lanes, stamp_of, unless_damaged,
 };
 pub use storage::Storage;
 

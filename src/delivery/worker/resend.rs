@@ -217,7 +217,7 @@ async fn send(
         delivery,
         leased,
         call,
-        route.read_to_judge(call).as_ref(),
+        route.read_without_contents(call).as_ref(),
         &answered,
         ended_at,
     );

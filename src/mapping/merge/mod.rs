@@ -79,8 +79,10 @@ impl Items<'_> {
 
     fn answer<'a>(&'a self, exchange: Exchange<'a>) -> Option<Answer<'a>> {
         let is_cut = *exchange.request != self.request;
-        let cut_call =
-            is_cut.then(|| self.mapping.read_to_judge(exchange.request)).transpose().ok()?;
+        let cut_call = is_cut
+            .then(|| self.mapping.read_without_contents(exchange.request))
+            .transpose()
+            .ok()?;
         let items = cut_call.as_ref().unwrap_or(self);
         let decisions = items.decide(exchange.reply).ok()?;
         let fits = exchange.positions.len() == items.len()

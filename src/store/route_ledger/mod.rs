@@ -20,7 +20,7 @@ use self::content_demand::ContentDemand;
 pub use self::content_demand::ContentDemands;
 pub use self::damage::{AllDamageReports, DamageReports, read_past_damage, unless_damaged};
 pub use self::loaded::{LoadedBatch, SaveOptions, encoded_batch, stamp_of};
-pub use self::read_ahead::ReadAhead;
+pub use self::read_ahead::{JournalsAhead, ReadAhead};
 pub use self::reads::StoredOutline;
 pub use self::timers::Queue;
 use self::wakeups::Wakeups;

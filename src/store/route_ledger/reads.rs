@@ -157,8 +157,16 @@ impl RouteLedger {
         number: BatchNumber,
         at: u32,
     ) -> Result<Option<JournalEntry>, StoreError> {
-        let entry = self.part(number, Part::Journal(at)).await?;
-        let entry = entry.map(|entry| JournalEntry::decode(&entry)).transpose();
+        self.journal_entry_from(number, at, self.part(number, Part::Journal(at)).await?)
+    }
+
+    pub(super) fn journal_entry_from(
+        &self,
+        number: BatchNumber,
+        at: u32,
+        stored: Option<Bytes>,
+    ) -> Result<Option<JournalEntry>, StoreError> {
+        let entry = stored.map(|entry| JournalEntry::decode(&entry)).transpose();
         entry.map_err(|error| self.damaged(number, Part::Journal(at), error))
     }
 
