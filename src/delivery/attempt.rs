@@ -8,6 +8,7 @@ use backorder_codec::{Fault, Reply, Request};
 use bytes::Bytes;
 use tokio::time::Instant;
 
+use super::dedupe;
 use super::state::Delivery;
 use crate::call::{Answer, Failure, FailureKind, Outcome, SendTicket, blocking};
 use crate::ledger::{Event, Lease, SendResult};
@@ -64,6 +65,11 @@ pub async fn send(
     ticket: SendTicket,
 ) -> Answered {
     let Delivery { route, state, .. } = delivery;
+    if route.settings.dedupe.is_some()
+        && let Err(error) = Box::pin(dedupe::before_resend(delivery, leased)).await
+    {
+        return Answered::new(call, Err(Failure::not_sent(error.to_string())));
+    }
     let upstream = &route.upstream;
     let lease = leased.batch.lease();
     let until = lease.map_or(0, |lease| lease.until);

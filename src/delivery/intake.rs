@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::arrival::Arrival;
 use super::attempt::Answered;
-use super::dedupe::Joined;
+use super::dedupe::{Joined, Recorded};
 use super::state::{Delivery, LIVE_SLOTS, SLOT_BYTES};
 use super::{attempt, dedupe, holding};
 use crate::call::{Answer, Failure, NOT_RECORDED, Order, SendTicket, Ticket, blocking};
@@ -121,7 +121,11 @@ async fn deduplicate(
     answer_a: impl FnOnce(Answer) + Send,
 ) {
     let state = &delivery.state;
-    let hashes = ItemHashes::pack(arrival.items.as_ref().map_or(&[], Items::hashes), false);
+    let hashes = match &arrival.items {
+        Ok(items) => ItemHashes::pack(items.hashes(), false),
+        // The call is forwarded all the same, and may have any key.
+        Err(_) => ItemHashes::lost(false),
+    };
     let ticket = tickets.to_deduplicate.take().unwrap_or_default();
     ticket.wait().await;
     let (joined, leader) = state.equal_calls.join(arrival.origin.call_hash, hashes);
@@ -170,7 +174,7 @@ async fn track(
         }
     };
     if let Some(joined) = joined {
-        joined.note_batch(loaded.number);
+        joined.note_batch(Recorded::of(&loaded));
     }
     let pending_answer_to_a = match arrival.terms.accepted.take() {
         Some(reply) => {

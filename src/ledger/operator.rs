@@ -55,6 +55,11 @@ impl Batch {
         self.wake(now);
     }
 
+    /// Whether an item that is being sent was retried or replayed whatever its key has had since.
+    pub fn overrides_newer(&self) -> bool {
+        self.items.iter().any(|item| item.sending && item.later_than.is_some())
+    }
+
     /// Mends fields in every later resend. The stored call stays as A sent it.
     pub(super) fn add_patches(&mut self, mut patches: Vec<Patch>) {
         let old = self.patches.iter().map(|old| ((old.position, &old.path), &old.value));

@@ -146,6 +146,15 @@ impl NoteChange {
         Self { key: key.into(), expect: Expect::Anything, value }
     }
 
+    /// As [`swap`](Self::swap), for a note that is never empty. One that was read as empty is
+    /// damaged, and would match nothing.
+    pub fn replace(key: impl Into<String>, read: Option<Bytes>, to: Option<Bytes>) -> Self {
+        if read.as_ref().is_some_and(Bytes::is_empty) {
+            return Self::set(key, to);
+        }
+        Self::swap(key, read, to)
+    }
+
     pub fn swap(key: impl Into<String>, from: Option<Bytes>, to: Option<Bytes>) -> Self {
         Self { key: key.into(), expect: Expect::Exactly(from), value: to }
     }

@@ -11,7 +11,8 @@ use tokio::sync::Mutex;
 
 use crate::item::ItemHash;
 use crate::ledger::{BatchNumber, ItemHashes};
-use crate::store::{Part, RouteLedger, StoreError};
+use crate::route::Route;
+use crate::store::{Part, StoreError};
 
 /// So few later batches are read with nothing remembered. That is the case of A's own retries.
 const FEW_BATCHES: u64 = 64;
@@ -19,28 +20,27 @@ const PAGE: u64 = 256;
 /// They take 17 MiB.
 const KEYS_MAX: usize = 450_000;
 
-/// The keys of one call, and what it gives them.
-pub struct Keys {
-    items: Vec<ItemHash>,
-    identities: HashSet<u128, RandomState>,
-    contents: HashSet<u128, RandomState>,
-}
+/// The keys of one call, each with the last content that the call gives it.
+pub struct Keys(HashMap<u64, u64, RandomState>);
 
 impl Keys {
     pub fn of(hashes: &ItemHashes) -> Self {
-        let items: Vec<_> = hashes.iter().collect();
-        Self {
-            identities: items.iter().map(|item| item.identity).collect(),
-            contents: items.iter().map(|item| item.content).collect(),
-            items,
-        }
+        Self(hashes.iter().map(low_halves).collect())
     }
 
     pub fn are_changed_by(&self, other: &ItemHashes) -> bool {
-        other.iter().any(|item| {
-            self.identities.contains(&item.identity) && !self.contents.contains(&item.content)
-        })
+        let changes = |(key, content)| self.0.get(&key).is_some_and(|own| differs(*own, content));
+        other.is_lost() || other.iter().map(low_halves).any(changes)
     }
+}
+
+/// An item's key and content. Two keys that share a half only seem to change each other.
+fn low_halves(item: ItemHash) -> (u64, u64) {
+    (item.identity as u64, item.content as u64)
+}
+
+fn differs(content: u64, other: u64) -> bool {
+    !ItemHash { identity: 0, content: content.into() }.has_same_content(other.into())
 }
 
 #[derive(Default)]
@@ -50,12 +50,13 @@ pub struct KeyChanges(Mutex<Remembered>);
 struct Remembered {
     /// The batches that `keys` speaks for.
     seen: Range<BatchNumber>,
-    /// By the low half of an identity. Two keys that share it only seem to change each other.
     keys: HashMap<u64, Latest, RandomState>,
-    /// The latest batch whose hashes could not be read.
+    /// The latest batch whose keys are not known.
     gap: BatchNumber,
     /// After a loss of the store, numbers are given out again.
     losses: u64,
+    /// The fingerprint of the settings under which the keys were known.
+    read_by: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -67,24 +68,24 @@ struct Latest {
 }
 
 impl KeyChanges {
-    /// A batch whose hashes are gone or damaged counts as a change.
+    /// A batch whose keys are not known counts as a change.
     pub async fn any_since(
         &self,
-        ledger: &RouteLedger,
+        route: &Route,
         batch: BatchNumber,
         keys: &Keys,
     ) -> Result<bool, StoreError> {
-        let mut unseen = batch + 1..ledger.counters().await?.last_batch() + 1;
+        let mut unseen = batch + 1..route.ledger.counters().await?.last_batch() + 1;
         if unseen.end.saturating_sub(unseen.start) > FEW_BATCHES {
             let mut remembered = self.0.lock().await;
-            remembered.extend_over(ledger, &unseen).await?;
+            remembered.extend_over(route, &unseen).await?;
             if remembered.any_since(batch, keys) {
                 return Ok(true);
             }
             unseen.end = remembered.seen.start;
         }
         while !unseen.is_empty() {
-            for (number, hashes) in read_page(ledger, unseen.clone()).await? {
+            for (number, hashes) in read_page(route, unseen.clone()).await? {
                 if hashes.is_none_or(|hashes| keys.are_changed_by(&hashes)) {
                     return Ok(true);
                 }
@@ -99,22 +100,23 @@ impl Remembered {
     /// Takes in `wanted` to its end, and as far back as there is room. It may be given up at any wait.
     async fn extend_over(
         &mut self,
-        ledger: &RouteLedger,
+        route: &Route,
         wanted: &Range<BatchNumber>,
     ) -> Result<(), StoreError> {
-        let losses = ledger.storage.losses();
-        if self.seen.end < wanted.start || self.losses != losses {
-            *self = Self { seen: wanted.end..wanted.end, losses, ..Self::default() };
+        let losses = route.ledger.storage.losses();
+        let read_by = route.request_fingerprint;
+        if self.seen.end < wanted.start || self.losses != losses || self.read_by != read_by {
+            *self = Self { seen: wanted.end..wanted.end, losses, read_by, ..Self::default() };
         }
         while self.seen.end < wanted.end {
-            for (number, hashes) in read_page(ledger, self.seen.end..wanted.end).await? {
+            for (number, hashes) in read_page(route, self.seen.end..wanted.end).await? {
                 self.add_next(number, hashes.as_ref());
             }
         }
         let mut has_room = self.keys.len() < KEYS_MAX / 2;
         while has_room && self.seen.start > wanted.start {
             let earlier = self.seen.start.saturating_sub(PAGE).max(wanted.start)..self.seen.start;
-            for (number, hashes) in read_page(ledger, earlier.rev()).await? {
+            for (number, hashes) in read_page(route, earlier.rev()).await? {
                 has_room = has_room && self.add(number, hashes.as_ref());
                 if has_room {
                     self.seen.start = number;
@@ -143,9 +145,9 @@ impl Remembered {
         if self.keys.len() + hashes.iter().count() > KEYS_MAX {
             return false;
         }
-        for item in hashes.iter() {
-            let new = Latest { content: item.content as u64, batch, other: 0 };
-            let latest = self.keys.entry(item.identity as u64).or_insert(new);
+        for (key, content) in hashes.iter().map(low_halves) {
+            let new = Latest { content, batch, other: 0 };
+            let latest = self.keys.entry(key).or_insert(new);
             if latest.content == new.content {
                 latest.batch = latest.batch.max(batch);
             } else if batch >= latest.batch {
@@ -158,24 +160,31 @@ impl Remembered {
     }
 
     fn any_since(&self, batch: BatchNumber, keys: &Keys) -> bool {
-        let has_changed = |item: &ItemHash| match self.keys.get(&(item.identity as u64)) {
-            Some(latest) if latest.content == item.content as u64 => latest.other > batch,
-            Some(latest) => latest.batch > batch,
+        let has_changed = |(key, own): (&u64, &u64)| match self.keys.get(key) {
+            Some(latest) if differs(*own, latest.content) => latest.batch > batch,
+            Some(latest) => latest.other > batch,
             None => false,
         };
-        self.gap > batch || keys.items.iter().any(has_changed)
+        self.gap > batch || keys.0.iter().any(has_changed)
     }
 }
 
-/// The hashes of the first few of `numbers`, where they can be known.
+/// The hashes of the first few of `numbers`. A batch has none if they are gone or damaged, or if
+/// the present settings have not read its call.
 async fn read_page(
-    ledger: &RouteLedger,
+    route: &Route,
     numbers: impl Iterator<Item = BatchNumber>,
 ) -> Result<Vec<(BatchNumber, Option<ItemHashes>)>, StoreError> {
     let numbers: Vec<_> = numbers.take(PAGE as usize).collect();
-    let read = ledger.read_some(Part::Hashes, &mut &numbers[..]).await?;
+    let mut unread = &numbers[..];
+    let mut outlines = route.ledger.outlines_some(&mut unread).await?;
+    outlines.retain(|it| it.outline.origin().read_by == Some(route.request_fingerprint));
+    let comparable: HashSet<_> = outlines.iter().map(|it| it.number).collect();
+    let mut outlined = &numbers[..numbers.len() - unread.len()];
+    let read = route.ledger.read_some(Part::Hashes, &mut outlined).await?;
     let known = read.into_iter().map(|(number, hashes)| {
-        (number, hashes.ok().flatten().map(ItemHashes).filter(|hashes| !hashes.is_lost()))
+        let hashes = hashes.ok().flatten().map(ItemHashes);
+        (number, hashes.filter(|hashes| comparable.contains(&number) && !hashes.is_lost()))
     });
     Ok(known.collect())
 }
@@ -192,7 +201,10 @@ mod tests {
     #[test]
     fn what_is_remembered_agrees_with_reading_each_later_batch() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut call = |_| hashes([(random.u128(..40), random.u128(..2))].into_iter());
+        let mut call = |_| {
+            let key = random.u128(1..40);
+            hashes((0..random.u8(1..3)).map(|_| (key, random.u128(..2))))
+        };
         let mut batches: Vec<_> = (1..200).map(|number| (number, call(number))).collect();
         random.shuffle(&mut batches);
         let mut remembered = Remembered::default();
@@ -202,6 +214,25 @@ mod tests {
             let changed = batches.iter().any(|it| it.0 > *number && keys.are_changed_by(&it.1));
             assert_eq!(remembered.any_since(*number, &keys), changed, "batch {number}");
         }
+    }
+
+    #[test]
+    fn only_the_last_content_of_a_key_is_no_change() {
+        let unhashed = ItemHashes::pack(&[ItemHash { identity: 1, content: 0 }], false);
+        let twice = hashes([(1, 3), (1, 5)].into_iter());
+        for (own, later, is_change) in [
+            (&twice, &hashes([(1, 3)].into_iter()), true),
+            (&twice, &hashes([(1, 5)].into_iter()), false),
+            (&twice, &unhashed, true),
+            (&unhashed, &unhashed, true),
+        ] {
+            let keys = Keys::of(own);
+            let mut remembered = Remembered::default();
+            remembered.add(2, Some(later));
+            assert_eq!(keys.are_changed_by(later), is_change);
+            assert_eq!(remembered.any_since(1, &keys), is_change);
+        }
+        assert!(Keys::of(&twice).are_changed_by(&ItemHashes::lost(false)));
     }
 
     #[test]

@@ -4,20 +4,22 @@
 //! an equal call, so any other pays nothing for it.
 
 mod key_changes;
+mod older_content;
 mod stored;
 mod under_way;
 
 use std::time::Duration;
 
 use backorder_codec::Reply;
+use futures_util::future::try_join;
 use tokio::time::timeout;
 
 pub use self::key_changes::KeyChanges;
 use self::key_changes::Keys;
-pub use self::under_way::{Joined, UnderWay};
+pub use self::older_content::before_resend;
+pub use self::under_way::{Joined, Recorded, UnderWay};
 use super::arrival::Arrival;
 use super::state::Delivery;
-use crate::ledger::BatchNumber;
 use crate::units::Period;
 
 /// A's answer, if an equal call succeeded within `window` and B still has its content.
@@ -44,7 +46,7 @@ pub async fn still_holds(
     delivery: &Delivery,
     arrival: &Arrival<'_>,
     joined: &Joined<'_>,
-    batch: BatchNumber,
+    batch: Recorded,
 ) -> bool {
     let Delivery { route, state, .. } = delivery;
     if !arrival.origin.keyed {
@@ -56,6 +58,8 @@ pub async fn still_holds(
         return false;
     }
     let wait_max = arrival.terms.timeout().min(route.upstream.timeout.0) / 2;
-    let changed = Box::pin(state.key_changes.any_since(&route.ledger, batch, &keys));
-    timeout(Duration::from_millis(wait_max), changed).await == Ok(Ok(false))
+    let by_call = state.key_changes.any_since(route, batch.number, &keys);
+    let by_resend = older_content::may_have_followed(route, batch.received_at);
+    let changed = Box::pin(try_join(by_call, by_resend));
+    timeout(Duration::from_millis(wait_max), changed).await == Ok(Ok((false, false)))
 }

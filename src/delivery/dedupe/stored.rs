@@ -2,7 +2,8 @@
 
 use backorder_codec::Reply;
 
-use crate::ledger::{BatchNumber, Index, JournalEvent};
+use super::under_way::Recorded;
+use crate::ledger::{Index, JournalEvent};
 use crate::route::Route;
 use crate::store::{Entry, StoreError, unless_damaged};
 use crate::units::Period;
@@ -14,7 +15,7 @@ pub async fn earlier_answer(
     hash: u128,
     window: Period,
     accepted: Option<&Reply>,
-) -> Result<Option<(BatchNumber, Reply)>, StoreError> {
+) -> Result<Option<(Recorded, Reply)>, StoreError> {
     let rank = hash as u64;
     let mut latest = None;
     // Nearly always there is none or one, so the first look is a small one.
@@ -30,16 +31,20 @@ pub async fn earlier_answer(
     let Some(latest) = latest else { return Ok(None) };
     let Some(loaded) = route.ledger.load(latest.batch).await? else { return Ok(None) };
     let origin = loaded.batch.origin();
-    if origin.call_hash != Some(hash) || origin.received_at.abs_diff(route.now()) > window.0 {
+    if origin.call_hash != Some(hash)
+        || origin.read_by != Some(route.request_fingerprint)
+        || origin.received_at.abs_diff(route.now()) > window.0
+    {
         return Ok(None);
     }
+    let recorded = Recorded::of(&loaded);
     if accepted.is_some() || origin.accepted {
-        return Ok(accepted.map(|reply| (latest.batch, reply.clone())));
+        return Ok(accepted.map(|reply| (recorded, reply.clone())));
     }
     // With no reply to repeat, the call goes to B.
     let journal = unless_damaged(route.ledger.journal(&loaded).await)?.unwrap_or_default();
     Ok(journal.into_iter().find_map(|entry| match entry.event {
-        JournalEvent::Sent { reply, .. } => Some((latest.batch, Reply::from_stored(reply?).ok()?)),
+        JournalEvent::Sent { reply, .. } => Some((recorded, Reply::from_stored(reply?).ok()?)),
         _ => None,
     }))
 }

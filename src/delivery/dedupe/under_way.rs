@@ -7,6 +7,21 @@ use tokio::sync::watch;
 
 use crate::call::{Answer, Failure, FailureKind};
 use crate::ledger::{BatchNumber, ItemHashes};
+use crate::store::LoadedBatch;
+use crate::units::Millis;
+
+/// The batch whose reply is a call's answer.
+#[derive(Clone, Copy)]
+pub struct Recorded {
+    pub number: BatchNumber,
+    pub received_at: Millis,
+}
+
+impl Recorded {
+    pub fn of(loaded: &LoadedBatch) -> Self {
+        Self { number: loaded.number, received_at: loaded.batch.origin().received_at }
+    }
+}
 
 #[derive(Default)]
 pub struct UnderWay(Mutex<Calls>);
@@ -21,8 +36,7 @@ struct Calls {
 
 #[derive(Default)]
 struct Progress {
-    /// The batch whose reply is the call's answer.
-    batch: Option<BatchNumber>,
+    batch: Option<Recorded>,
     answer: Option<Answer>,
 }
 
@@ -62,7 +76,7 @@ impl UnderWay {
 
 impl Leader {
     /// None if the call was answered without a batch.
-    pub async fn batch(&mut self) -> Option<BatchNumber> {
+    pub async fn batch(&mut self) -> Option<Recorded> {
         self.0.wait_for(|it| it.batch.is_some() || it.answer.is_some()).await.ok()?.batch
     }
 
@@ -92,7 +106,7 @@ impl Joined<'_> {
         self.under_way.0.lock().leaders.insert(hash, own);
     }
 
-    pub fn note_batch(&self, batch: BatchNumber) {
+    pub fn note_batch(&self, batch: Recorded) {
         self.progress.send_modify(|progress| progress.batch = Some(batch));
     }
 

@@ -81,3 +81,81 @@ async fn a_call_shares_no_send_with_an_equal_one_from_before_other_content() {
     }
     assert_eq!(b.calls()[1..], pipelined.map(orders));
 }
+
+async fn push_each(proxy: &Proxy, calls: &[&str]) {
+    for orders in calls {
+        MockA::new(proxy.address).push(orders).await.unwrap();
+        proxy.expect_totals("orders", json!({"SENDING": 0})).await;
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_holds_a_key_twice_leaves_b_with_the_last_content() {
+    let b = MockB::start();
+    let proxy = Proxy::before(b.address, &route(EAGER, "dedupe: 10m")).await;
+    let calls = ["A=3 A=5", "A=3", "A=3 A=5"];
+    push_each(&proxy, &calls).await;
+    assert_eq!(b.calls(), calls.map(orders));
+}
+
+#[tokio::test]
+async fn no_reply_is_repeated_across_a_call_that_other_settings_have_read() {
+    let plain = "key: item.id}";
+    let scoped = "key: item.id, scope: attachments.path}";
+    for is_changed_back in [false, true] {
+        let b = MockB::start();
+        let mut proxy = Proxy::before(b.address, &route(EAGER, "dedupe: 10m")).await;
+        push_each(&proxy, &["A=5"]).await;
+        if !is_changed_back {
+            push_each(&proxy, &["A=3"]).await;
+        }
+        proxy.restart_with(plain, scoped).await;
+        if is_changed_back {
+            push_each(&proxy, &["A=3"]).await;
+            proxy.restart_with(scoped, plain).await;
+        }
+        push_each(&proxy, &["A=5", "A=5"]).await;
+        assert_eq!(b.calls(), ["A=5", "A=3", "A=5"].map(orders));
+    }
+}
+
+#[tokio::test]
+async fn no_reply_is_repeated_across_an_unreadable_call() {
+    let b = MockB::start();
+    let routes = route(EAGER, "dedupe: 10m")
+        .replace("key: item.id}", "key: item.id, parallel: args.0.0.tags.*}");
+    let proxy = Proxy::before(b.address, &routes).await;
+    let a = MockA::new(proxy.address);
+    let push = async |amount: u8, tags: &[&str]| {
+        let order = json!({"$class": "com.acme.Order", "id": "A", "amount": amount, "tags": tags});
+        a.call("push", json!([order]), json!({})).await.unwrap();
+        proxy.expect_totals("orders", json!({"SENDING": 0})).await;
+    };
+    push(5, &["one"]).await;
+    push(3, &["one", "too many"]).await;
+    push(5, &["one"]).await;
+    push(5, &["one"]).await;
+    proxy.expect_totals("orders", json!({"SUCCESS": 2, "ERROR": 1})).await;
+    assert_eq!(b.calls(), ["A=5", "A=3", "A=5"].map(orders));
+}
+
+#[tokio::test]
+async fn a_resend_of_older_content_ends_the_stored_reply() {
+    for (on_newer, retry) in [
+        ("park", json!({"action": "retry", "filter": {"cause": "overtaken"}})),
+        ("keep_both", json!({"action": "retry"})),
+    ] {
+        let b = MockB::start();
+        b.each(|order, _| if order.amount == 3 { Fate::Unmentioned } else { Fate::Done });
+        let resend = "mode: subset, backoff: {first: 1h, max: 1h}";
+        let more = format!("dedupe: 10m, on_newer: {on_newer}");
+        let proxy = Proxy::before(b.address, &route(resend, &more)).await;
+        push_each(&proxy, &["A=3", "A=5", "A=5"]).await;
+        b.each(|_, _| Fate::Done);
+        let act = async || proxy.act("orders", retry.clone()).await;
+        eventually("a retry", act, |report| report["changed"] == 1).await;
+        proxy.expect_totals("orders", json!({"SUCCESS": 2})).await;
+        push_each(&proxy, &["A=5"]).await;
+        assert_eq!(b.calls(), ["A=3", "A=5", "A=3", "A=5"].map(orders), "{on_newer}");
+    }
+}

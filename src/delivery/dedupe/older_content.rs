@@ -1,0 +1,68 @@
+//! A resend can give B older or mended content, and is no later batch. So it first notes until when
+//! it may be with B, and no call received by then answers for another.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::timeout;
+
+use super::key_changes::Keys;
+use crate::delivery::state::Delivery;
+use crate::ledger::{ItemHashes, OnNewer, Phase};
+use crate::route::Route;
+use crate::store::{LoadedBatch, NoteChange, StoreError};
+use crate::units::Millis;
+
+const NOTE: &str = "older-content-until";
+/// The note runs this far past a lease, so that a run of resends writes it seldom.
+const SLACK: Millis = 1000;
+const CONFLICTS_MAX: usize = 4;
+const COMPARE_FOR_MAX: Duration = Duration::from_millis(100);
+
+/// Whether B may have got such content after a call that was received at `received_at`.
+pub async fn may_have_followed(route: &Route, received_at: Millis) -> Result<bool, StoreError> {
+    let note = route.ledger.storage.note(route.name(), NOTE).await?;
+    Ok(note.is_some_and(|note| time_in(&note).is_none_or(|until| received_at <= until)))
+}
+
+/// The resend must not go if this fails.
+pub async fn before_resend(delivery: &Delivery, leased: &LoadedBatch) -> Result<(), StoreError> {
+    let route = &delivery.route;
+    let batch = &leased.batch;
+    let Phase::Resending { lease, .. } = batch.phase() else { return Ok(()) };
+    let is_by_operator = batch.overrides_newer() || !batch.patches().is_empty();
+    let keeps_both = route.rules().on_newer == OnNewer::KeepBoth;
+    if !batch.origin().keyed || !(is_by_operator || keeps_both) {
+        return Ok(());
+    }
+    let storage = &route.ledger.storage;
+    for _ in 0..CONFLICTS_MAX {
+        let stored = storage.note(route.name(), NOTE).await?;
+        if stored.as_deref().and_then(time_in) >= Some(lease.until)
+            || !(is_by_operator || may_be_outdated(delivery, leased).await)
+        {
+            return Ok(());
+        }
+        let until = Bytes::copy_from_slice(&(lease.until + SLACK).to_le_bytes());
+        let note = NoteChange::replace(NOTE, stored, Some(until));
+        match storage.commit(route.name(), note.into()).await {
+            Err(StoreError::Conflict) => {}
+            written => return written,
+        }
+    }
+    Err(StoreError::Conflict)
+}
+
+/// Whether a later batch may have other content for a key that is being resent.
+async fn may_be_outdated(delivery: &Delivery, leased: &LoadedBatch) -> bool {
+    let Delivery { route, state, .. } = delivery;
+    let positions = leased.batch.on_the_wire(route.rules()).into_iter();
+    let sent: Vec<_> = positions.filter_map(|position| leased.hashes.get(position)).collect();
+    let keys = Keys::of(&ItemHashes::pack(&sent, false));
+    let changed = state.key_changes.any_since(route, leased.number, &keys);
+    timeout(COMPARE_FOR_MAX, changed).await != Ok(Ok(false))
+}
+
+fn time_in(note: &[u8]) -> Option<Millis> {
+    note.try_into().ok().map(Millis::from_le_bytes)
+}
