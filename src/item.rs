@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub use self::search_texts::{
     BatchTexts, FIND_BY_PATHS_MAX, PathTag, SEARCH_TEXT_LEN_MAX, SearchText, SearchTextsWriter,
-    TextTable, path_tag,
+    TextTable, cut_search_text, path_tag,
 };
 
 /// An item's place in the call that A sent, from 0.

@@ -130,7 +130,7 @@ impl RouteHistory {
             for ((number, texts), StoredOutline { outline, .. }) in read.into_iter().zip(taken) {
                 let texts = match (texts, &self.route) {
                     (Ok(Some(texts)), _) => texts,
-                    (_, Some(route)) if outline.origin().keyed => {
+                    (_, Some(route)) if route.settings.mapping.has_search_texts() => {
                         Box::pin(search_texts::from_call(route, number, outline.origin())).await?
                     }
                     _ => Bytes::new(),

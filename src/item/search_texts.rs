@@ -16,6 +16,9 @@ use super::{ItemHash, hex_tail, varint};
 pub const FIND_BY_PATHS_MAX: usize = 8;
 /// A longer `find_by` value is cut. No key is longer.
 pub const SEARCH_TEXT_LEN_MAX: usize = 256;
+/// A batch's texts end with the item that brings them to this size in a [`TextTable`]. Stored, they
+/// can be a hundred times smaller.
+const DECODED_BYTES_MAX: usize = 64 << 20;
 
 /// Ends each text in a table. It is no part of UTF-8, so no match spans two texts.
 const END: u8 = 0xff;
@@ -27,7 +30,14 @@ pub fn path_tag(path: &str) -> PathTag {
     (xxh3_64(path.as_bytes()) as u32).to_le_bytes()
 }
 
-pub struct SearchTextsWriter(Vec<u8>);
+pub fn cut_search_text(text: &mut String) {
+    text.truncate(text.floor_char_boundary(SEARCH_TEXT_LEN_MAX));
+}
+
+pub struct SearchTextsWriter {
+    bytes: Vec<u8>,
+    decoded_bytes: usize,
+}
 
 impl SearchTextsWriter {
     pub fn new(tags: &[PathTag], ignore_case: bool, items: usize) -> Self {
@@ -35,26 +45,33 @@ impl SearchTextsWriter {
         let mut bytes = Vec::with_capacity(64 + items * (1 + tags.len()) * USUAL_TEXT_BYTES);
         bytes.push((tags.len() as u8) << 1 | u8::from(ignore_case));
         bytes.extend(tags.as_flattened());
-        Self(bytes)
+        Self { bytes, decoded_bytes: 0 }
+    }
+
+    /// No further item may be added then.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.decoded_bytes >= DECODED_BYTES_MAX
     }
 
     /// `before` is the same text of the item before, and empty for the first item.
     #[inline]
     pub fn push(&mut self, text: &str, before: &str, is_masked: bool) {
+        self.decoded_bytes += text.len() + size_of_val(&END) + size_of::<Span>();
         let tail = hex_tail::split(text.as_bytes());
         let (head, form) = tail.map_or((text.as_bytes(), 0), |(head, form, _)| (head, form));
         let shared = shared_len(head, before.as_bytes());
         let rest = &head[shared..];
-        varint::put(&mut self.0, (shared as u64) << 1 | u64::from(is_masked));
-        varint::put(&mut self.0, (rest.len() as u64) << hex_tail::FORM_BITS | u64::from(form));
-        self.0.extend_from_slice(rest);
+        varint::put(&mut self.bytes, (shared as u64) << 1 | u64::from(is_masked));
+        varint::put(&mut self.bytes, (rest.len() as u64) << hex_tail::FORM_BITS | u64::from(form));
+        self.bytes.extend_from_slice(rest);
         if let Some((.., packed)) = tail {
-            self.0.extend_from_slice(&packed);
+            self.bytes.extend_from_slice(&packed);
         }
     }
 
     pub fn finish(self) -> Vec<u8> {
-        self.0
+        self.bytes
     }
 }
 
@@ -130,7 +147,11 @@ impl TextTable {
             .extend(stored.split_off(..usize::from(paths) * size_of::<PathTag>())?.as_chunks().0);
         let width = 1 + usize::from(paths);
         let mut items = 0;
+        let full_at = self.size() + DECODED_BYTES_MAX;
         while !stored.is_empty() {
+            if self.size() >= full_at {
+                return None;
+            }
             for _ in 0..width {
                 let before =
                     if items == 0 { 0..0 } else { self.spans[self.spans.len() - width].range() };
@@ -140,6 +161,11 @@ impl TextTable {
         }
         let first_span = first_span.try_into().ok()?;
         Some(BatchTexts { first_span, first_tag, items, paths, ignore_case: head & 1 == 1 })
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.spans[..])
     }
 
     #[inline]
@@ -213,4 +239,22 @@ fn lower_case_hash(key: &[u8]) -> u64 {
     lower.copy_from_slice(key);
     lower.make_ascii_lowercase();
     xxh3_64(lower)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_are_written_and_decoded_only_up_to_the_limit() {
+        let text = "x".repeat(SEARCH_TEXT_LEN_MAX);
+        let mut writer = SearchTextsWriter::new(&[], false, 0);
+        writer.push(&text, "", false);
+        while !writer.is_full() {
+            writer.push(&text, &text, false);
+        }
+        assert!(TextTable::default().add(&writer.bytes).is_some());
+        writer.push(&text, &text, false);
+        assert!(TextTable::default().add(&writer.bytes).is_none());
+    }
 }

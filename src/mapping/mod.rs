@@ -72,7 +72,9 @@ pub use self::path::{Packing, Path, Root, Step};
 pub use self::per_call::{is_per_call_id, is_per_try};
 pub use self::rules::verdict_name;
 pub use self::secret_names::{SecretFields, is_secret_name, json_in};
-pub use self::secrets::{MASK, Secrets, is_digits, is_distinctive, quotations, scalars_within};
+pub use self::secrets::{
+    CallSecrets, MASK, Secrets, is_digits, is_distinctive, quotations, scalars_within,
+};
 pub use self::settings::{ReplySettings, RequestSettings};
 pub use self::show::{Explained, Masked};
 pub use self::unreadable::Unreadable;
@@ -93,6 +95,8 @@ pub struct Mapping {
     ignored: Vec<Path>,
     /// One for each path of `request.find_by`.
     find_by_tags: Vec<PathTag>,
+    /// Whether the keys are masked on a route with no `mask`.
+    has_secret_key: bool,
     /// Every field name in any path.
     names: HashSet<String>,
     /// Whether judging a reply looks into the call, and not only at its keys.
@@ -144,12 +148,13 @@ impl Mapping {
         unpacked.extend(find_by);
         opened.retain(Path::unpacks);
         unpacked.retain(Path::unpacks);
-        Ok(Self {
+        let mapping = Self {
             request: request.clone(),
             reply: reply.clone(),
             on_throw: on_throw.cloned(),
             ignored: request.ignore.iter().map(|path| path.under(&request.items)).collect(),
             find_by_tags,
+            has_secret_key: false,
             proto,
             opened,
             unpacked,
@@ -157,7 +162,8 @@ impl Mapping {
             judging_reads_call,
             positional,
             boxed_fields: Arc::default(),
-        })
+        };
+        Ok(Self { has_secret_key: mapping.masks_keys(&[]), ..mapping })
     }
 
     fn decode(&self, request: &Request) -> Result<DecodedRequest, Unreadable> {

@@ -197,6 +197,15 @@ impl SecretFields {
     }
 }
 
+/// Whether `text` looks like JSON, or has a secret parameter.
+pub(super) fn may_hold_secret_field(text: &str) -> bool {
+    looks_like_json(text) || parameters_in(text).any(|(name, _)| is_secret_name(name))
+}
+
+fn looks_like_json(text: &str) -> bool {
+    text.trim_start().starts_with(['[', '{'])
+}
+
 /// Whether `pair` gives its `value` a secret name.
 fn names_a_secret(tree: &Tree, pair: NodeId, mut is_secret: impl FnMut(&str) -> bool) -> bool {
     let mut names = NAMING_FIELDS.iter().filter_map(|it| tree.as_str(tree.field(pair, it).node()?));
@@ -221,8 +230,7 @@ fn is_written_name(text: &str) -> bool {
 
 /// The JSON array or object in a string.
 pub fn json_in(tree: &mut Tree, node: NodeId) -> Option<NodeId> {
-    let starts_so = tree.as_str(node)?.trim_start().starts_with(['[', '{']);
-    if starts_so { tree.parse_json(node).ok() } else { None }
+    if looks_like_json(&tree.as_str(node)?) { tree.parse_json(node).ok() } else { None }
 }
 
 #[cfg(test)]

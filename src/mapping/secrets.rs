@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use backorder_codec::{Kind, NodeId, Tree};
 use serde_json::Value;
 
+use super::secret_names::may_hold_secret_field;
 use super::unreadable::looks_like_field;
 use crate::item::REASON_LEN_MAX;
 
@@ -143,6 +144,25 @@ impl Secrets {
             hidden_until = hidden_until.max(end);
         }
         if shown.is_empty() { text.into() } else { (shown + &text[hidden_until..]).into() }
+    }
+}
+
+/// The secrets of one call.
+pub struct CallSecrets {
+    pub all: Secrets,
+    pub distinctive: Secrets,
+}
+
+impl CallSecrets {
+    pub fn of(all: Secrets) -> Self {
+        Self { distinctive: all.distinctive(), all }
+    }
+
+    /// Whether a key or a `find_by` value shows one. A short number counts only in a text that may
+    /// hold its field.
+    pub fn are_in(&self, text: &str) -> bool {
+        let secrets = if may_hold_secret_field(text) { &self.all } else { &self.distinctive };
+        secrets.hide_in(text) != text
     }
 }
 

@@ -11,9 +11,9 @@ use super::salvage;
 use super::settings::RouteSettings;
 use super::tracked::Route;
 use crate::call::{Answer, Outcome, blocking};
-use crate::item::{Patch, Position};
+use crate::item::{Patch, Position, cut_search_text};
 use crate::ledger::{BatchNumber, JournalEvent, SendResult};
-use crate::mapping::{Items, MASK, Path, Secrets};
+use crate::mapping::{CallSecrets, Items, MASK, Path, Secrets};
 use crate::store::LoadedBatch;
 use crate::store::{StoreError, unless_damaged};
 
@@ -26,9 +26,7 @@ pub struct MaskedBatch<'a> {
     /// None if today's settings do not find the items that were recorded.
     items: Option<Items<'a>>,
     masks_keys: bool,
-    secrets: Secrets,
-    /// The part of `secrets` that is sought in keys and patches too.
-    copies: Secrets,
+    secrets: CallSecrets,
 }
 
 /// All that B may have quoted in a reason that was stored before the route got its `mask`.
@@ -130,19 +128,9 @@ impl<'a> MaskedBatch<'a> {
         let items = call.as_ref().and_then(|call| {
             route.as_recorded(&loaded.batch, route.read_without_contents(call).ok()?).ok()
         });
-        let secrets = secrets(route, loaded, call.as_ref()).await?;
-        let copies = secrets.distinctive();
+        let secrets = CallSecrets::of(secrets(route, loaded, call.as_ref()).await?);
         let number = loaded.number;
-        Ok(Self {
-            route,
-            number,
-            call,
-            damage,
-            items,
-            masks_keys: masks_keys(route),
-            secrets,
-            copies,
-        })
+        Ok(Self { route, number, call, damage, items, masks_keys: masks_keys(route), secrets })
     }
 
     pub fn key(&self, position: Position) -> Option<String> {
@@ -154,15 +142,16 @@ impl<'a> MaskedBatch<'a> {
     pub fn find_by_values(&self, position: Position) -> BTreeMap<String, String> {
         let RouteSettings { mapping, masks, .. } = &self.route.settings;
         let values = self.items.iter().flat_map(|items| items.find_by_values(position));
-        let shown = values.map(|(path, value)| {
+        let shown = values.map(|(path, mut value)| {
             let is_masked = mapping.is_masked(path, masks) || self.holds_secret(&value);
+            cut_search_text(&mut value);
             (path.to_string(), if is_masked { MASK.into() } else { value })
         });
         shown.collect()
     }
 
     pub fn holds_secret(&self, text: &str) -> bool {
-        self.copies.hide_in(text) != text
+        self.secrets.are_in(text)
     }
 
     /// The key for a callback. It is never masked: A sent it, and knows the item by nothing else.
@@ -191,14 +180,14 @@ impl<'a> MaskedBatch<'a> {
         if self.is_blind() {
             return Some(self.damage().unwrap_or(MASK).into());
         }
-        Some(self.secrets.hide_in(reason).into())
+        Some(self.secrets.all.hide_in(reason).into())
     }
 
     pub fn patch_value(&self, patch: &Patch) -> String {
         if self.is_blind() || masks_patch(self.route, patch) {
             return MASK.into();
         }
-        self.copies.hide_in(&patch.value).into()
+        self.secrets.distinctive.hide_in(&patch.value).into()
     }
 
     pub fn call(&self) -> Option<Value> {

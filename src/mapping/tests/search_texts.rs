@@ -62,6 +62,44 @@ fn a_text_that_repeats_a_masked_value_is_marked() {
 }
 
 #[test]
+fn a_key_is_marked_wherever_the_call_would_hide_it() {
+    let items = json!([
+        {"id": "a-packed-secret", "ext": r#"{"card": "packed-secret", "note": "plain"}"#},
+        {"id": "b-of-another"},
+        {"id": "c-abc123", "card": "of-another", "header": "Bearer abc123"},
+        {"id": "plain", "ext": r#"{"note": "plain"}"#, "pins": vec![1; 300]},
+    ]);
+    let masks = ["item.ext.json().card", "item.card", "item.header", "item.pins"];
+    assert_eq!(
+        texts("{items: args.0.*, key: item.id}", &masks, json!([items])),
+        ["a-packed-secret!", "b-of-another!", "c-abc123!", "plain"]
+    );
+}
+
+#[test]
+fn a_masked_key_is_marked_for_when_the_settings_have_another() {
+    let args = json!([[{"id": 7, "deviceToken": "abc"}]]);
+    assert_eq!(texts("{items: args.0.*, key: item.deviceToken}", &[], args.clone()), ["abc!"]);
+    assert_eq!(texts("{items: args.0.*, key: item.id}", &["item.id"], args), ["7!"]);
+}
+
+#[test]
+fn a_value_that_holds_a_field_with_a_secret_name_is_marked() {
+    let cut_through = format!("{}?token=abcdefghijkl", "x".repeat(243));
+    for (value, is_marked) in [
+        ("https://shop/cb?access_token=abc", true),
+        ("https://shop/cb?page=2", false),
+        (r#"{"password": "hunter2"}"#, true),
+        (r#"{"cvv": 123}"#, true),
+        (r#"{"sku": 123}"#, false),
+        (&cut_through, true),
+    ] {
+        let stored = texts("{items: args.0.*, find_by: item.ext}", &[], json!([[{"ext": value}]]));
+        assert_eq!(stored[0].ends_with('!'), is_marked, "{value}");
+    }
+}
+
+#[test]
 fn find_by_changes_neither_the_fingerprint_nor_a_hash() {
     let plain = finder("{items: args.0.*, key: item.id}");
     let searched = finder("{items: args.0.*, key: item.id, find_by: item.tags.split().0}");
