@@ -116,6 +116,11 @@ pub async fn migrate(
 
     let mut copy = Migration { source, target, mark };
     copy.renew_mark().await?;
+    // One Redis can go by several addresses.
+    if source.note(NO_ROUTE, UNFINISHED).await? == copy.mark {
+        target.commit(NO_ROUTE, NoteChange::swap(UNFINISHED, copy.mark, None).into()).await?;
+        return refuse("the source and the target are the same store");
+    }
     for (route, _) in &target_snapshot.totals {
         copy.clear(route).await?;
     }

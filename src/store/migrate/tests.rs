@@ -294,3 +294,16 @@ async fn an_empty_source_and_a_used_target_are_refused() {
     assert!(refusal(&source.0, &target.0).await.contains("already holds"));
     assert_eq!(check_whole(&target.0).await, Ok(()));
 }
+
+#[tokio::test]
+async fn a_moved_ledger_is_not_copied_onto_itself() {
+    let [source, lost] = [(); 2].map(|()| embedded());
+    fill(&source.0, 1, 3).await;
+    migrate(&source.0, &lost.0).await.unwrap();
+    let before = Snapshot::of(&source.0).await.unwrap();
+    let options = MigrateOptions { even_if_moved: true, ..MigrateOptions::default() };
+    let why = super::migrate(&source.0, &source.0, &options).await.unwrap_err().to_string();
+    assert!(why.contains("the same store"), "{why}");
+    assert!(Snapshot::of(&source.0).await.unwrap() == before);
+    assert!(Moved::read(&source.0).await.unwrap().is_some());
+}
