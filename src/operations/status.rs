@@ -92,9 +92,7 @@ pub(super) async fn status(
     let counters = route.ledger.counters().await?;
     let oldest = oldest_in(route, &[Index::Sending, Index::Blocked, Index::Error]).await?;
     let age = oldest.map(|oldest| route.now().saturating_sub(oldest));
-    let calls_since = oldest_in(route, &[Index::History]).await?;
-    let receipts_since =
-        route.ledger.receipts().since().await?.into_iter().chain(calls_since).min();
+    let reach = route.ledger.receipts().reach(oldest_in(route, &[Index::History]).await?).await?;
     Ok(RouteStatus {
         name: route.name().to_owned(),
         totals: Totals {
@@ -112,8 +110,8 @@ pub(super) async fn status(
         max_backlog_bytes: route.settings.backlog_bytes_max,
         history_bytes: counters[Counter::HistoryBytes] + counters[Counter::ReceiptBytes],
         receipt_bytes: counters[Counter::ReceiptBytes],
-        receipts_since: receipts_since.map(timestamp),
-        calls_since: calls_since.map(timestamp),
+        receipts_since: reach.receipts.map(timestamp),
+        calls_since: reach.calls.map(timestamp),
         mode: route.rules().mode,
         paused: route.pause.read().await?,
         upstream: route.upstream.name.clone(),

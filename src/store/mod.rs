@@ -32,6 +32,8 @@ pub const FORMAT_VERSION: u64 = 2;
 
 /// A read stops once it holds this much.
 pub const READ_BYTES_MAX: usize = 8 << 20;
+/// The notes of one read are all of one moment, but for those that are larger than this.
+pub const ATOMIC_NOTE_BYTES_MAX: usize = 32 << 10;
 
 /// Where notes go that belong to no route. No route can have this name.
 pub const NO_ROUTE: &str = "$";

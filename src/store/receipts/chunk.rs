@@ -115,14 +115,7 @@ impl ChunkWriter {
     pub fn push_stored(&mut self, stored: &[u8], chunk: &mut Chunk) -> Option<()> {
         let stored = super::volume::verified(stored)?;
         chunk.decode(stored)?;
-        let mut summary = Summary::default();
-        for batch in &chunk.batches {
-            summary.items += batch.items;
-            summary.batches.include(batch.number);
-            summary.received.include(batch.received_at);
-            chunk.runs(batch).for_each(|(_, closing)| summary.closed.include(closing.at));
-        }
-        self.done.push((summary, stored.to_vec()));
+        self.done.push((chunk.summary(), stored.to_vec()));
         Some(())
     }
 
@@ -163,6 +156,17 @@ impl Chunk {
         self.texts.clear();
         self.batches.clear();
         self.runs.clear();
+    }
+
+    pub(super) fn summary(&self) -> Summary {
+        let mut summary = Summary::default();
+        for batch in &self.batches {
+            summary.items += batch.items;
+            summary.batches.include(batch.number);
+            summary.received.include(batch.received_at);
+            self.runs(batch).for_each(|(_, closing)| summary.closed.include(closing.at));
+        }
+        summary
     }
 
     /// None if `stored` is no chunk.

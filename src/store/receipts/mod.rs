@@ -2,18 +2,21 @@
 //!
 //! Receipts are written in [chunks](chunk). A [volume] lists about 130,000 of them, and gets an
 //! [index] of their keys when it is full. Nothing is ever changed but a volume's list, and each
-//! commit names the list that it expects. A note that cannot be read costs only the receipts that
-//! it holds or lists.
+//! commit names the list that it expects. A chunk that cannot be read costs only its own receipts,
+//! and a list is [made anew](relisting).
 
 mod chunk;
 mod index;
+mod reach;
 mod reads;
+mod relisting;
 #[cfg(test)]
 mod tests;
 mod volume;
 mod writes;
 
 pub use self::chunk::{BatchReceipts, Chunk, ChunkWriter, Closing, Extent, Summary};
+pub use self::reach::Reach;
 pub use self::reads::{Catalog, ChunkReader};
 pub use self::volume::{ChunkEntry, PREFIX, chunk_name};
 use super::RouteLedger;

@@ -6,11 +6,10 @@ use bytes::Bytes;
 use foldhash::fast::RandomState;
 use futures_util::future::try_join_all;
 
-use super::volume::{OPEN_VOLUME, VOLUMES, Volume, chunk_key, shard_key, verified};
+use super::volume::{OPEN_VOLUME, VOLUMES, Volume, chunk_key, shard_key, verified, volume_number};
 use super::{Chunk, ChunkEntry, Receipts, index};
 use crate::ledger::BatchNumber;
-use crate::store::{StoreError, unless_damaged};
-use crate::units::Millis;
+use crate::store::StoreError;
 
 const NOTES_PAGE: usize = 256;
 const CHUNKS_A_READ: usize = 32;
@@ -33,15 +32,17 @@ impl Catalog {
     }
 }
 
-impl<'a> Receipts<'a> {
-    /// The items received since then have their receipts. None if there are no receipts.
-    pub async fn since(self) -> Result<Option<Millis>, StoreError> {
-        let oldest = self.volumes(1).await?;
-        Ok(oldest.first().and_then(|(volume, _)| volume.chunks.first()).map(|chunk| chunk.since))
-    }
+/// Each with its stored form.
+#[derive(Default)]
+pub(super) struct Lists {
+    pub volumes: Vec<(Volume, Bytes)>,
+    /// By their keys.
+    pub damaged: Vec<(String, Bytes)>,
+}
 
+impl<'a> Receipts<'a> {
     pub async fn catalog(self) -> Result<Catalog, StoreError> {
-        let volumes = self.volumes(usize::MAX).await?;
+        let volumes = self.lists(usize::MAX).await?.volumes;
         let open = volumes.last().filter(|(volume, _)| volume.index_bytes.is_none());
         let open = open.map(|(_, stored)| stored.clone());
         Ok(Catalog { volumes: volumes.into_iter().map(|(volume, _)| volume).collect(), open })
@@ -67,7 +68,7 @@ impl<'a> Receipts<'a> {
         let mut shards_read = HashMap::<u64, usize, RandomState>::default();
         for (&shard, marks) in &marks_by_shard {
             let take = |key: String, stored: Bytes| {
-                let volume = key.rsplit('/').next().and_then(|it| u64::from_str_radix(it, 16).ok());
+                let volume = volume_number(&key);
                 let chunks = verified(&stored).and_then(|shard| index::chunks_with(shard, marks));
                 if let Some((volume, chunks)) = volume.zip(chunks) {
                     *shards_read.entry(volume).or_default() += 1;
@@ -99,23 +100,24 @@ impl<'a> Receipts<'a> {
         }
     }
 
-    /// The oldest `limit` volumes, each with its stored form.
-    pub(super) async fn volumes(self, limit: usize) -> Result<Vec<(Volume, Bytes)>, StoreError> {
-        let mut volumes = Vec::new();
+    /// The oldest `limit` volumes, and the damaged lists among them.
+    pub(super) async fn lists(self, limit: usize) -> Result<Lists, StoreError> {
+        let mut lists = Lists::default();
         let take = |key: String, stored: Bytes| {
             let Some(volume) = Volume::decode(&stored) else {
                 self.report_damage(&key);
+                lists.damaged.push((key, stored));
                 return false;
             };
-            volumes.push((volume, stored));
+            lists.volumes.push((volume, stored));
             true
         };
         self.each_note(VOLUMES.into(), &format!("{OPEN_VOLUME}\0"), limit, take).await?;
-        Ok(volumes)
+        Ok(lists)
     }
 
     /// Goes on until `take` has returned true `limit` times.
-    async fn each_note(
+    pub(super) async fn each_note(
         self,
         mut from: String,
         until: &str,
@@ -124,11 +126,7 @@ impl<'a> Receipts<'a> {
     ) -> Result<(), StoreError> {
         while limit > 0 && from.as_str() < until {
             let page =
-                self.0.storage.notes(&self.0.name, &from, until, limit.min(NOTES_PAGE)).await;
-            let Some(page) = unless_damaged(page)? else {
-                self.report_damage(&from);
-                break;
-            };
+                self.0.storage.notes(&self.0.name, &from, until, limit.min(NOTES_PAGE)).await?;
             let Some((last, _)) = page.last() else { break };
             from = format!("{last}\0");
             for (key, value) in page {
@@ -140,12 +138,11 @@ impl<'a> Receipts<'a> {
 
     /// A note that the store finds damaged comes out empty, and so fails its checksum.
     pub(super) async fn note(self, key: &str) -> Result<Option<Bytes>, StoreError> {
-        let note = unless_damaged(self.0.storage.note(&self.0.name, key).await)?;
-        Ok(note.unwrap_or(Some(Bytes::new())))
+        self.0.storage.note(&self.0.name, key).await
     }
 
-    fn report_damage(self, key: &str) {
-        let why = format!("route {} has lost some receipts: `{key}` is damaged", self.0.name);
+    pub(super) fn report_damage(self, key: &str) {
+        let why = format!("route {} may have lost some receipts: `{key}` is damaged", self.0.name);
         // No batch has the number 0, so the route's receipts are logged once.
         self.0.damage.log_once(0, &why);
     }

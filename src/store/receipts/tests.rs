@@ -5,13 +5,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use fastrand::Rng;
 
-use super::volume::{chunk_key, shard_key};
-use super::{Chunk, ChunkEntry, ChunkWriter, Closing};
+use super::volume::{CHUNKS_A_VOLUME, OPEN_VOLUME, Volume, chunk_key, shard_key};
+use super::{Chunk, ChunkEntry, ChunkWriter, Closing, Extent, PREFIX, Reach, Summary};
 use crate::item::{ItemHash, SearchTextsWriter, path_tag};
 use crate::ledger::{BatchNumber, Counter, Status};
 use crate::metrics::Metrics;
 use crate::store::embedded::Embedded;
-use crate::store::{NoteChange, RouteLedger, Storage};
+use crate::store::{ATOMIC_NOTE_BYTES_MAX, NoteChange, RouteLedger, Storage};
 use crate::units::Millis;
 
 const START: Millis = 1_800_000_000_000;
@@ -214,23 +214,23 @@ async fn the_index_finds_each_key_in_few_chunks_and_removal_leaves_nothing() {
         assert_eq!(batch_of(&ledger, key).await, Some(batch));
     }
 
-    let since = ledger.receipts().since().await.unwrap();
+    let since = ledger.receipts().reach(None).await.unwrap().receipts;
     ledger.receipts().remove_oldest(bytes * 3 / 4).await.unwrap();
     assert!((bytes / 5..=bytes / 4).contains(&receipt_bytes(&ledger).await));
-    assert!(ledger.receipts().since().await.unwrap() > since);
+    assert!(ledger.receipts().reach(None).await.unwrap().receipts > since);
     assert_eq!(batch_of(&ledger, &keys[150_000]).await, None);
     assert_eq!(batch_of(&ledger, &keys[250_000]).await, Some(250_001));
 
     ledger.receipts().expire(Millis::MAX).await.unwrap();
     assert_eq!(receipt_bytes(&ledger).await, 0);
-    assert!(ledger.storage.notes("r", "", "~", 10).await.unwrap().is_empty());
+    assert!(ledger.storage.notes("r", PREFIX, "~", 10).await.unwrap().is_empty());
 }
 
 #[tokio::test]
 async fn a_damaged_note_costs_only_the_receipts_in_it() {
     let (_folder, ledger) = open_ledger();
     let keys = add_one_item_calls(&ledger, CALLS / 2).await;
-    let (volume, _) = ledger.receipts().volumes(1).await.unwrap().remove(0);
+    let (volume, _) = ledger.receipts().lists(1).await.unwrap().volumes.remove(0);
     let shards = (0..super::index::SHARDS).map(|shard| shard_key(shard, volume.number));
     for key in shards.chain([chunk_key(1)]) {
         let mut stored = ledger.storage.note("r", &key).await.unwrap().unwrap().to_vec();
@@ -240,4 +240,63 @@ async fn a_damaged_note_costs_only_the_receipts_in_it() {
     }
     assert_eq!(batch_of(&ledger, &keys[0]).await, None);
     assert_eq!(batch_of(&ledger, &keys[2000]).await, Some(2001));
+}
+
+#[tokio::test]
+async fn the_chunks_of_a_damaged_list_are_listed_again_and_removed_in_their_turn() {
+    let (_folder, ledger) = open_ledger();
+    let receipts = ledger.receipts();
+    let keys = add_one_item_calls(&ledger, CALLS / 2).await;
+    let damage = async |key: String, value: &'static [u8]| {
+        let note = NoteChange::set(key, Some(Bytes::from_static(value)));
+        ledger.storage.commit("r", note.into()).await.unwrap();
+    };
+    let bytes = receipt_bytes(&ledger).await;
+    let (sealed, _) = receipts.lists(1).await.unwrap().volumes.remove(0);
+    damage(sealed.key(), b"wrong").await;
+    receipts.expire(0).await.unwrap();
+    assert_eq!(receipt_bytes(&ledger).await, bytes);
+    assert_eq!(batch_of(&ledger, &keys[2000]).await, Some(2001));
+
+    damage(OPEN_VOLUME.into(), b"").await;
+    add_one(&ledger, CALLS, START).await;
+    assert_eq!(batch_of(&ledger, &keys[keys.len() - 1]).await, Some(CALLS / 2));
+
+    let (sealed, _) = receipts.lists(1).await.unwrap().volumes.remove(0);
+    damage(sealed.key(), b"").await;
+    damage(chunk_key(1), b"").await;
+    receipts.remove_oldest(u64::MAX).await.unwrap();
+    assert_eq!(receipt_bytes(&ledger).await, 0);
+    assert!(ledger.storage.notes("r", PREFIX, "~", 10).await.unwrap().is_empty());
+}
+
+async fn add_one(ledger: &RouteLedger, batch: BatchNumber, received_at: Millis) {
+    let closing = Closing { status: Status::Success, attempts: 1, at: received_at };
+    let texts = vec![(batch.to_string(), false)];
+    let mut writer = ChunkWriter::default();
+    push(&mut writer, &[Receipt { batch, received_at, closing, texts }]);
+    ledger.receipts().add(writer, Vec::new()).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_old_batch_that_closes_late_does_not_extend_the_reach() {
+    let (_folder, ledger) = open_ledger();
+    let receipts = ledger.receipts();
+    add_one(&ledger, 2, 200).await;
+    add_one(&ledger, 3, 300).await;
+    receipts.remove_oldest(1).await.unwrap();
+    let reach = async |oldest_call| receipts.reach(oldest_call).await.unwrap();
+    assert_eq!(reach(Some(100)).await, Reach { calls: Some(301), receipts: Some(201) });
+    add_one(&ledger, 1, 100).await;
+    receipts.remove_oldest(1).await.unwrap();
+    assert_eq!(reach(Some(400)).await, Reach { calls: Some(400), receipts: Some(301) });
+}
+
+#[test]
+fn the_longest_list_is_read_at_one_moment_with_the_others() {
+    let extent = Extent { min: u64::MAX, max: u64::MAX };
+    let summary = Summary { items: usize::MAX, batches: extent, received: extent, closed: extent };
+    let chunks = vec![ChunkEntry { summary, bytes: u64::MAX }; CHUNKS_A_VOLUME];
+    let volume = Volume { number: u64::MAX, chunks, index_bytes: Some(u64::MAX) };
+    assert!(volume.encode().len() <= ATOMIC_NOTE_BYTES_MAX);
 }

@@ -6,14 +6,14 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Summary;
 use crate::ledger::BatchNumber;
-use crate::units::Millis;
 
 /// A look-up reads all chunks of the open volume, and each commit writes its list anew.
 const ITEMS_A_VOLUME: usize = 1 << 17;
-const CHUNKS_A_VOLUME: usize = 256;
+pub const CHUNKS_A_VOLUME: usize = 256;
 
 /// Of all notes that hold or list receipts.
 pub const PREFIX: &str = "receipts/";
+pub const CHUNKS: [&str; 2] = ["receipts/chunk/", "receipts/chunk0"];
 pub const VOLUMES: &str = "receipts/volume/";
 /// Sorts after every sealed volume, whose keys end in hex digits.
 pub const OPEN_VOLUME: &str = "receipts/volume/open";
@@ -23,9 +23,6 @@ pub struct ChunkEntry {
     pub summary: Summary,
     /// What it adds to the route's `ReceiptBytes`.
     pub bytes: u64,
-    /// When its first item was received, but for those that closed after the chunks before it
-    /// were written.
-    pub since: Millis,
 }
 
 impl ChunkEntry {
@@ -67,13 +64,18 @@ impl Volume {
 }
 
 pub fn chunk_key(name: BatchNumber) -> String {
-    format!("receipts/chunk/{name:x}")
+    format!("{}{name:x}", CHUNKS[0])
 }
 
 /// None for any other note.
 pub fn chunk_name(key: &str) -> Option<BatchNumber> {
     let name = BatchNumber::from_str_radix(key.rsplit('/').next()?, 16).ok()?;
     (chunk_key(name) == key).then_some(name)
+}
+
+/// Of the sealed volume that a list or a shard belongs to.
+pub fn volume_number(key: &str) -> Option<u64> {
+    u64::from_str_radix(key.rsplit('/').next()?, 16).ok()
 }
 
 /// The same shard of all volumes is side by side, so that a look-up is one read.

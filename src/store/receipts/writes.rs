@@ -8,7 +8,7 @@ use super::index::{IndexWriter, SHARDS};
 use super::volume::{OPEN_VOLUME, Volume, chunk_key, shard_key, with_checksum};
 use super::{ChunkEntry, ChunkWriter, Receipts, Summary};
 use crate::ledger::Counter;
-use crate::store::{Change, Commit, Expect, NoteChange, StoreError};
+use crate::store::{Change, Commit, NoteChange, StoreError};
 use crate::units::Millis;
 
 /// What a chunk's entry in its volume takes, at most.
@@ -20,7 +20,11 @@ impl Receipts<'_> {
     pub async fn add(self, chunks: ChunkWriter, removals: Vec<Change>) -> Result<u64, StoreError> {
         let mut commit = Commit { changes: removals, ..Commit::default() };
         let chunks = chunks.finish();
-        if !chunks.is_empty() {
+        if chunks.is_empty() {
+            self.note_batches_gone(&mut commit).await?;
+        } else {
+            let received = chunks.iter().map(|(summary, _)| summary.received.max);
+            self.note_calls_gone(&mut commit, received.max().unwrap_or(0)).await?;
             self.add_to(&mut commit, chunks).await?;
         }
         let added = commit.deltas[Counter::ReceiptBytes] as u64;
@@ -32,11 +36,13 @@ impl Receipts<'_> {
         commit: &mut Commit,
         chunks: Vec<(Summary, Vec<u8>)>,
     ) -> Result<(), StoreError> {
-        let stored = self.note(OPEN_VOLUME).await?;
+        let mut stored = self.note(OPEN_VOLUME).await?;
+        if stored.as_ref().is_some_and(|stored| Volume::decode(stored).is_none()) {
+            self.relist().await?;
+            stored = self.note(OPEN_VOLUME).await?;
+        }
         let new = |number| Volume { number: self.0.storage.now().max(number), ..Volume::default() };
         let mut open = stored.as_deref().and_then(Volume::decode).unwrap_or_else(|| new(0));
-        let received = open.chunks.iter().map(|chunk| chunk.summary.received.max);
-        let mut received_before = received.max().unwrap_or(0);
         let mut unwritten = Vec::new();
         for (summary, chunk) in chunks {
             if open.is_full() {
@@ -44,22 +50,23 @@ impl Receipts<'_> {
                 self.seal(mem::replace(&mut open, next), mem::take(&mut unwritten), commit).await?;
             }
             let chunk = with_checksum(chunk);
-            let bytes =
-                ENTRY_BYTES + self.put(commit, chunk_key(summary.batches.min), chunk.clone());
-            commit.deltas[Counter::ReceiptBytes] += bytes as i64;
-            let since = summary.received.min.max(received_before);
-            received_before = received_before.max(summary.received.max);
-            open.chunks.push(ChunkEntry { summary, bytes, since });
+            let entry = self.entry_for(summary, &chunk);
+            commit.notes.push(NoteChange::set(chunk_key(entry.name()), Some(chunk.clone())));
+            commit.deltas[Counter::ReceiptBytes] += entry.bytes as i64;
+            open.chunks.push(entry);
             unwritten.push(chunk);
         }
-        let is_damaged = stored.as_ref().is_some_and(Bytes::is_empty);
-        let expect = if is_damaged { Expect::Anything } else { Expect::Exactly(stored) };
-        commit.notes.push(NoteChange { key: open.key(), expect, value: Some(open.encode()) });
+        commit.notes.push(NoteChange::replace(open.key(), stored, Some(open.encode())));
         Ok(())
     }
 
+    pub(super) fn entry_for(self, summary: Summary, stored: &[u8]) -> ChunkEntry {
+        let bytes = self.0.pricing().note(&chunk_key(summary.batches.min), stored);
+        ChunkEntry { summary, bytes: ENTRY_BYTES + bytes }
+    }
+
     /// `unwritten` are the volume's last chunks, which the store does not have yet.
-    async fn seal(
+    pub(super) async fn seal(
         self,
         mut volume: Volume,
         unwritten: Vec<Bytes>,
@@ -93,7 +100,7 @@ impl Receipts<'_> {
     /// Removes the oldest chunks, until they have freed `bytes`.
     pub async fn remove_oldest(self, mut bytes: u64) -> Result<(), StoreError> {
         while bytes > 0 {
-            let volumes = self.volumes(VOLUMES_PAGE).await?;
+            let volumes = self.sound_volumes(VOLUMES_PAGE).await?;
             if volumes.is_empty() {
                 break;
             }
@@ -112,7 +119,7 @@ impl Receipts<'_> {
 
     /// Removes each chunk whose items had all closed by `latest`.
     pub async fn expire(self, latest: Millis) -> Result<(), StoreError> {
-        for (volume, stored) in self.volumes(usize::MAX).await? {
+        for (volume, stored) in self.sound_volumes(usize::MAX).await? {
             self.remove(volume, stored, |chunk| chunk.summary.closed.max <= latest).await?;
         }
         Ok(())
@@ -127,13 +134,16 @@ impl Receipts<'_> {
     ) -> Result<u64, StoreError> {
         let mut commit = Commit::default();
         let mut freed = 0;
+        let mut received = 0;
         for chunk in volume.chunks.extract_if(.., |chunk| is_wanted(chunk)) {
             commit.notes.push(NoteChange::set(chunk_key(chunk.name()), None));
             freed += chunk.bytes;
+            received = received.max(chunk.summary.received.max);
         }
         if commit.notes.is_empty() {
             return Ok(0);
         }
+        self.note_receipts_gone(&mut commit, received).await?;
         if let Some(index_bytes) = volume.index_bytes.filter(|_| volume.chunks.is_empty()) {
             let keys = (0..SHARDS).map(|shard| shard_key(shard, volume.number));
             commit.notes.extend(keys.map(|key| NoteChange::set(key, None)));

@@ -8,17 +8,18 @@ use redis::cmd;
 use super::keys::Keys;
 use super::node::Link;
 use super::signed;
-use crate::store::{READ_BYTES_MAX, StoreError};
+use crate::store::{ATOMIC_NOTE_BYTES_MAX, READ_BYTES_MAX, StoreError};
 
+/// The limit where only one key is asked for, which is of one moment however it is read.
 const SMALL_BYTES_MAX: usize = 4096;
 
-/// Gives each key, with its value if that is small.
+/// Gives each key, with its value if that has at most `ARGV[4]` bytes.
 static LIST: LazyLock<String> = LazyLock::new(|| {
     format!(
         "local notes, bytes = {{}}, 0
         for i, key in ipairs(redis.call('ZRANGEBYLEX', KEYS[1], ARGV[1], ARGV[2], 'LIMIT', 0, ARGV[3])) do
           local len = redis.call('HSTRLEN', KEYS[2], key)
-          notes[i] = {{key, len <= {SMALL_BYTES_MAX} and redis.call('HGET', KEYS[2], key)}}
+          notes[i] = {{key, len <= tonumber(ARGV[4]) and redis.call('HGET', KEYS[2], key)}}
           bytes = bytes + len
           if bytes >= {READ_BYTES_MAX} then break end
         end
@@ -36,7 +37,10 @@ pub async fn read(
     let values = keys.named("notes");
     let mut list = cmd("EVAL");
     list.arg(&*LIST).arg(2).arg(keys.named("note-keys")).arg(&values);
-    list.arg(&bounds).arg(signed(limit));
+    let [from, until] = bounds.map(|bound| bound.get(1..));
+    let is_one_key = until.and_then(|until| until.strip_suffix('\0')) == from;
+    let inline_bytes_max = if is_one_key { SMALL_BYTES_MAX } else { ATOMIC_NOTE_BYTES_MAX };
+    list.arg(&bounds).arg(signed(limit)).arg(inline_bytes_max);
     let mut missing_before = Vec::new();
     loop {
         let mut notes: Vec<(String, Option<Bytes>)> = link.ask(&list).await?;

@@ -167,3 +167,25 @@ async fn later_settings_apply_to_receipts_and_keep_removes_them() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn the_reach_begins_after_expired_calls_when_an_older_one_is_closed() {
+    on_both_stores(async |store| {
+        let b = MockB::start();
+        b.each(|order, _| if order.id == "bad" { Fate::Failed("no") } else { Fate::Done });
+        let plan = Plan { history: "keep: 1s", routes: &route(EAGER, ""), ..Plan::default() };
+        let mut rig = Rig::start(store, b.address, plan).await;
+        rig.push("bad").await.unwrap();
+        rig.push("good").await.unwrap();
+        let look = async || rig.proxy.items("orders", "key=good").await;
+        eventually("the call to expire", look, Vec::is_empty).await;
+        rig.proxy.restart_with("keep: 1s", "keep: 1h").await;
+        assert_eq!(rig.act("resolve", json!({"key": "bad"})).await, 1);
+        let route = rig.proxy.get("routes/orders").await;
+        let received = rig.proxy.get("routes/orders/items/1/0").await["received_at"].take();
+        let time = |it: &Value| it.as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+        assert!(time(&route["receipts_since"]) > time(&received), "{route}");
+        assert_eq!(route["calls_since"], route["receipts_since"]);
+    })
+    .await;
+}

@@ -126,6 +126,33 @@ async fn long_lists_are_written_whole() {
     assert_eq!(server.ask::<u64>("HLEN backorder:{orders}:watches"), 9000);
 }
 
+/// Each commit adds a note, and writes the count of those into one that sorts after them.
+#[tokio::test]
+async fn the_notes_of_a_range_are_of_one_moment() {
+    let server = Server::start(SYNCED).await;
+    let store = open(&server.url()).await;
+    let write = async {
+        for count in 1..=50 {
+            let total = Bytes::from(vec![count; crate::store::ATOMIC_NOTE_BYTES_MAX]);
+            let notes = vec![
+                NoteChange::set(format!("{count:02}"), Some(Bytes::new())),
+                NoteChange::set("total", Some(total)),
+            ];
+            let commit = || Commit { notes: notes.clone(), ..Commit::default() };
+            patiently(async || store.commit(ROUTE, commit()).await).await;
+        }
+    };
+    let read = async {
+        let mut count = 0;
+        while count < 50 {
+            let mut notes = patiently(async || store.notes(ROUTE, "", "~", 99).await).await;
+            count = notes.pop().map_or(0, |(_, total)| total[0]);
+            assert_eq!(notes.len(), usize::from(count));
+        }
+    };
+    tokio::join!(write, read);
+}
+
 #[tokio::test]
 async fn large_notes_are_read_whole_until_a_read_is_full() {
     let server = Server::start(SYNCED).await;
