@@ -166,7 +166,15 @@ impl RouteData {
     }
 
     fn passing_notes(&self) -> impl Iterator<Item = &String> {
-        let lasting = ["request", "audit/", "alerts/confirmed", "alerts/dated", "receipts/"];
+        let lasting = [
+            "request",
+            "audit/",
+            "alerts/confirmed",
+            "alerts/dated",
+            "receipts/",
+            "history-whole-since",
+            "older-content-until",
+        ];
         self.notes.keys().filter(move |key| !lasting.iter().any(|it| key.starts_with(it)))
     }
 
