@@ -11,7 +11,7 @@ use super::terminal::{counted, say};
 use crate::config::Config;
 use crate::ledger::BatchNumber;
 use crate::metrics::Metrics;
-use crate::operations::{self, Harm, RepairReport, RouteReport};
+use crate::operations::{self, Harm, LostReceipts, RepairReport, RouteReport, Standing, timestamp};
 use crate::route::Route;
 use crate::store::Storage;
 use crate::store::embedded::{self, Findings, REPORT_FILE, Remains};
@@ -78,7 +78,9 @@ fn say_report(old_files: &Path) -> anyhow::Result<()> {
 }
 
 fn describe(findings: &Findings, report: &RepairReport) -> String {
-    let mut lines: Vec<_> = findings.problems.iter().cloned().collect();
+    let problems = findings.problems.iter();
+    let mut lines: Vec<_> =
+        problems.map(|(file, how)| format!("{} {how}", file.display())).collect();
     lines.extend(report.routes.iter().flat_map(describe_route));
     if !findings.has_index {
         lines.push("Older audit records and pauses may be lost with the index.".into());
@@ -108,18 +110,39 @@ fn describe_route(route: &RouteReport) -> Vec<String> {
         lines
             .push(format!("  lost: {} that the totals counted", counted(route.lost_items, "item")));
     }
-    for (harm, runs) in &route.harmed {
+    for ((standing, harm), runs) in &route.harmed {
         let what = match harm {
             Harm::Everything => "lost whole",
-            Harm::Call => "call lost, so open items are ERROR and A must send them again",
-            Harm::State => "state made from the journal, so open items are ERROR",
-            Harm::Hashes => "hashes lost, so open items are ERROR",
+            Harm::Call => "call lost",
+            Harm::State => "state made from the journal",
+            Harm::Hashes => "hashes lost",
             Harm::Journal => "part of the timeline lost",
         };
-        lines.push(format!("  {what}: batch {}", runs.iter().map(describe_run).join(", ")));
+        let effect = match (standing, harm) {
+            (Standing::Closed, _) => ", but no item is open",
+            (Standing::Open, Harm::Call) => ", so open items are ERROR and A must send them again",
+            (Standing::Open, Harm::State | Harm::Hashes) => ", so open items are ERROR",
+            (Standing::Open, Harm::Everything | Harm::Journal) => "",
+        };
+        lines.push(format!("  {what}{effect}: batch {}", runs.iter().map(describe_run).join(", ")));
     }
+    lines.extend(route.lost_receipts.iter().map(describe_receipts));
     lines.extend(route.lost_notes.iter().map(|key| format!("  lost: the note {key}")));
     lines
+}
+
+fn describe_receipts(lost: &LostReceipts) -> String {
+    let what = "  receipts lost, so no search finds";
+    let Some(summary) = lost.summary else {
+        return format!("{what} some closed items: from batch {} on", lost.first_batch);
+    };
+    format!(
+        "{what} {}: batch {}, received from {} to {}",
+        counted(summary.items as u64, "closed item"),
+        describe_run(&(summary.batches.min..=summary.batches.max)),
+        timestamp(summary.received.min),
+        timestamp(summary.received.max),
+    )
 }
 
 fn describe_run(run: &RangeInclusive<BatchNumber>) -> String {

@@ -2,6 +2,6 @@
 
 use crate::units::Millis;
 
-pub(super) fn timestamp(at: Millis) -> jiff::Timestamp {
+pub fn timestamp(at: Millis) -> jiff::Timestamp {
     jiff::Timestamp::from_millisecond(at as i64).unwrap_or_default()
 }

@@ -218,7 +218,8 @@ fn say_outcome(request: &ActionRequest, report: &ActionReport) -> std::io::Resul
         Action::Discard => ("Discarded", "closed, or with B now"),
         Action::Replay => (
             "Replayed",
-            "not SUCCESS, replayed before, with newer content under the key, or in need of a rejudge",
+            "not SUCCESS, replayed before, in need of a rejudge, with newer content under the key, or \
+             older than calls that have left the history, so that newer content cannot be ruled out",
         ),
         _ => ("Rejudged", "with B now, or in a call that the mapping cannot read"),
     };

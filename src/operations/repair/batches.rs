@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures_util::future::try_join_all;
 
 use super::notes::Trimmed;
-use super::{Harm, RouteReport};
+use super::{Harm, RouteReport, Standing};
 use crate::ledger::{Batch, BatchNumber, Counter, Counters, Footprint, ItemHashes};
 use crate::route::{Route, salvage};
 use crate::store::embedded::{FoundBatch, RouteRemains};
@@ -42,7 +42,11 @@ impl BatchCopy<'_> {
             self.pass(true, report).await?;
         }
         if let Some(indexed) = self.found.last_indexed_batch() {
-            report.add(Harm::Everything, last.max(indexed) + 1..=counted.last_batch());
+            report.add(
+                Standing::Open,
+                Harm::Everything,
+                last.max(indexed) + 1..=counted.last_batch(),
+            );
         }
         Ok(last.max(counted.last_batch()))
     }
@@ -72,7 +76,11 @@ impl BatchCopy<'_> {
         let mut last = 0;
         while let Some(found) = self.found.batch_from(last + 1)? {
             if let Some(indexed) = indexed.filter(|_| !wants_leftovers) {
-                report.add(Harm::Everything, last.max(indexed) + 1..=found.number - 1);
+                report.add(
+                    Standing::Open,
+                    Harm::Everything,
+                    last.max(indexed) + 1..=found.number - 1,
+                );
             }
             last = found.number;
             let state = state_of(&found);
@@ -109,40 +117,45 @@ impl BatchCopy<'_> {
                 *part != Part::State && (*part != Part::Keys || !value.is_empty())
             })
             .collect();
+        let mut harms = Vec::new();
         for (part, _) in put.iter().filter(|(_, value)| value.is_empty()) {
             let harm = match part {
                 Part::Call => Harm::Call,
                 Part::Hashes => Harm::Hashes,
                 _ => Harm::Journal,
             };
-            report.add(harm, number..=number);
+            harms.push(harm);
             if harm != Harm::Journal && pending.to_salvage.last() != Some(&number) {
                 pending.to_salvage.push(number);
             }
         }
         let pricing = self.ledger.pricing();
         let stamp = fastrand::u64(..).to_le_bytes();
+        let standing;
         let (state, footprint) = match state {
             Some((mut state, mut batch)) => {
                 if self.is_in_doubt && batch.compare_and_alert_anew() {
                     state = batch.encode(stamp.into())?.into();
                 }
                 let hashes = ItemHashes(value_of(&found, Part::Hashes).unwrap_or_default());
+                standing = standing_of(&batch);
                 (state, batch.footprint(&hashes))
             }
             None => {
-                report.add(Harm::State, number..=number);
+                harms.push(Harm::State);
                 let why = self.ledger.damaged(number, Part::State, "`repair` found it lost");
                 let owes_callback = self.found.may_owe_callback(number)?;
                 let now = self.ledger.storage.now();
                 let (mut batch, hashes) =
                     salvage::from_parts(self.route, &put, owes_callback, why.to_string(), now);
+                standing = standing_of(&batch);
                 put.retain(|(part, _)| *part != Part::Hashes);
                 put.push((Part::Hashes, hashes.0.clone()));
                 pricing.charge_parts(batch.charge_mut(), &mut put);
                 pricing.state(stamp, &mut batch, &hashes)?
             }
         };
+        harms.into_iter().for_each(|harm| report.add(standing, harm, number..=number));
         put.push((Part::State, state));
         report.batches += 1;
         pending.bytes += put.iter().map(|(_, value)| value.len()).sum::<usize>();
@@ -162,6 +175,10 @@ impl BatchCopy<'_> {
         }
         Ok(())
     }
+}
+
+fn standing_of(batch: &Batch) -> Standing {
+    if batch.items().iter().any(|item| item.is_open()) { Standing::Open } else { Standing::Closed }
 }
 
 /// Whether the totals count batches that are yet to be found.

@@ -13,7 +13,7 @@ mod report;
 use std::sync::Arc;
 
 use self::batches::BatchCopy;
-pub use self::report::{Harm, RepairReport, RouteReport};
+pub use self::report::{Harm, LostReceipts, RepairReport, RouteReport, Standing};
 use super::SafetyPause;
 use crate::ledger::{Counter, Counters};
 use crate::route::Route;

@@ -21,7 +21,9 @@ use twox_hash::XxHash3_64;
 
 use super::fault::Fault;
 use super::folder::{CUT_SHORT, Folder};
-use super::index::{ENTRIES, META, NOTES, OWNERS, PAGES, Snapshot, TOTALS, USAGE, Usage};
+use super::index::{
+    ENTRIES, META, NOTES, OWNERS, PAGES, Snapshot, TOTALS, USAGE, Usage, read_log_end,
+};
 use super::layers::Shared;
 use super::segment::Position;
 use super::unfinished::BACKUP_MARK;
@@ -259,6 +261,7 @@ impl BackupFolder {
             for segment in folder.segments()? {
                 folder.open(&segment.file_name())?.sync()?;
             }
+            opening::mark_log_end(folder, read_log_end(&transaction.open_table(META)?)?)?;
             Ok(transaction.commit()?)
         })
     }

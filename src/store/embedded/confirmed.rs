@@ -1,7 +1,8 @@
 //! How far the log was confirmed to callers.
 //!
 //! A log that has lost its end looks just like one whose last write was torn. This file tells them
-//! apart. It is written after the log's fsync and never synced, so it may lag but cannot lead.
+//! apart. It is written after the log's fsync and synced only by a start, so it may lag but cannot
+//! lead, and a store that has started always has it.
 
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
@@ -15,6 +16,8 @@ use super::segment::{LogEnd, Position, Stream};
 /// A position and a sequence, then their checksum.
 const LEN: usize = 24;
 const CHECKED_LEN: usize = 16;
+
+pub const UNREADABLE: &str = "is missing or cannot be read, so the log may have lost its end";
 
 pub struct Confirmed(pub StoreFile);
 

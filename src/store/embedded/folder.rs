@@ -96,6 +96,13 @@ impl Folder {
         Ok(segments)
     }
 
+    /// The segments whose file is not empty, in order.
+    pub fn written_segments(&self) -> io::Result<Vec<Segment>> {
+        let mut segments = self.segments()?;
+        segments.retain(|it| !self.path_of(*it).metadata().is_ok_and(|file| file.len() == 0));
+        Ok(segments)
+    }
+
     /// Makes the file if it is missing.
     pub fn open(&self, name: &str) -> io::Result<StoreFile> {
         store_file(&self.path, &self.disk, name)

@@ -90,7 +90,8 @@ fn replay(
     for end in confirmed.iter().filter(|end| end.segment >= applied.segment) {
         folder.check_segment(*end)?;
     }
-    let present = folder.segments()?.into_iter().rfind(|it| it.stream == Stream::Log);
+    // An upgrade that was killed leaves an empty segment, after what may be a torn frame.
+    let present = folder.written_segments()?.into_iter().rfind(|it| it.stream == Stream::Log);
     let Some(last) = present.filter(|last| *last >= applied.segment) else {
         return Ok(applied.segment);
     };

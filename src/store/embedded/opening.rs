@@ -5,9 +5,10 @@ use std::sync::Arc;
 use redb::{CompactionMode, Database, ReadableDatabase, ReadableTable, WriteTransaction};
 
 use super::appender::Appender;
+use super::confirmed::UNREADABLE;
 use super::delta::Delta;
 use super::fault::{Fault, REMEDY};
-use super::folder::{Folder, INDEX_FILE};
+use super::folder::{CONFIRMED_FILE, Folder, INDEX_FILE};
 use super::housekeeper::Housekeeper;
 use super::index::{FORMAT, META, USAGE, read_log_end, read_usage};
 use super::segment::{LogEnd, Position, Segment, Stream};
@@ -128,23 +129,45 @@ fn catch_up(
         format1::upgrade(folder, transaction, &mut streams)?;
     }
     let start = read_log_end(&transaction.open_table(META)?)?;
+    if format != 1 && start.has_begun() {
+        check_log_end(folder, start)?;
+    }
     let mut update = Update::begin(transaction, &mut streams)?;
     for usage in read_usage(&update.usage)? {
         folder.check_segment(Position { segment: usage.segment, offset: usage.len })?;
     }
     let end = replay::replay(folder, &mut update, start)?;
-    let present = folder.segments()?;
-    let next = next_segment(&present, Stream::Log).max(end.position.segment.next());
-    update.absorb(&Delta::default(), LogEnd { position: next.start(), ..end })?;
+    // The empty segment of an earlier start is taken again, so failed starts leave only one.
+    let next = next_segment(&folder.written_segments()?, Stream::Log).max(end.position.segment);
+    let end = LogEnd { position: next.start(), ..end };
+    update.absorb(&Delta::default(), end)?;
     drop(update);
+    mark_log_end(folder, end)?;
     Ok(streams)
+}
+
+/// Call it before an index that ends at `end` is committed. Then no crash leaves that index without
+/// `confirmed` or without the segment, and the lack of either is damage.
+pub fn mark_log_end(folder: &Folder, end: LogEnd) -> Result<(), Fault> {
+    folder.confirmed.note(end)?;
+    folder.confirmed.0.sync()?;
+    folder.open(&end.position.segment.file_name())?;
+    Ok(folder.sync()?)
+}
+
+fn check_log_end(folder: &Folder, end: LogEnd) -> Result<(), Fault> {
+    folder.check_segment(end.position)?;
+    let path = folder.path.join(CONFIRMED_FILE);
+    let unreadable = || Fault::Damaged(format!("{} {UNREADABLE}", path.display()));
+    folder.confirmed.end()?.map(drop).ok_or_else(unreadable)
 }
 
 /// Then removes the segments that the index does not know.
 fn commit(folder: &Folder, transaction: WriteTransaction) -> Result<(), Fault> {
     let known = read_usage(&transaction.open_table(USAGE)?)?;
+    let tail = read_log_end(&transaction.open_table(META)?)?.position.segment;
     transaction.commit()?;
-    for segment in folder.segments()? {
+    for segment in folder.segments()?.into_iter().filter(|segment| *segment != tail) {
         if known.binary_search_by_key(&segment, |usage| usage.segment).is_err() {
             folder.remove(segment)?;
         }

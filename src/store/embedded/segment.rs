@@ -91,6 +91,13 @@ pub struct LogEnd {
     pub sequence: u64,
 }
 
+impl LogEnd {
+    /// False for the end that a new index has until its first start is over.
+    pub fn has_begun(self) -> bool {
+        self.position.segment.number > 0
+    }
+}
+
 /// Where a value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pointer {

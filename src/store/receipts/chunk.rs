@@ -59,6 +59,18 @@ pub struct Summary {
     pub closed: Extent,
 }
 
+impl Summary {
+    pub fn include(&mut self, other: &Self) {
+        self.items += other.items;
+        let extents = [&mut self.batches, &mut self.received, &mut self.closed];
+        for (extent, more) in extents.into_iter().zip([other.batches, other.received, other.closed])
+        {
+            extent.include(more.min);
+            extent.include(more.max);
+        }
+    }
+}
+
 /// Cuts the receipts of batches, given in ledger order, into chunks.
 #[derive(Default)]
 pub struct ChunkWriter {

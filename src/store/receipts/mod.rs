@@ -18,7 +18,7 @@ mod writes;
 pub use self::chunk::{BatchReceipts, Chunk, ChunkWriter, Closing, Extent, Summary};
 pub use self::reach::Reach;
 pub use self::reads::{Catalog, ChunkReader};
-pub use self::volume::{ChunkEntry, PREFIX, chunk_name};
+pub use self::volume::{ChunkEntry, PREFIX, chunk_name, chunks_listed_in};
 use super::RouteLedger;
 
 #[derive(Clone, Copy)]

@@ -78,6 +78,12 @@ pub fn volume_number(key: &str) -> Option<u64> {
     u64::from_str_radix(key.rsplit('/').next()?, 16).ok()
 }
 
+/// Empty for any note but a volume that can be read.
+pub fn chunks_listed_in(key: &str, stored: &[u8]) -> Vec<ChunkEntry> {
+    let volume = key.starts_with(VOLUMES).then(|| Volume::decode(stored)).flatten();
+    volume.unwrap_or_default().chunks
+}
+
 /// The same shard of all volumes is side by side, so that a look-up is one read.
 pub fn shard_key(shard: usize, volume: u64) -> String {
     format!("receipts/index/{shard:02x}/{volume:016x}")

@@ -115,6 +115,15 @@ async fn with_a_backlog(b: &MockB, history: &str) -> Rig {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_item_that_a_lost_call_may_have_overtaken_is_not_resent() {
+    lose_the_latest_call(true).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nor_is_it_resent_when_confirmed_is_lost_with_the_call() {
+    lose_the_latest_call(false).await;
+}
+
+async fn lose_the_latest_call(keeps_confirmed: bool) {
     let b = MockB::start();
     let mut rig = with_a_backlog(&b, "").await;
     stop(&mut rig).await;
@@ -125,6 +134,9 @@ async fn an_item_that_a_lost_call_may_have_overtaken_is_not_resent() {
     let confirmed = fs::read(rig.data().join("confirmed")).unwrap();
     restore(&rig.data(), &before);
     fs::write(rig.data().join("confirmed"), confirmed).unwrap();
+    if !keeps_confirmed {
+        remove_all(&rig.data(), "confirmed");
+    }
     assert!(!rig.proxy.try_restart().await && rig.proxy.log().contains("backorder repair"));
 
     let report = repair(&rig).await;
@@ -179,6 +191,30 @@ async fn receipts_outlast_the_index_and_trimmed_batches_stay_trimmed() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn lost_receipts_are_told_as_receipts() {
+    let b = MockB::start();
+    let mut rig = with_a_backlog(&b, "max_size: 512KiB").await;
+    // A small chunk would be kept in the index.
+    let mut rng = fastrand::Rng::with_seed(1);
+    for nth in 0..30 {
+        let keys: Vec<_> = (0..300).map(|_| format!("{:x}", rng.u128(..))).collect();
+        rig.push(&format!("done-{nth} {}", keys.join(" "))).await.unwrap();
+    }
+    let first = async || rig.proxy.items("orders", "key=done-0").await;
+    eventually("a receipt", first, |items| items[0]["receipt"] == true).await;
+    stop(&mut rig).await;
+    remove_all(&rig.data(), ".archive");
+    remove_all(&rig.data(), ".log");
+    let report = repair(&rig).await;
+    assert_eq!(report.matches("receipts").count(), 1, "{report}");
+    assert!(
+        report.contains("closed items: batch 2") && report.contains("received from"),
+        "{report}"
+    );
+    assert!(report.contains("send them again: batch 1\n"), "{report}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_batch_whose_state_is_lost_waits_for_a_person() {
     let b = MockB::start();
     let mut rig = with_a_backlog(&b, "").await;
@@ -195,7 +231,9 @@ async fn a_batch_whose_state_is_lost_waits_for_a_person() {
         }
     }
     let report = repair(&rig).await;
-    assert!(report.contains("from the journal, so open items are ERROR: batch 1 to 2"), "{report}");
+    assert!(report.contains("from the journal, so open items are ERROR: batch 1\n"), "{report}");
+    assert!(report.contains("from the journal, but no item is open: batch 2\n"), "{report}");
+    assert_eq!(report.matches(".states").count(), 1, "{report}");
     rig.proxy.restart().await;
     b.each(|_, _| Fate::Done);
     rig.act("resume", json!({})).await;

@@ -103,8 +103,7 @@ impl<'a> Remains<'a> {
             check(&postcard::from_bytes(row?.1.value())?)?;
         }
         for segment in damaged {
-            let how = "has values that cannot be read";
-            self.findings.problems.insert(self.folder.describe(segment, how));
+            self.findings.note(self.folder.path_of(segment), "has values that cannot be read");
         }
         Ok(())
     }

@@ -1,19 +1,20 @@
 //! Fills the catalog from the index, if that is whole, and from every frame that can be found.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use redb::{ReadTransaction, ReadableDatabase, ReadableTable};
 use rustix::io::Errno;
 
 use super::catalog::{Catalog, Source};
 use crate::ledger::BatchNumber;
+use crate::store::embedded::confirmed::UNREADABLE;
 use crate::store::embedded::delta::{Bits, Blob, Delta, RouteId};
 use crate::store::embedded::fault::Fault;
-use crate::store::embedded::folder::{CUT_SHORT, Folder};
+use crate::store::embedded::folder::{CONFIRMED_FILE, Folder};
 use crate::store::embedded::frame::{self, BLOCK_LEN, Parsed};
 use crate::store::embedded::index::{
     ENTRIES, META, NOTES, PAGES, TOTALS, USAGE, read_log_end, read_usage,
@@ -27,8 +28,8 @@ use crate::store::{FORMAT_VERSION, StoreError};
 /// What is wrong with the files.
 #[derive(Default)]
 pub struct Findings {
-    /// One for each file and kind of harm. A healthy store has none.
-    pub problems: BTreeSet<String>,
+    /// The first harm that was found in each file. A healthy store has none.
+    pub problems: BTreeMap<PathBuf, String>,
     pub has_index: bool,
     /// Confirmed writes are gone that nothing else tells of, or that cannot be ruled out.
     pub has_lost_writes: bool,
@@ -36,6 +37,13 @@ pub struct Findings {
     pub(super) unbroken_from: Position,
     /// Each route's last batch, as the index has it.
     pub(super) indexed: BTreeMap<String, BatchNumber>,
+}
+
+impl Findings {
+    pub(super) fn note(&mut self, file: PathBuf, how: &str) {
+        let how = if file.exists() { how } else { "is missing" };
+        self.problems.entry(file).or_insert_with(|| how.into());
+    }
 }
 
 /// Any other error, such as a lack of permission, says nothing of the file.
@@ -64,6 +72,8 @@ struct LogFrame {
     parsed: Parsed,
     may_be_torn: bool,
 }
+
+const CUT_SHORT: &str = "has been cut short";
 
 pub struct Scan<'a, 't> {
     folder: &'a Folder,
@@ -113,7 +123,7 @@ impl<'a, 't> Scan<'a, 't> {
             Err(fault) if scratch.is_nearly_full() => return Err(fault.into()),
             Err(fault) => format!("is damaged: {fault}"),
         };
-        self.findings.problems.insert(format!("{} {problem}", path.display()));
+        self.findings.note(path, &problem);
         Ok(())
     }
 
@@ -121,8 +131,13 @@ impl<'a, 't> Scan<'a, 't> {
         let ends = if self.is_format_1 { self.tables_1(index)? } else { self.tables_2(index)? };
         for end in ends.into_iter().filter(|end| end.offset > 0) {
             if self.folder.check_segment(end).is_err() {
-                self.findings.problems.insert(self.folder.describe(end.segment, CUT_SHORT));
+                self.findings.note(self.folder.path_of(end.segment), CUT_SHORT);
             }
+        }
+        // Whatever followed the index's end has gone with it, and `confirmed` may lag.
+        if self.end.has_begun() && self.folder.check_segment(self.end.position).is_err() {
+            self.findings.note(self.folder.path_of(self.end.position.segment), CUT_SHORT);
+            self.findings.has_lost_writes = true;
         }
         for (route, (_, totals)) in &self.catalog.totals {
             self.findings.indexed.insert(route.clone(), counters_of(totals).last_batch());
@@ -187,7 +202,10 @@ impl<'a, 't> Scan<'a, 't> {
     }
 
     fn log(&mut self, index_end: Option<LogEnd>) -> Result<(), Fault> {
-        let confirmed = self.folder.confirmed.end()?;
+        let confirmed = match self.folder.confirmed.end() {
+            Err(error) if is_damage(&error) => None,
+            read => read?,
+        };
         let is_unconfirmed = |sequence| match confirmed {
             Some(confirmed) => sequence > confirmed.sequence,
             None => index_end.is_some(),
@@ -215,13 +233,20 @@ impl<'a, 't> Scan<'a, 't> {
         if let Some(frame) = last.filter(|last| !last.may_be_torn) {
             self.take_frame(frame)?;
         }
-        let lost_end = match confirmed {
-            Some(end) => (end.sequence > self.end.sequence).then_some(end.position),
-            None => format1::confirmed_ends(self.folder)?.into_iter().max(),
-        };
-        match lost_end.filter(|end| confirmed.is_some() || *end > self.end.position) {
-            Some(end) => self.note_lost_writes(end.segment),
-            None => self.findings.has_lost_writes |= confirmed.is_none() && index_end.is_none(),
+        match confirmed {
+            Some(end) if end.sequence > self.end.sequence => {
+                self.note_lost_writes(end.position.segment);
+            }
+            Some(_) => {}
+            None if !self.is_format_1 && index_end.is_some_and(LogEnd::has_begun) => {
+                self.findings.note(self.folder.path.join(CONFIRMED_FILE), UNREADABLE);
+                self.findings.has_lost_writes = true;
+            }
+            // A healthy store of format 1 may lack the file, so that alone is no problem.
+            None => match format1::confirmed_ends(self.folder)?.into_iter().max() {
+                Some(end) if end > self.end.position => self.note_lost_writes(end.segment),
+                end => self.findings.has_lost_writes |= end.is_none() || index_end.is_none(),
+            },
         }
         Ok(())
     }
@@ -250,7 +275,7 @@ impl<'a, 't> Scan<'a, 't> {
 
     fn note_lost_writes(&mut self, before: Segment) {
         let how = "lacks confirmed writes, or a segment before it does";
-        self.findings.problems.insert(self.folder.describe(before, how));
+        self.findings.note(self.folder.path_of(before), how);
         self.findings.has_lost_writes = true;
     }
 

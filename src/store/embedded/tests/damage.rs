@@ -70,6 +70,40 @@ async fn a_confirmed_frame_that_is_lost_is_named() {
     assert!(refusal(folder.path()).contains("ledger.redb is missing"));
 }
 
+fn assert_end_is_lost(path: &Path, file: &str) {
+    assert!(refusal(path).contains(file));
+    let repair = Repair::begin(path).unwrap();
+    let findings = repair.examine().unwrap().findings;
+    assert!(findings.has_lost_writes && findings.problems.contains_key(&path.join(file)));
+}
+
+#[tokio::test]
+async fn without_confirmed_no_log_is_known_to_be_whole() {
+    let harms: [Harm; 3] = [|_| {}, |log| log.truncate(3 * FRAME_LEN), Vec::clear];
+    for harm in harms {
+        for left in [&[][..], &[7; 24]] {
+            let folder = crashed(harm, true).await;
+            fs::write(folder.path().join("confirmed"), left).unwrap();
+            assert_end_is_lost(folder.path(), "confirmed");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_segment_where_the_index_ends_is_missed_whatever_confirmed_says() {
+    for has_confirmed in [true, false] {
+        let folder = tempfile::tempdir().unwrap();
+        record(&Embedded::open(folder.path()).unwrap(), 1, 5000).await;
+        // As if this run's writes had reached neither the index nor `confirmed`.
+        drop(Embedded::open(folder.path()).unwrap());
+        fs::remove_file(folder.path().join(LOG)).unwrap();
+        if !has_confirmed {
+            fs::remove_file(folder.path().join("confirmed")).unwrap();
+        }
+        assert_end_is_lost(folder.path(), LOG);
+    }
+}
+
 #[tokio::test]
 async fn a_damaged_value_costs_only_itself_even_at_the_end_of_the_log() {
     let harm: Harm = |log| [1, 3].into_iter().for_each(|nth| log[nth * FRAME_LEN + 1000] ^= 1);
