@@ -168,7 +168,8 @@ async fn open(format: u64, store: Store) {
     let webhook = Webhook::start().await;
     rig.proxy.env.push(("WEBHOOK".into(), webhook.url()));
     start_at(&mut rig, &clock, then + 2 * HOUR).await;
-    // Each of these is known for what it is only by a stored hash: of a call, a key and a content.
+    // The first is not deduplicated, since an unreadable call has followed its equal. The others are
+    // known for what they are only by a stored hash: of a key, and of a content.
     for orders in ["done-1 done-2", "watched=2", "repeated=0"] {
         rig.push(orders).await.unwrap();
     }
@@ -180,17 +181,16 @@ async fn open(format: u64, store: Store) {
         .replace("repeated ERROR failed", "repeated SUPERSEDED")
         .replace("mended BLOCKED", "mended SUCCESS");
     let rest = "kept SUCCESS, blocked SUCCESS, watched ERROR overtaken, sending SUCCESS";
-    rig.proxy.expect_ledger(&format!("{earlier}, {rest}, watched SUCCESS, repeated SUCCESS")).await;
+    let new = "done-1 SUCCESS, done-2 SUCCESS, watched SUCCESS, repeated SUCCESS";
+    rig.proxy.expect_ledger(&format!("{earlier}, {rest}, {new}")).await;
     rig.proxy.expect_totals("queued", json!({"received": 2, "SUCCESS": 2})).await;
 
     let got = b.calls().into_iter().flatten().map(|it| format!("{}={}", it.id, it.amount));
     let (queued, mut others): (Vec<_>, Vec<_>) = got.partition(|it| it.ends_with("=7"));
     others.sort();
     assert_eq!(queued, ["first=7", "second=7"]);
-    assert_eq!(
-        others,
-        ["blocked=9", "failed=0", "mended=5", "repeated=0", "sending=1", "watched=2"]
-    );
+    let resent = "blocked=9 done-1=1 done-2=1 failed=0 mended=5 repeated=0 sending=1 watched=2";
+    assert_eq!(others.join(" "), resent);
     let told = |items: &Vec<Value>| {
         let has = |key, status| items.iter().any(|it| it["key"] == key && it["status"] == status);
         has("exhausted", "ERROR") && has("second", "SUCCESS")

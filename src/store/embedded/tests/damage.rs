@@ -181,6 +181,16 @@ async fn a_segment_that_the_disk_will_not_give_costs_only_its_own_values() {
     assert_eq!(call(&store, 2).await, Ok(Some(vec![2; 1500].into())));
 }
 
+#[tokio::test]
+async fn an_upgrade_keeps_the_entry_by_which_an_equal_call_is_found() {
+    let folder = unpack_format_1();
+    let store = Embedded::open(folder.path()).unwrap();
+    let state = store.read("orders", Part::State, &[1]).await.unwrap().remove(0).unwrap();
+    let batch = crate::ledger::Batch::decode(crate::store::encoded_batch(&state)).unwrap();
+    let entry = Entry::at(batch.origin().call_hash.unwrap() as u64, 1);
+    assert_eq!(store.scan("orders", Index::Succeeded, entry, 1).await, Ok(vec![entry]));
+}
+
 #[test]
 fn an_upgrade_takes_back_the_room_of_one_that_was_killed() {
     let folder = unpack_format_1();
