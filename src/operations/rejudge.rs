@@ -52,6 +52,8 @@ pub(super) async fn rejudge(
             if unread.binary_search(&loaded.number).is_err() {
                 let rejudged = rejudge_batch(acting, &mut parts, loaded, positions, &mut report);
                 changed.extend(rejudged.await?);
+                // Its parts were read ahead, so nothing else gives live calls their turn.
+                tokio::task::yield_now().await;
             }
         }
         save_rejudged(acting, changed, &mut report).await?;
