@@ -5,7 +5,7 @@
 // These modules are borrowed by their source, since the whole main crate would take minutes to build.
 #![allow(dead_code, unused_imports, unused_macros)]
 
-#[path = "../../../src/item.rs"]
+#[path = "../../../src/item/mod.rs"]
 mod item;
 #[path = "../../../src/mapping/mod.rs"]
 mod mapping;
