@@ -247,7 +247,10 @@ async fn admit<'a>(
         let mut turn = pin!(throttle.admit_live(&state.rate_share, items));
         if poll_immediate(&mut turn).await.is_none() {
             ticket.step_aside();
-            if timeout(upstream.timeout.duration(), turn).await.is_err() {
+            // Under `dedupe` the call may have spent some of its time waiting for an equal one.
+            let waited = route.now().saturating_sub(arrival.origin.received_at);
+            let left = Duration::from_millis(upstream.timeout.0.saturating_sub(waited));
+            if timeout(left, turn).await.is_err() {
                 return no_room();
             }
         }

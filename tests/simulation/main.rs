@@ -55,6 +55,11 @@ fn the_promises_hold() {
 }
 
 #[test]
+fn a_call_that_has_waited_for_an_equal_one_does_not_wait_a_whole_timeout_for_the_rate() {
+    assert!(checkers::judge(&run::run(1442, None)).is_empty());
+}
+
+#[test]
 fn a_seed_gives_the_same_trace_twice() {
     for seed in 0..6 {
         // Another thread has other hash keys and another generator in tokio.
