@@ -172,11 +172,12 @@ impl Log {
         self.hand_over(true)
     }
 
-    /// Waits until the files are closed.
+    /// Waits until the files are closed. A last checkpoint that fails loses nothing, and the next
+    /// start names any damage.
     pub fn stop(self) {
         drop(self.deltas);
         if let Some(Ok(Err(fault))) = self.housekeeper.map(JoinHandle::join) {
-            tracing::error!("{fault}");
+            tracing::debug!("{fault}");
         }
     }
 }
