@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::de::{Error, MapAccess};
 use serde::{Deserialize, Deserializer};
 
-use super::forms::{self, Forms, Word, setting_in_forms};
 use super::literal::{Literal, Literals};
 use super::path::Path;
+use crate::units::forms::{self, Forms, Word, setting_in_forms};
 
 /// What a path led to, as far as a test cares.
 #[derive(Clone, Copy)]

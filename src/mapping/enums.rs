@@ -2,8 +2,8 @@
 
 use serde::de::MapAccess;
 
-use super::forms::{Forms, setting_in_forms};
 use super::path::Path;
+use crate::units::forms::{Forms, setting_in_forms};
 
 /// Paths, each with the constants of its enum in the order in which Java declares them.
 #[derive(Clone, Debug, Default)]

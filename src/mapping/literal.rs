@@ -5,7 +5,7 @@ use std::fmt;
 
 use bigdecimal::BigDecimal;
 
-use super::forms::{Forms, Word, setting_in_forms};
+use crate::units::forms::{Forms, Word, setting_in_forms};
 
 /// Bounds the work on a number such as `1e999999999`.
 const DIGITS_MAX: usize = 400;

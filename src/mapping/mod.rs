@@ -7,7 +7,6 @@
 // The settings.
 mod condition;
 mod enums;
-mod forms;
 mod literal;
 mod path;
 mod rewrite;

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde::de::{Error, MapAccess};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::forms::{self, Forms, Word, setting_in_forms};
 use super::path::Path;
+use crate::units::forms::{self, Forms, Word, setting_in_forms};
 use crate::units::{Count, Millis, word};
 
 #[derive(Clone, Debug)]

@@ -5,9 +5,9 @@ use serde::de::{Error, MapAccess};
 use serde::{Deserialize, Deserializer};
 
 use super::condition::Condition;
-use super::forms::{self, Forms, Word, setting_in_forms};
 use super::path::Path;
 use crate::item::Verdict;
+use crate::units::forms::{self, Forms, Word, setting_in_forms};
 
 const NAMES: [(&str, Verdict); 5] = [
     ("SUCCESS", Verdict::Success),

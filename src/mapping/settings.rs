@@ -5,10 +5,10 @@ use serde::{Deserialize, Deserializer};
 
 use super::condition::Condition;
 use super::enums::Enums;
-use super::forms::{Forms, Word, setting_in_forms};
 use super::path::{GROUP, Path, Root};
 use super::rewrite::{Rewrite, Rewrites};
 use super::rules::Rules;
+use crate::units::forms::{Forms, Word, setting_in_forms};
 
 /// Where the items of a call are, and what must change when it is cut down.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -11,7 +11,7 @@ mod item;
 mod mapping;
 #[path = "../../../src/http2/sanitize.rs"]
 mod sanitize;
-#[path = "../../../src/units.rs"]
+#[path = "../../../src/units/mod.rs"]
 mod units;
 
 use backorder_codec::{Reply, Request, dubbo};

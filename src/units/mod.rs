@@ -1,5 +1,8 @@
 //! Values in the settings, read as people write them.
 
+pub(crate) mod forms;
+mod names;
+
 use std::fmt;
 use std::num::NonZeroU32;
 use std::str::FromStr;
@@ -7,6 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::{self, Deserializer, Visitor};
+
+pub use self::names::Names;
 
 /// Milliseconds since the Unix epoch, or between two such times.
 pub type Millis = u64;

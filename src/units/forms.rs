@@ -46,7 +46,7 @@ macro_rules! setting_in_forms {
     ($name:ident, |$generator:pat_param| $schema:tt) => {
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                $crate::mapping::forms::deserialize(deserializer)
+                $crate::units::forms::deserialize(deserializer)
             }
         }
         impl schemars::JsonSchema for $name {
@@ -59,7 +59,7 @@ macro_rules! setting_in_forms {
         }
     };
 }
-pub(super) use setting_in_forms;
+pub(crate) use setting_in_forms;
 
 struct AnyForm<T>(PhantomData<T>);
 
