@@ -114,6 +114,15 @@ impl Request {
         }
     }
 
+    /// The erased types of the method's parameters, such as `java.util.List` or `long[]`. None where
+    /// the call does not name them: in JSON, in protobuf, and in some generic calls.
+    pub fn parameter_types(&self) -> Result<Option<Vec<String>>> {
+        match self {
+            Self::Dubbo(request) => request.parameter_types(),
+            Self::Http(request) => request.parameter_types(),
+        }
+    }
+
     /// The service group, or nothing. On dubbo:// this reads the whole call, since the group comes last.
     pub fn group(&self) -> Result<String> {
         match self {
@@ -168,7 +177,7 @@ impl Reply {
         };
         let mut decoded = match self {
             Self::Dubbo(reply) => reply.decode(),
-            Self::Http(reply) => reply.decode(proto, threw),
+            Self::Http(reply) => reply.decode(proto.and_then(|proto| proto.reply_to(to)), threw),
         }?;
         decoded.tree.generic = match to {
             Request::Dubbo(request) => request.target().is_ok_and(|target| target.generic),

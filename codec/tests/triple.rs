@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use backorder_codec::{
-    Error, Fault, FrameworkError, Lookup, ProtoSchema, Reply, ReplyClass, Request, triple,
+    Error, Fault, FrameworkError, Lookup, ProtoFile, ProtoSchema, Reply, ReplyClass, Request,
+    triple,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
@@ -77,8 +78,9 @@ fn a_generic_call_shows_its_real_method_and_arguments() {
 
 #[test]
 fn unknown_protobuf_fields_survive_a_cut() {
-    let schema =
-        ProtoSchema::from_source("a.proto", |_| Some(PROTO.into()), "a.Orders", "push").unwrap();
+    let schema = ProtoFile::from_source("a.proto", |_| Some(PROTO.into()))
+        .and_then(|file| file.method("a.Orders", "push"))
+        .unwrap();
     let kept = b"\x0a\x10\x0a\x01B\x1a\x02\x01\x04\x22\x05\x0a\x01k\x10\x07\x48\x05\x52\x01?";
     let body = framed(0, &[&b"\x0a\x03\x0a\x01A"[..], kept].concat());
     let mut call = request("push", &[GRPC], &body).decode(Some(&schema)).unwrap();
@@ -153,7 +155,9 @@ fn json_for_a_protobuf_method_is_read_by_its_schema() {
     let source = "syntax = 'proto3'; message M { string order_id = 1; int32 error_code = 2; }
         service Orders { rpc push(M) returns (M); }";
     let read = |name: &str| (name == "m.proto").then(|| source.to_owned());
-    let schema = ProtoSchema::from_source("m.proto", read, "Orders", "push").unwrap();
+    let schema = ProtoFile::from_source("m.proto", read)
+        .and_then(|file| file.method("Orders", "push"))
+        .unwrap();
     for body in [r#"{"orderId":"A"}"#, r#"{"order_id":"A"}"#] {
         let call = request("push", &[], body.as_bytes()).decode(Some(&schema)).unwrap();
         let field = |name| call.tree.field(call.tree.elements(call.args)[0], name);

@@ -8,11 +8,11 @@ use super::answers::{answering, recipient};
 use super::error::Problem;
 use super::routes::RouteSettings;
 use super::settings::Settings;
-use crate::ledger::{OnNewer, Rules};
-use crate::mapping::Mapping;
+use crate::ledger::{Mode, OnNewer, Rules};
+use crate::mapping::{Mapping, Methods, ReplySettings};
 use crate::proxy::Pattern;
 use crate::route;
-use crate::units::{Count, Period, Rate};
+use crate::units::{Count, Names, Period, Rate};
 
 const NAME_CHARS_MAX: usize = 64;
 
@@ -35,6 +35,7 @@ pub(super) fn routes(settings: &Settings, folder: &Path) -> Result<Vec<RoutePlan
         let pattern = Pattern {
             service: route.service.clone(),
             method: route.method.clone(),
+            types: route.types.clone(),
             group: route.group.clone(),
             version: route.version.clone(),
         };
@@ -78,41 +79,61 @@ impl RouteSettings {
         }
     }
 
+    fn mapping(
+        &self,
+        method: &Names,
+        reply: &Spanned<ReplySettings>,
+        folder: &Path,
+    ) -> Result<Mapping, Problem> {
+        let proto = self.proto.as_ref().map(|file| {
+            let schema = super::proto::load_for(&folder.join(&file.value), &self.service, method);
+            schema.map_err(|why| Problem::at(file, why))
+        });
+        let request = self.request.as_ref();
+        let on_throw = self.on_throw.as_ref();
+        let mapping = Mapping::new(
+            &request.map(|it| it.value.clone()).unwrap_or_default(),
+            &reply.value,
+            on_throw.map(|it| &it.value),
+            proto.transpose()?,
+        );
+        let mapping =
+            mapping.map_err(|why| match (why.setting.split('.').next(), request, on_throw) {
+                (Some("request"), Some(request), _) => Problem::at(request, why),
+                (Some("on_throw"), _, Some(on_throw)) => Problem::at(on_throw, why),
+                _ => Problem::at(reply, why),
+            })?;
+        Ok(mapping.for_methods(Methods { services: self.service.clone(), names: method.clone() }))
+    }
+
     fn tracked(
         &self,
         settings: &Settings,
         folder: &Path,
     ) -> Result<Option<route::RouteSettings>, Problem> {
         let needs = |what: &str| Problem::at(&self.name, format!("this route needs {what}"));
-        let Some(request) = &self.request else {
-            let meant_tracked = self.reply.is_some()
-                || self.on_throw.is_some()
-                || self.resend.is_some()
-                || self.answer.is_some()
-                || self.callback.is_some()
-                || self.dedupe.is_some();
-            return if meant_tracked { Err(needs("`request` to be tracked")) } else { Ok(None) };
-        };
-        let method = self.method.as_ref().ok_or_else(|| needs("a `method`"))?;
-        let reply = self.reply.as_ref().ok_or_else(|| needs("`reply`, with `unmentioned`"))?;
+        let is_tracked = self.request.is_some()
+            || self.reply.is_some()
+            || self.on_throw.is_some()
+            || self.resend.is_some()
+            || self.answer.is_some()
+            || self.callback.is_some()
+            || self.dedupe.is_some();
+        if !is_tracked {
+            return Ok(None);
+        }
+        let method = self.method.as_ref();
+        let method = method.ok_or_else(|| needs("a `method`: a name, a list or a pattern"))?;
+        let reply = self.reply.as_ref();
+        let reply = reply.ok_or_else(|| {
+            needs("`reply` to be tracked, like `{verdict: SUCCESS}` for a void method")
+        })?;
         let resend = self.resend.as_ref();
         let resend = resend.ok_or_else(|| needs("`resend: {mode: subset}`, `whole` or `never`"))?;
-        let proto = self.proto.as_ref().map(|file| {
-            let schema = super::proto::load(&folder.join(&file.value), &self.service, method);
-            schema.map_err(|why| Problem::at(file, why))
-        });
-        let on_throw = self.on_throw.as_ref();
-        let mapping = Mapping::new(
-            &request.value,
-            &reply.value,
-            on_throw.map(|it| &it.value),
-            proto.transpose()?,
-        );
-        let mapping = mapping.map_err(|why| match (why.setting.split('.').next(), on_throw) {
-            (Some("reply"), _) => Problem::at(reply, why),
-            (Some("on_throw"), Some(on_throw)) => Problem::at(on_throw, why),
-            _ => Problem::at(request, why),
-        })?;
+        let mapping = self.mapping(method, reply, folder)?;
+        // With one item, a subset is the whole call, and no other item's key can hold it back.
+        let is_whole_of_one = mapping.is_single() && resend.mode == Mode::Whole;
+        let mode = if is_whole_of_one { Mode::Subset } else { resend.mode };
         let notify = match &self.notify {
             None => settings.notify.keys().cloned().collect(),
             Some(names) => (names.iter().map(|name| known(name, "notify", settings.notify.keys())))
@@ -123,13 +144,13 @@ impl RouteSettings {
         }
         Ok(Some(route::RouteSettings {
             name: self.name.value.clone(),
-            answering: answering(self, &mapping, resend.mode)?,
+            answering: answering(self, &mapping, mode)?,
             callback: recipient(self)?,
             dedupe: self.dedupe.filter(|window| window.0 > 0),
             mapping,
             masks: self.mask.iter().map(|mask| mask.value.clone()).collect(),
             rules: Rules {
-                mode: resend.mode,
+                mode,
                 backoff: resend.backoff,
                 max_attempts: resend.max_attempts.unwrap_or(Count(20)).0,
                 alert_after: self.alert_after.unwrap_or(Count(3)).0,
@@ -139,6 +160,7 @@ impl RouteSettings {
                 ordered: self.order_by.is_some(),
                 calls_back: self.callback.is_some(),
             },
+            mode_as_written: resend.mode,
             resend_rate: resend.rate.unwrap_or(Rate { items: 1000, per: Period(1000) }),
             backlog_bytes_max: self.max_backlog.unwrap_or(settings.store.value.default_backlog()).0,
             notify: notify.into_iter().collect(),

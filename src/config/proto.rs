@@ -3,16 +3,38 @@
 use std::fs;
 use std::path::Path;
 
-use backorder_codec::ProtoSchema;
+use backorder_codec::{ProtoFile, ProtoSchema};
+
+use crate::units::Names;
+
+pub fn load(file: &Path, service: &str, method: &str) -> Result<ProtoSchema, String> {
+    read(file)?.method(service, method).map_err(|error| error.to_string())
+}
+
+/// The schema for a route's calls. Each method that is spelt out must be in one of its services.
+pub(super) fn load_for(
+    file: &Path,
+    services: &Names,
+    methods: &Names,
+) -> Result<ProtoSchema, String> {
+    if let Some((service, method)) = services.only().zip(methods.only()) {
+        return load(file, service, method);
+    }
+    let file = read(file)?;
+    for method in methods.literals().filter(|_| !services.has_pattern()) {
+        let found = services.literals().map(|service| file.method(service, method));
+        found.reduce(Result::or).transpose().map_err(|error| error.to_string())?;
+    }
+    file.unary_methods().map_err(|error| error.to_string())
+}
 
 /// A name that ends in `.proto` is source, and any other a descriptor set.
-pub fn load(file: &Path, service: &str, method: &str) -> Result<ProtoSchema, String> {
+fn read(file: &Path) -> Result<ProtoFile, String> {
     let unreadable = |error| format!("cannot read {}: {error}", file.display());
     let file = std::path::absolute(file).map_err(unreadable)?;
     let bytes = fs::read(&file).map_err(unreadable)?;
     if !file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("proto")) {
-        return ProtoSchema::from_descriptor_set(&bytes, service, method)
-            .map_err(|error| error.to_string());
+        return ProtoFile::from_descriptor_set(&bytes).map_err(|error| error.to_string());
     }
     if bytes.contains(&0) {
         return Err(format!("{} is not UTF-8 text: save it as UTF-8", file.display()));
@@ -25,7 +47,7 @@ pub fn load(file: &Path, service: &str, method: &str) -> Result<ProtoSchema, Str
         // Comments in another encoding, such as GBK, do no harm.
         Some(String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
     };
-    ProtoSchema::from_source(&name, read, service, method).map_err(|error| error.to_string())
+    ProtoFile::from_source(&name, read).map_err(|error| error.to_string())
 }
 
 #[cfg(test)]

@@ -9,8 +9,9 @@ use serde_saphyr::Spanned;
 use super::yaml::or_default;
 use crate::ledger::{Backoff, Clear, Mode, OnNewer};
 use crate::mapping::{self, AcceptValue, ReplySettings, RequestSettings};
+use crate::proxy::Types;
 use crate::route::{CallbackSettings, Hold};
-use crate::units::{Count, Period, Rate, Size, word};
+use crate::units::{Count, Names, Period, Rate, Size, word};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,10 +19,12 @@ pub struct RouteSettings {
     /// Names its ledger, so it cannot change while items are open.
     #[schemars(with = "String")]
     pub name: Spanned<String>,
-    /// The Java interface, or the service of a .proto file.
-    pub service: String,
-    /// Left out: every method. A tracked route needs one.
-    pub method: Option<String>,
+    /// The Java interface, or the service of a .proto file: a name, a list, or a pattern with `*`.
+    pub service: Names,
+    /// A name, a list, or a pattern with `*`. Left out: every method. A tracked route needs one.
+    pub method: Option<Names>,
+    /// Picks one overload, by its erased parameter types.
+    pub types: Option<Types>,
     pub group: Option<String>,
     pub version: Option<String>,
     /// For protobuf calls: a .proto file or a descriptor set, relative to this file.
@@ -30,9 +33,10 @@ pub struct RouteSettings {
     /// May be left out if there is only one.
     #[schemars(with = "Option<String>")]
     pub upstream: Option<Spanned<String>>,
-    /// Makes the route tracked.
+    /// Where the items and their keys are. Left out: the call is one item.
     #[schemars(with = "Option<RequestSettings>")]
     pub request: Option<Spanned<RequestSettings>>,
+    /// Makes the route tracked.
     #[schemars(with = "Option<ReplySettings>")]
     pub reply: Option<Spanned<ReplySettings>>,
     /// Reads an exception from B's method. Left out: its items are ERROR.

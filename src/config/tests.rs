@@ -69,7 +69,7 @@ fn a_bad_file_names_its_line_and_the_remedy() {
         ("method: push", "method: “push”", 6, "U+201C"),
         ("method: push", "method: ｐush", 6, "U+FF50"),
         ("version: 1.10", "version: '*'", 6, "`version` has '*'"),
-        ("routes:", "routes:\n  - {name: a, service: a.B, answer: merged}", 6, "`request`"),
+        ("routes:", "routes:\n  - {name: a, service: a.B, answer: merged}", 6, "`method`"),
         (":20881", "", 3, "HOST:PORT"),
         ("    method: push", "    method: push\n    method: pull", 9, "duplicate"),
         ("    method: push", "    method: push\n    upstream: order", 9, "\"orders\""),

@@ -39,7 +39,7 @@ impl AbsentRows<'_> {
         AbsentCollection { reached, is_collection }: AbsentCollection,
     ) -> Result<(), Unreadable> {
         let view = self.view;
-        let succeeds = self.all.unmentioned.may_succeed();
+        let succeeds = self.all.rules_without_row().may_succeed();
         let unproven = succeeds && self.all.read_if.as_ref().is_none_or(|it| it.is_always());
         let remedy = match reached.end {
             End::Null if reached.steps == 0 && unproven && !is_collection => {

@@ -76,7 +76,7 @@ impl Items<'_> {
             if self.hashes.get(position).is_some_and(ItemHash::is_keyless) {
                 return Ok(tree.push_null());
             }
-            if let [path] = &self.mapping.request.key[..] {
+            if let ([path], false) = (self.key_parts(), self.has_content_key()) {
                 let value = reader.value(path, Some(self.element_at(position)))?;
                 match value.node() {
                     Some((_, node)) => return Ok(node),

@@ -130,7 +130,7 @@ impl Mapping {
         let rows = [&self.reply].into_iter().chain(&self.on_throw).flat_map(|it| &it.rows);
         let spell = |mask: &Path| match mask.root {
             Root::Row => rows.clone().map(|rows| mask.under(&rows.from)).collect(),
-            _ => vec![mask.under(&self.request.items)],
+            _ => vec![mask.under(self.request.item_path())],
         };
         masks.iter().flat_map(spell).collect()
     }

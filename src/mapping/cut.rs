@@ -45,7 +45,7 @@ impl Items<'_> {
             }
         }
         let settings = &self.mapping.request;
-        let in_string = |(path, _): &(super::Path, _)| path.under(&settings.items).unpacks();
+        let in_string = |(path, _): &(super::Path, _)| path.under(settings.item_path()).unpacks();
         if is_whole && patches.is_empty() && !settings.rewrite.0.iter().any(in_string) {
             self.packed.restore(&mut self.call.tree)?;
         } else {

@@ -73,8 +73,10 @@ impl<'a, 'old> Comparison<'a, 'old> {
         let settings = &old_call.mapping.request;
         let positions = [older as usize, newer as usize];
         let mut walk = Walk::default();
-        let lists = [&old_call.items, &new_call.items];
-        self.visit_element(lists, positions, &settings.items, bare(Root::Item), &mut walk)?;
+        if let Some(items) = &settings.items {
+            let lists = [&old_call.items, &new_call.items];
+            self.visit_element(lists, positions, items, bare(Root::Item), &mut walk)?;
+        }
         let beside = old_call.parallel.iter().zip(&new_call.parallel);
         for (path, (old, new)) in settings.parallel.iter().zip(beside) {
             self.visit_element([old, new], positions, path, path.clone(), &mut walk)?;
@@ -82,7 +84,7 @@ impl<'a, 'old> Comparison<'a, 'old> {
         self.around_items.iter().for_each(|path| walk.add(path.clone()));
         if walk.found.is_empty() {
             // What is left is the key of an entry or of a group.
-            walk.add(settings.items.clone());
+            walk.add(settings.item_path().clone());
         }
         Ok(walk.found)
     }

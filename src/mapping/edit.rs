@@ -135,6 +135,9 @@ impl<'m> Items<'m> {
         if !matches!(path.root, Root::Item | Root::Args) || path.wildcards() > 0 {
             return Err(Unreadable::at(path, "a patch names one field, from `item` or `args`"));
         }
+        if self.call.tree.len(self.call.args) == 0 {
+            return Err(Unreadable::at(path, "the call has no arguments"));
+        }
         let position = patch.position as usize;
         self.unpack_for(&path, position);
         let reached = self.reach(&path, position)?;

@@ -58,6 +58,12 @@ pub struct AbsentCollection {
 }
 
 impl Elements {
+    /// The one element of a call that is one item. No collection holds it, so nothing is ever cut.
+    pub fn only(child: Child) -> Self {
+        let elements = vec![Element { child, parent: 0 }];
+        Self { levels: vec![Level { collections: Vec::new(), elements }] }
+    }
+
     /// A gap that `allow` lets pass has no elements.
     pub fn find(
         view: View,

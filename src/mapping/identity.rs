@@ -1,10 +1,10 @@
 //! The key and the scope of each item of a call. An item that has none costs only itself.
 
 use foldhash::{HashSet, HashSetExt};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::items::Items;
-use super::keys::{self, KeyLookup, KeyWriter, Keys, PlainKeys};
+use super::keys::{KeyLookup, KeyWriter, Keys, PlainKeys};
 use super::path::{Root, Step};
 use super::reader::Reader;
 use super::unreadable::Unreadable;
@@ -41,14 +41,7 @@ impl Items<'_> {
                 keys.absent.push((position, why));
                 writer.text.clear();
             }
-            if request.ignore_case {
-                // The hash in a shortened key must be the one that a search finds.
-                let shortened = keys::is_shortened(&writer.text);
-                keys::normalize(&mut writer.text, shortened);
-                cased.push(&writer.text);
-            }
-            keys::normalize(&mut writer.text, request.ignore_case);
-            keys.push(&writer.text);
+            keys.push_normalized(&mut writer.text, &mut cased, request.ignore_case);
         }
         Ok((keys, cased))
     }
@@ -85,6 +78,11 @@ impl Items<'_> {
         let mut writer = KeyWriter::new(&request.scope, request.enums.of(&request.scope));
         let mut hashes = Vec::with_capacity(self.len());
         let mut hash = 0;
+        // A seed of 0 gives the plain hash, which is what a route of one service has stored.
+        let service = match self.mapping.tells_services_apart() {
+            true => xxh3_64(self.request.target()?.service.as_bytes()),
+            false => 0,
+        };
         let mut misfits = vec![0; request.scope.len()];
         for (position, key) in self.keys.iter().enumerate() {
             if position == 0 || !is_fixed {
@@ -99,7 +97,7 @@ impl Items<'_> {
                         }
                     }
                 }
-                hash = xxh3_64(writer.text.as_bytes());
+                hash = xxh3_64_with_seed(writer.text.as_bytes(), service);
             }
             hashes.push(ItemHash { identity: ItemHash::identity_of(key, hash), content: 0 });
         }

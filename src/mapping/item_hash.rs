@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use backorder_codec::{Child, Hasher, NodeId, Slot};
+use backorder_codec::{Child, Hasher, NodeId, Request, Slot};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Mapping;
@@ -15,7 +15,7 @@ use super::unreadable::Unreadable;
 use crate::item::ItemHash;
 
 #[inline]
-fn mix<const N: usize>(hashes: [u128; N]) -> u128 {
+pub fn mix<const N: usize>(hashes: [u128; N]) -> u128 {
     xxh3_128(hashes.map(u128::to_le_bytes).as_flattened())
 }
 
@@ -56,7 +56,7 @@ impl Items<'_> {
     pub(super) fn hashes_with_contents(&self) -> Result<Vec<ItemHash>, Unreadable> {
         let mut hashes = self.hashes.clone();
         let mut hasher = self.content_hasher(&self.slots_outside_content()?);
-        let rest = mix([hasher.hash(self.call.args)?, hasher.hash(self.call.attachments)?]);
+        let rest = self.hash_around_items(&mut hasher)?;
         hashes.iter_mut().for_each(|hash| hash.content = rest);
         for elements in std::iter::once(&self.items).chain(&self.parallel) {
             let groups = group_hashes(&mut hasher, elements)?;
@@ -72,6 +72,25 @@ impl Items<'_> {
             hash.identity = ItemHash::identity_of("", hash.content as u64);
         }
         Ok(hashes)
+    }
+
+    /// The content of a call that is one item.
+    pub(super) fn hash_of_call(&self) -> Result<u128, Unreadable> {
+        self.hash_around_items(&mut self.content_hasher(&self.slots_outside_content()?))
+    }
+
+    fn hash_around_items(&self, hasher: &mut Hasher) -> Result<u128, Unreadable> {
+        let values = mix([hasher.hash(self.call.args)?, hasher.hash(self.call.attachments)?]);
+        if !self.mapping.tells_methods_apart() {
+            return Ok(values);
+        }
+        Ok(mix([values, xxh3_128(self.signature()?.as_bytes()), self.query_hash()]))
+    }
+
+    /// Triple takes arguments from the query too.
+    fn query_hash(&self) -> u128 {
+        let Request::Http(call) = &self.request else { return 0 };
+        call.path.split_once('?').map_or(0, |(_, query)| xxh3_128(query.as_bytes()))
     }
 
     /// The collections that hold the items, and those that run beside them.

@@ -11,6 +11,7 @@ use super::keys::Keys;
 use super::packed::Packed;
 use super::path::{Path, Root};
 use super::reader::{ElementRef, Reader};
+use super::single::first_argument;
 use super::unreadable::Unreadable;
 use super::view::{End, View};
 use crate::item::{ItemHash, Position};
@@ -25,7 +26,7 @@ pub struct Items<'m> {
     pub(super) parallel: Vec<Elements>,
     pub(super) keys: Keys,
     /// The keys as A wrote them, under `ignore_case`.
-    cased_keys: Keys,
+    pub(super) cased_keys: Keys,
     pub(super) hashes: Vec<ItemHash>,
     /// Whether two of the items may have the same key.
     pub(super) has_repeats: bool,
@@ -47,7 +48,9 @@ impl<'m> Items<'m> {
         contents: Contents,
     ) -> Result<Self, Unreadable> {
         let mut items = Self::find(mapping, request)?;
-        if mapping.is_keyed() {
+        if mapping.is_single() {
+            items.identify_call(contents)?;
+        } else if mapping.is_keyed() {
             (items.keys, items.cased_keys) = items.read_keys()?;
             items.hashes = items.identities()?;
             items.has_repeats = has_repeats(&items.hashes);
@@ -73,10 +76,15 @@ impl<'m> Items<'m> {
             let root = root_of(&call, path);
             packed.unpack(&mut call.tree, root, &path.steps);
         }
-        let view = View::new(&call.tree, &packed, &mapping.names);
-        let find = |path| Elements::find(view, call.args, path, |gap| allow(view, path, gap));
-        let items = find(&settings.items)?;
-        let parallel = settings.parallel.iter().map(find).collect::<Result<_, _>>()?;
+        let (items, parallel) = match &settings.items {
+            Some(items) => {
+                let view = View::new(&call.tree, &packed, &mapping.names);
+                let find =
+                    |path| Elements::find(view, call.args, path, |gap| allow(view, path, gap));
+                (find(items)?, settings.parallel.iter().map(find).collect::<Result<_, _>>()?)
+            }
+            None => (Elements::only(first_argument(&mut call)?), Vec::new()),
+        };
         let mut items = Self {
             mapping,
             request: request.clone(),
@@ -185,7 +193,7 @@ impl<'m> Items<'m> {
             for (nth, collection) in elements.collections().enumerate() {
                 if *places.entry(collection.node).or_insert(nth) != nth {
                     let problem = "two groups are one shared object, which cannot be cut two ways";
-                    return Err(Unreadable::at(&settings.items, problem));
+                    return Err(Unreadable::at(settings.item_path(), problem));
                 }
             }
         }

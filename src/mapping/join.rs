@@ -185,7 +185,7 @@ impl<'a> Join<'a> {
         }
         // B may have made a key up. But a failure that is passed over must not leave a success.
         let stands_for_null = ["null", "0", "-1"].contains(&&*key);
-        if !stands_for_null && self.settings.unmentioned.may_succeed() {
+        if !stands_for_null && self.settings.rules_without_row().may_succeed() {
             return None;
         }
         unclaimed.keyless = unclaimed.keyless.checked_sub(1)?;
@@ -259,7 +259,7 @@ impl<'a> Join<'a> {
             &self.items.items,
             self.items.reader().view,
             in_group,
-            &self.items.mapping.request.items,
+            self.items.mapping.request.item_path(),
         )?;
         if rows.is_in_order() {
             check_order(found, reader.view, in_group, &rows.from)?;

@@ -12,6 +12,7 @@ use super::decide::{Decider, shorten};
 use super::items::Items;
 use super::join::{Join, NamedItem};
 use super::path::Path;
+use super::plain_failure;
 use super::reader::{ElementRef, whole_number};
 use super::rules::Rules;
 use super::settings::ReplySettings;
@@ -44,6 +45,9 @@ pub enum Source {
         rule: usize,
     },
     Unmentioned {
+        rule: usize,
+    },
+    Verdict {
         rule: usize,
     },
 }
@@ -109,11 +113,14 @@ impl Items<'_> {
             if holds != TestResult::Yes {
                 return judge.otherwise(settings, read_if, holds);
             }
-            if settings.unmentioned.may_succeed() {
+            if settings.rules_without_row().may_succeed() {
                 judge.decider.check_zeros()?;
             }
         }
-        judge.rows(settings)
+        match &settings.verdict {
+            Some(rules) => judge.one_verdict(settings, rules),
+            None => judge.rows(settings),
+        }
     }
 }
 
@@ -200,11 +207,31 @@ impl<'a> Judge<'a> {
         Ok(self.for_all(Decision { judgement, source: Source::Else { rule } }))
     }
 
+    fn one_verdict(
+        &mut self,
+        settings: &ReplySettings,
+        rules: &Rules,
+    ) -> Result<Decisions, Unreadable> {
+        let (mut judgement, rule) = self.whole(rules, settings.reason.as_ref())?;
+        let is_last_line = rule == rules.rules.len();
+        // A list must end with some verdict, which must not turn a deadlock into an ERROR.
+        if self.threw && is_last_line && judgement.verdict == Verdict::Error {
+            return Ok(self.unnamed_exception());
+        }
+        let reader = &self.decider.reader;
+        if judgement.verdict != Verdict::Success {
+            judgement.reason.get_or_insert_with(|| plain_failure::describe_reply(reader, rules));
+        } else if rules.rules.is_empty() && settings.read_if.is_none() {
+            plain_failure::check_none(reader.view.tree, reader.reply())?;
+        }
+        Ok(self.for_all(Decision { judgement, source: Source::Verdict { rule } }))
+    }
+
     fn rows(&mut self, settings: &'a ReplySettings) -> Result<Decisions, Unreadable> {
         let mut join = Join::new(self.items, settings);
         let mut mentions = self.mentions(settings, &mut join)?;
         let unmentioned = match mentions.by_position.iter().any(Option::is_none) {
-            true => Some(self.whole(&settings.unmentioned, settings.reason.as_ref())?),
+            true => Some(self.whole(settings.rules_without_row(), settings.reason.as_ref())?),
             false => None,
         };
         let unmentioned = unmentioned

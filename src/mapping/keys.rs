@@ -39,6 +39,18 @@ impl Keys {
         self.ends.push(self.text.len());
     }
 
+    /// Adds `key` in its normal form. Under `ignore_case`, `cased` gets it as A wrote it.
+    #[inline]
+    pub fn push_normalized(&mut self, key: &mut String, cased: &mut Self, ignore_case: bool) {
+        if ignore_case {
+            // The hash in a shortened key must be the one that a search finds.
+            normalize(key, is_shortened(key));
+            cased.push(key);
+        }
+        normalize(key, ignore_case);
+        self.push(key);
+    }
+
     pub fn size(&self) -> usize {
         const REASON_BYTES: usize = 256;
         self.text.len() + size_of_val(&self.ends[..]) + self.absent.len() * REASON_BYTES

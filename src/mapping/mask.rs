@@ -48,7 +48,7 @@ impl Mapping {
     /// They are shown unless the route's `mask` names them.
     pub fn shown_despite_name(&self) -> Vec<Path> {
         let request = &self.request;
-        let of_call = request.key.iter().chain(request.parallel.iter()).chain([&request.items]);
+        let of_call = request.key_parts().chain(request.parallel.iter()).chain(&request.items);
         let rows = self.on_throw.iter().chain([&self.reply]).flat_map(|it| &it.rows);
         let of_reply = rows.flat_map(|rows| rows.key.iter().chain([&rows.from]));
         let mut fields = Vec::new();
@@ -78,12 +78,12 @@ impl Mapping {
             return path.names().any(|(_, name)| is_secret_name(name));
         }
         let is_secret = self.secret_name_test(masks);
-        path.under(&self.request.items).names().any(|(_, name)| is_secret(name))
+        path.under(self.request.item_path()).names().any(|(_, name)| is_secret(name))
     }
 
     /// Whether the value at a path of the call is masked, in whole or in part.
     pub fn is_masked(&self, path: &Path, masks: &[Path]) -> bool {
-        let items = &self.request.items;
+        let items = self.request.item_path();
         let mut spelled = masks.iter().map(|mask| mask.under(items));
         match path.root {
             // The keys of a map are hidden with the map.
@@ -100,7 +100,7 @@ impl Mapping {
 
     /// `path`, up to the first value on it that is masked whole, since a map's keys are hidden with it.
     pub fn path_to_show(&self, path: &Path, masks: &[Path]) -> Path {
-        let items = &self.request.items;
+        let items = self.request.item_path();
         let is_hidden = |prefix: &Path| {
             let spelled = prefix.under(items);
             let covers =
@@ -113,13 +113,15 @@ impl Mapping {
     }
 
     pub fn masks_keys(&self, masks: &[Path]) -> bool {
-        self.request.key.iter().any(|part| self.is_masked(part, masks))
+        self.request.key_parts().any(|part| self.is_masked(part, masks))
     }
 
     /// The values that are hidden in a call and in its reply.
     pub fn secrets(&self, call: &Request, reply: Option<&Reply>, masks: &[Path]) -> Secrets {
         let mut secrets = match self.decode(call) {
-            Ok(mut call) => self.mask_call(&mut call, masks).unwrap_or(Secrets::unknown()),
+            Ok(mut decoded) => {
+                self.mask_call(call, &mut decoded, masks).unwrap_or(Secrets::unknown())
+            }
             // Why a call cannot be decoded must stay readable, unless the route asks for a mask.
             Err(_) if masks.is_empty() => Secrets::of(Vec::new()),
             Err(_) => Secrets::unknown(),
@@ -171,13 +173,14 @@ impl Mapping {
     /// Returns what was hidden. Copies of it in other fields are left for [`Secrets::hide_in_json`].
     pub(super) fn mask_call(
         &self,
+        request: &Request,
         call: &mut DecodedRequest,
         masks: &[Path],
     ) -> Result<Secrets, Unreadable> {
         let is_secret = self.secret_name_test(masks);
         let roots = [call.args, call.attachments];
         let mut texts = texts_under_masks(&mut call.tree, &roots, masks, &is_secret);
-        for mask in masks.iter().map(|mask| mask.under(&self.request.items)) {
+        for mask in masks.iter().map(|mask| mask.under(self.request.item_path())) {
             let steps = if mask.steps.is_empty() { &[Step::Each][..] } else { &mask.steps };
             let root = match mask.root {
                 Root::Args => call.args,
@@ -185,6 +188,9 @@ impl Mapping {
                 _ => continue,
             };
             texts.extend(hide(&mut call.tree, root, steps, self.separator())?);
+        }
+        for argument in self.secret_arguments(request, call) {
+            texts.extend(hide(&mut call.tree, call.args, &[argument], self.separator())?);
         }
         texts.extend(hide_by_name(&mut call.tree, call.args, is_secret)?);
         texts.extend(hide_by_name(&mut call.tree, call.attachments, is_secret_name)?);

@@ -7,7 +7,9 @@
 // The settings.
 mod condition;
 mod enums;
+mod keys_by_method;
 mod literal;
+mod methods;
 mod path;
 mod rewrite;
 mod rules;
@@ -21,6 +23,7 @@ mod identity;
 mod keys;
 mod packed;
 mod reader;
+mod single;
 mod stack_trace;
 mod thrown;
 mod unreadable;
@@ -41,7 +44,9 @@ mod judge;
 mod mask;
 mod merge;
 mod per_call;
+mod plain_failure;
 mod search_texts;
+mod secret_arguments;
 mod secret_names;
 mod secrets;
 mod show;
@@ -66,10 +71,12 @@ pub use self::items::{Contents, Items};
 pub use self::judge::Judged;
 pub use self::literal::decimal;
 pub use self::merge::Exchange;
+pub use self::methods::Methods;
 use self::packed::Packed;
 pub use self::path::{Packing, Path, Root, Step};
 pub use self::per_call::{is_per_call_id, is_per_try};
 pub use self::rules::verdict_name;
+pub use self::secret_arguments::takes_a_secret;
 pub use self::secret_names::{SecretFields, is_secret_name, json_in};
 pub use self::secrets::{
     CallSecrets, MASK, Secrets, is_digits, is_distinctive, quotations, scalars_within,
@@ -86,6 +93,7 @@ pub struct Mapping {
     reply: ReplySettings,
     on_throw: Option<ReplySettings>,
     proto: Option<ProtoSchema>,
+    methods: Option<Methods>,
     /// The paths into packed strings that a resend edits.
     opened: Vec<Path>,
     /// The other paths into packed strings.
@@ -138,11 +146,12 @@ impl Mapping {
             _ => None,
         });
         let names = names.collect();
-        let positional = request
-            .edited_paths()
-            .chain(request.read_paths())
-            .any(|path| rules_out_one_list(&path));
-        let find_by = request.find_by.iter().map(|path| path.under(&request.items));
+        let positional = request.is_single()
+            || request
+                .edited_paths()
+                .chain(request.read_paths())
+                .any(|path| rules_out_one_list(&path));
+        let find_by = request.find_by.iter().map(|path| path.under(request.item_path()));
         let find_by_tags = find_by.clone().map(|path| path_tag(&path.to_string())).collect();
         unpacked.extend(find_by);
         opened.retain(Path::unpacks);
@@ -151,10 +160,11 @@ impl Mapping {
             request: request.clone(),
             reply: reply.clone(),
             on_throw: on_throw.cloned(),
-            ignored: request.ignore.iter().map(|path| path.under(&request.items)).collect(),
+            ignored: request.ignore.iter().map(|path| path.under(request.item_path())).collect(),
             find_by_tags,
             has_secret_key: false,
             proto,
+            methods: None,
             opened,
             unpacked,
             names,
@@ -174,14 +184,22 @@ impl Mapping {
     }
 
     pub fn is_keyed(&self) -> bool {
-        !self.request.key.is_empty()
+        self.is_single() || !self.request.key.is_empty()
     }
 
-    /// A hash of what `request.ignore` means, or none if it is empty. The store keeps it, so it
-    /// must not change.
+    /// Whether each call is one item.
+    pub fn is_single(&self) -> bool {
+        self.request.is_single()
+    }
+
+    /// A hash of the settings that decide what content is, or none if they are the defaults. The
+    /// store keeps it, so it must not change.
     pub fn ignore_fingerprint(&self) -> Option<u64> {
         let mut paths: Vec<_> = self.ignored.iter().map(Path::to_string).collect();
         paths.sort();
+        if self.has_several_methods() && !self.is_single() {
+            paths.push("the method counts".into());
+        }
         (!paths.is_empty()).then(|| xxh3_64(paths.join("\n").as_bytes()))
     }
 
@@ -191,6 +209,7 @@ impl Mapping {
         let RequestSettings {
             items,
             key,
+            key_for,
             scope,
             ignore_case,
             enums,
@@ -208,7 +227,7 @@ impl Mapping {
         let splits = paths.any(|path| path.steps.contains(&Step::Unpack(Packing::Split)));
         let separator = splits.then(|| self.separator());
         let mut meaning = serde_json::json!([
-            items.to_string(),
+            items.as_ref().map(Path::to_string),
             texts(key),
             texts(scope),
             ignore_case,
@@ -219,6 +238,13 @@ impl Mapping {
         // Left out where there are none, as in the ledgers of format 1.
         if !enums.0.is_empty() {
             meaning = serde_json::json!([meaning, enums.of(key), enums.of(scope)]);
+        }
+        for (method, parts) in &key_for.0 {
+            meaning =
+                serde_json::json!([meaning, method.to_string(), texts(parts), enums.of(parts)]);
+        }
+        if self.has_several_services() && !self.is_single() {
+            meaning = serde_json::json!([meaning, "keys count within a service"]);
         }
         xxh3_64(meaning.to_string().as_bytes())
     }
@@ -233,10 +259,13 @@ impl Mapping {
         request: &Request,
         contents: Contents,
     ) -> Result<Items<'_>, Unreadable> {
-        let items = Items::read(self, request, contents)?;
+        let items =
+            Items::read(self, request, contents).map_err(|why| self.misfit(request, why))?;
         match &items.keys.absent[..] {
             // The fault is then more likely the mapping's than the items'.
-            all @ [(_, why), ..] if all.len() == items.len() => Err(why.clone()),
+            all @ [(_, why), ..] if all.len() == items.len() => {
+                Err(self.misfit(request, why.clone()))
+            }
             _ => Ok(items),
         }
     }

@@ -1,24 +1,31 @@
 //! The `request`, `reply` and `on_throw` parts of a route.
 
+use std::sync::LazyLock;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use super::condition::Condition;
 use super::enums::Enums;
-use super::path::{GROUP, Path, Root};
+use super::keys_by_method::KeysByMethod;
+use super::path::{GROUP, Path, Root, Step};
 use super::rewrite::{Rewrite, Rewrites};
 use super::rules::Rules;
+use crate::item::Verdict;
 use crate::units::forms::{Forms, Word, setting_in_forms};
 
 /// Where the items of a call are, and what must change when it is cut down.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RequestSettings {
-    /// The items, such as `args.0.*`.
-    pub items: Path,
+    /// The items, such as `args.0.*`. Left out: the call is one item, and `item` is `args.0`.
+    pub items: Option<Path>,
     /// What names an item, such as `item.id`. Several paths make a composite key.
     #[serde(default)]
     pub key: Paths,
+    /// Where the call is one item: the methods that have another `key`, such as `{cancel: args.0}`.
+    #[serde(default)]
+    pub key_for: KeysByMethod,
     /// More values that tell items of different calls apart, though the reply does not name them.
     #[serde(default)]
     pub scope: Paths,
@@ -48,18 +55,20 @@ pub struct RequestSettings {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReplySettings {
-    /// When the rows and `unmentioned` can be trusted.
+    /// One verdict for the whole call, in place of `rows` and `unmentioned`.
+    pub verdict: Option<Rules>,
+    /// When the rest of the reply can be trusted.
     pub read_if: Option<Condition>,
     /// The verdict for every item when `read_if` does not hold.
     #[serde(rename = "else")]
     pub otherwise: Option<Rules>,
-    /// B's words on the whole call, for items that `else` or `unmentioned` leaves open.
+    /// B's words on the whole call, for items that `verdict`, `else` or `unmentioned` leaves open.
     pub reason: Option<Path>,
     /// The places in the reply that name items.
     #[serde(default)]
     pub rows: Vec<RowSettings>,
     /// The verdict for an item that no row names. For many services, silence means SUCCESS.
-    pub unmentioned: Rules,
+    pub unmentioned: Option<Rules>,
     /// The reply's own counts. It is unreadable if they disagree with the verdicts.
     #[serde(default)]
     pub counts: Counts,
@@ -134,7 +143,7 @@ setting_in_forms!(Paths, |generator| {"anyOf": [
 impl RowSettings {
     /// What names the group that `index` counts within, if it counts within one.
     pub(super) fn group_of(&self, request: &RequestSettings) -> Option<&Path> {
-        let is_grouped = request.items.wildcards() == 2 && self.from.wildcards() > 1;
+        let is_grouped = request.item_path().wildcards() == 2 && self.from.wildcards() > 1;
         self.group.as_ref().or(is_grouped.then_some(GROUP)).filter(|_| self.index.is_some())
     }
 
@@ -150,11 +159,28 @@ impl RowSettings {
 }
 
 impl RequestSettings {
+    /// Whether the call is one item.
+    pub(super) fn is_single(&self) -> bool {
+        self.items.is_none()
+    }
+
+    /// What `item` stands for.
+    pub(super) fn item_path(&self) -> &Path {
+        static FIRST_ARGUMENT: LazyLock<Path> =
+            LazyLock::new(|| Path { root: Root::Args, steps: vec![Step::name("0")] });
+        self.items.as_ref().unwrap_or(&FIRST_ARGUMENT)
+    }
+
+    /// The parts of the keys of all methods.
+    pub(super) fn key_parts(&self) -> impl Iterator<Item = &Path> {
+        self.key.iter().chain(self.key_for.parts())
+    }
+
     /// The paths that a resend edits, spelled out from `args` or `attachments`.
     pub(super) fn edited_paths(&self) -> impl Iterator<Item = Path> {
         let rewritten = self.rewrite.0.iter().map(|(path, _)| path);
-        let paths = std::iter::once(&self.items).chain(self.parallel.iter()).chain(rewritten);
-        paths.map(|path| path.under(&self.items))
+        let paths = self.items.iter().chain(self.parallel.iter()).chain(rewritten);
+        paths.map(|path| path.under(self.item_path()))
     }
 
     /// The other paths, spelled out likewise.
@@ -163,15 +189,23 @@ impl RequestSettings {
             Rewrite::Sum(term) => Some(term),
             _ => None,
         });
-        self.key.iter().chain(self.scope.iter()).chain(terms).map(|path| path.under(&self.items))
+        let paths = self.key_parts().chain(self.scope.iter()).chain(terms);
+        paths.map(|path| path.under(self.item_path()))
     }
 }
 
 impl ReplySettings {
+    /// The rules for the items that no row names. Under `verdict` those are all of them.
+    pub(super) fn rules_without_row(&self) -> &Rules {
+        // Settings with neither are refused before they are used.
+        static NO_RULES: Rules = Rules { rules: Vec::new(), otherwise: Verdict::Error };
+        self.verdict.as_ref().or(self.unmentioned.as_ref()).unwrap_or(&NO_RULES)
+    }
+
     /// Every path, with those from `row` spelled out from `reply` or `thrown`.
     pub(super) fn paths(&self) -> impl Iterator<Item = Path> {
         let whole = (self.read_if.iter().flat_map(Condition::paths))
-            .chain(self.otherwise.iter().chain([&self.unmentioned]).flat_map(Rules::paths))
+            .chain(self.otherwise.iter().chain([self.rules_without_row()]).flat_map(Rules::paths))
             .chain(
                 [&self.reason, &self.counts.success, &self.counts.not_success]
                     .into_iter()

@@ -47,8 +47,9 @@ impl<'m> Items<'m> {
                 Source::Unjoined => return Some("no row can be joined to it: ERROR".into()),
                 Source::Else { rule } => ("else".into(), settings?.otherwise.as_ref()?, rule),
                 Source::Unmentioned { rule } => {
-                    ("unmentioned".into(), &settings?.unmentioned, rule)
+                    ("unmentioned".into(), settings?.unmentioned.as_ref()?, rule)
                 }
+                Source::Verdict { rule } => ("verdict".into(), settings?.verdict.as_ref()?, rule),
                 Source::Row { rows, rule } => {
                     (format!("rows.{rows}.verdict"), &settings?.rows.get(rows)?.verdict, rule)
                 }
@@ -70,9 +71,9 @@ impl<'m> Items<'m> {
 
     /// Hides the secrets, to show many items at the cost of one pass.
     pub fn masked(mut self, masks: &[Path]) -> Result<Masked<'m>, Unreadable> {
-        let copies = self.mapping.mask_call(&mut self.call, masks)?.distinctive();
+        let copies = self.mapping.mask_call(&self.request, &mut self.call, masks)?.distinctive();
         // A mask over the whole list leaves the items' own slots as they were.
-        let items = &self.mapping.request.items;
+        let items = self.mapping.request.item_path();
         let covers = |mask: &Path| {
             let is_same = |(own, other): (&Step, &Step)| own == other || *own == Step::Each;
             mask.root == Root::Args
@@ -101,7 +102,7 @@ impl Mapping {
     /// `{"args": …, "attachments": …}` with its secrets hidden, whether or not the mapping fits it.
     pub fn call_json(&self, request: &Request, masks: &[Path]) -> Result<Value, Unreadable> {
         let mut call = self.decode(request)?;
-        let copies = self.mask_call(&mut call, masks)?.distinctive();
+        let copies = self.mask_call(request, &mut call, masks)?.distinctive();
         let shown = |node| {
             let mut value = call.tree.to_json(node);
             copies.hide_in_json(&mut value);

@@ -16,18 +16,31 @@ pub struct Unreadable(Box<Details>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Details {
     problem: String,
-    past_a_limit: bool,
+    fault: Fault,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Fault {
+    /// The settings do not fit the message.
+    Mapping,
+    /// The message cannot be decoded.
+    Message,
+    PastALimit,
 }
 
 impl Unreadable {
     #[cold]
     pub(super) fn new(problem: impl Display) -> Self {
-        Self(Box::new(Details { problem: problem.to_string(), past_a_limit: false }))
+        Self(Box::new(Details { problem: problem.to_string(), fault: Fault::Mapping }))
     }
 
     /// The message is too deep or too large, so no mapping could read it.
     pub fn is_past_a_limit(&self) -> bool {
-        self.0.past_a_limit
+        self.0.fault == Fault::PastALimit
+    }
+
+    pub(super) fn is_of_the_message(&self) -> bool {
+        self.0.fault != Fault::Mapping
     }
 
     /// A problem with one path.
@@ -40,8 +53,11 @@ impl Unreadable {
 impl From<backorder_codec::Error> for Unreadable {
     fn from(error: backorder_codec::Error) -> Self {
         use backorder_codec::Error::{TooDeep, TooLarge, TooManyValues};
-        let past_a_limit = matches!(error, TooDeep | TooManyValues | TooLarge(_));
-        Self(Box::new(Details { problem: error.to_string(), past_a_limit }))
+        let fault = match error {
+            TooDeep | TooManyValues | TooLarge(_) => Fault::PastALimit,
+            _ => Fault::Message,
+        };
+        Self(Box::new(Details { problem: error.to_string(), fault }))
     }
 }
 

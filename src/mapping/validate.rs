@@ -5,7 +5,8 @@ use super::path::{Path, Root, Step};
 use super::rewrite::Rewrite;
 use super::rules::Rules;
 use super::settings::{ReplySettings, RequestSettings, RowSettings};
-use crate::item::FIND_BY_PATHS_MAX;
+use crate::item::{FIND_BY_PATHS_MAX, Verdict};
+use crate::units::Names;
 
 /// Settings that cannot work together.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -74,24 +75,17 @@ fn roots_within(elements: &Path, own: &[Root], whole: &[Root]) -> Vec<Root> {
 
 pub fn request(request: &RequestSettings) -> Checked {
     let at = SettingPath("request".into());
-    let RequestSettings { items, key, scope, parallel, .. } = request;
-    at.key("items").elements(items, Root::Args)?;
-    at.key("items").refuse_if(
-        items.steps.first() == Some(&Step::Each),
-        "the arguments themselves cannot be items: name one, as in `args.0.*`",
-    )?;
+    let RequestSettings { key, scope, parallel, .. } = request;
+    let items = request.item_path();
     at.separator(request.separator.as_deref())?;
-    let roots = roots_within(items, &[Root::Item], &[Root::Args, Root::Attachments]);
-    at.key("key").values(key.iter(), &roots)?;
-    let varies = |path: &Path| {
-        matches!(path.root, Root::Item | Root::Key) || path.steps.contains(&Step::Position)
+    let roots = match request.is_single() {
+        true => single_call(&at, request)?,
+        false => batch(&at, request)?,
     };
-    at.key("key").refuse_if(
-        !key.is_empty() && !key.iter().any(varies),
-        "it would be the same for every item: use a path from `item`, or `$key`",
-    )?;
+    at.key("key").values(key.iter(), &roots)?;
     at.key("scope").values(scope.iter(), &roots)?;
-    at.key("scope").refuse_if(!scope.is_empty() && key.is_empty(), "it needs a `key`: add one")?;
+    let has_key = request.key_parts().next().is_some();
+    at.key("scope").refuse_if(!scope.is_empty() && !has_key, "it needs a `key`: add one")?;
     at.key("find_by").values(request.find_by.iter(), &roots)?;
     at.key("find_by").refuse_if(
         request.find_by.len() > FIND_BY_PATHS_MAX,
@@ -99,7 +93,7 @@ pub fn request(request: &RequestSettings) -> Checked {
     )?;
     for (path, constants) in &request.enums.0 {
         let at = at.key("enums");
-        let is_part = key.iter().chain(scope.iter()).any(|part| part == path);
+        let is_part = request.key_parts().chain(scope.iter()).any(|part| part == path);
         at.refuse_if(!is_part, &format!("`{path}` is not in `key` or `scope`: remove it"))?;
         let is_name = |name: &String| !name.is_empty() && !name.contains(['|', '\\', ' ', ',']);
         at.refuse_if(
@@ -122,7 +116,7 @@ pub fn request(request: &RequestSettings) -> Checked {
         let at = at.key("rewrite");
         at.values([path], &[Root::Args, Root::Attachments, Root::Item])?;
         let holder = path.steps.split_last().map_or(&[][..], |(_, holder)| holder);
-        let is_among_items = std::iter::once(items).chain(parallel.iter()).any(|list| {
+        let is_among_items = request.items.iter().chain(parallel.iter()).any(|list| {
             let is_element =
                 list.steps.strip_prefix(holder).and_then(<[_]>::first) == Some(&Step::Each);
             path.root == Root::Args && (is_element || list.steps.starts_with(&path.steps))
@@ -134,7 +128,10 @@ pub fn request(request: &RequestSettings) -> Checked {
             &format!("`{path}` must name a field beside the items, like `args.0.total`"),
         )?;
         at.refuse_if(
-            key.iter().chain(scope.iter()).any(|part| part == path),
+            request
+                .key_parts()
+                .chain(scope.iter())
+                .any(|part| part.under(items) == path.under(items)),
             &format!("`{path}` identifies the item and must not change: remove it here"),
         )?;
         if let Rewrite::Sum(term) = rewrite {
@@ -144,6 +141,55 @@ pub fn request(request: &RequestSettings) -> Checked {
     request.ignore.iter().try_for_each(|path| ignored(&at.key("ignore"), path, request))
 }
 
+/// Returns the roots from which a value of the call may start.
+fn single_call(at: &SettingPath, request: &RequestSettings) -> Result<Vec<Root>, InvalidMapping> {
+    let roots = vec![Root::Item, Root::Args, Root::Attachments];
+    at.key("parallel").refuse_if(
+        !request.parallel.is_empty(),
+        "it needs `items`: add that, like `args.0.*`, or remove `parallel`",
+    )?;
+    for (method, parts) in &request.key_for.0 {
+        let at = at.key("key_for");
+        let named = method.check("key_for", Names::METHOD_SIGNS);
+        named.or_else(|why| at.refuse_if(true, &why))?;
+        at.values(parts.iter(), &roots)?;
+    }
+    Ok(roots)
+}
+
+/// Returns the roots from which a value of an item may start.
+fn batch(at: &SettingPath, request: &RequestSettings) -> Result<Vec<Root>, InvalidMapping> {
+    let items = request.item_path();
+    if items.root == Root::Args && items.wildcards() == 0 {
+        at.key("items").refuse_if(
+            true,
+            &format!(
+                "`{items}` must end in `*`, for every element: write `{items}.*`, \
+                 or leave `items` out if the call is one item"
+            ),
+        )?;
+    }
+    at.key("items").elements(items, Root::Args)?;
+    at.key("items").refuse_if(
+        items.steps.first() == Some(&Step::Each),
+        "the arguments themselves cannot be items: name one, as in `args.0.*`",
+    )?;
+    at.key("key_for").refuse_if(
+        !request.key_for.0.is_empty(),
+        "it is for calls that are one item: give each kind of batch a route of its own",
+    )?;
+    let roots = roots_within(items, &[Root::Item], &[Root::Args, Root::Attachments]);
+    at.key("key").values(request.key.iter(), &roots)?;
+    let varies = |path: &Path| {
+        matches!(path.root, Root::Item | Root::Key) || path.steps.contains(&Step::Position)
+    };
+    at.key("key").refuse_if(
+        !request.key.is_empty() && !request.key.iter().any(varies),
+        "it would be the same for every item: use a path from `item`, or `$key`",
+    )?;
+    Ok(roots)
+}
+
 fn ignored(at: &SettingPath, path: &Path, request: &RequestSettings) -> Checked {
     at.starts(path, &[Root::Args, Root::Attachments, Root::Item])?;
     at.refuse_if(
@@ -151,15 +197,15 @@ fn ignored(at: &SettingPath, path: &Path, request: &RequestSettings) -> Checked 
             || path.steps.contains(&Step::Position),
         &format!("`{path}` must name a field, like `args.0.batchNo` or `attachments.seq`"),
     )?;
-    let spelled_out = path.under(&request.items);
-    let lists = || std::iter::once(&request.items).chain(request.parallel.iter());
+    let spelled_out = path.under(request.item_path());
+    let lists = || request.items.iter().chain(request.parallel.iter());
     at.refuse_if(
         lists().any(|list| spelled_out.may_hold(list)),
         &format!("`{path}` holds the items: name a field beside them, or one of `item`"),
     )?;
-    let mut identity = request.key.iter().chain(request.scope.iter());
+    let mut identity = request.key_parts().chain(request.scope.iter());
     at.refuse_if(
-        identity.any(|part| spelled_out.may_hold(&part.under(&request.items))),
+        identity.any(|part| spelled_out.may_hold(&part.under(request.item_path()))),
         &format!("`{path}` identifies the item and must be compared: remove it here"),
     )?;
     // Any other packed string is compared as the text that it is.
@@ -182,7 +228,8 @@ pub fn reply(reply: &ReplySettings, root: Root, request: &RequestSettings) -> Ch
     at.separator(reply.separator.as_deref())?;
     at.key("read_if").values(reply.read_if.iter().flat_map(|it| it.paths()), &roots)?;
     at.key("else").values(reply.otherwise.iter().flat_map(Rules::paths), &roots)?;
-    at.key("unmentioned").values(reply.unmentioned.paths(), &roots)?;
+    at.key("unmentioned").values(reply.unmentioned.iter().flat_map(Rules::paths), &roots)?;
+    at.key("verdict").values(reply.verdict.iter().flat_map(Rules::paths), &roots)?;
     at.key("reason").values(&reply.reason, &[root])?;
     at.key("counts")
         .values(reply.counts.success.iter().chain(&reply.counts.not_success), &[root])?;
@@ -190,7 +237,8 @@ pub fn reply(reply: &ReplySettings, root: Root, request: &RequestSettings) -> Ch
         reply.otherwise.is_some() && reply.read_if.is_none(),
         "it applies when `read_if` does not hold: add a `read_if`, or remove `else`",
     )?;
-    if reply.unmentioned.may_succeed() {
+    one_or_each(&at, reply, root, request)?;
+    if reply.unmentioned.as_ref().is_some_and(Rules::may_succeed) {
         at.key("unmentioned").refuse_if(
             root == Root::Thrown && reply.read_if.as_ref().is_none_or(|it| it.is_always()),
             "SUCCESS needs a `read_if` that names the exception, so that no other passes for \
@@ -205,6 +253,45 @@ pub fn reply(reply: &ReplySettings, root: Root, request: &RequestSettings) -> Ch
     }
     let mut rows = reply.rows.iter().enumerate();
     rows.try_for_each(|(nth, rows)| self::rows(&at.key("rows").key(nth), rows, &roots, request))
+}
+
+/// A reply gives one verdict for the call, or one for each item.
+fn one_or_each(
+    at: &SettingPath,
+    reply: &ReplySettings,
+    root: Root,
+    request: &RequestSettings,
+) -> Checked {
+    at.key("rows").refuse_if(
+        request.is_single() && !reply.rows.is_empty(),
+        "with no `request.items` the call is one item: add `items`, like `args.0.*`, or write \
+         `verdict` in place of `rows`",
+    )?;
+    let Some(verdict) = &reply.verdict else {
+        let problem = match request.is_single() {
+            true => "it needs `verdict`, which for a void method is `verdict: SUCCESS`",
+            false => {
+                "it needs `unmentioned`, the verdict for an item that no row names, or one `verdict` for the whole call"
+            }
+        };
+        return at.refuse_if(reply.unmentioned.is_none(), problem);
+    };
+    let counts = [&reply.counts.success, &reply.counts.not_success];
+    at.key("verdict").refuse_if(
+        reply.unmentioned.is_some()
+            || !reply.rows.is_empty()
+            || counts.iter().any(|it| it.is_some()),
+        "it is for the whole call: remove it, or remove `rows`, `unmentioned` and `counts`",
+    )?;
+    let names_exception = reply.read_if.as_ref().is_some_and(|it| !it.is_always());
+    let mut succeeding = verdict.rules.iter().filter(|rule| rule.then == Verdict::Success);
+    let any_succeeds =
+        verdict.otherwise == Verdict::Success || succeeding.any(|rule| rule.condition.is_always());
+    at.key("verdict").refuse_if(
+        root == Root::Thrown && any_succeeds && !names_exception,
+        "SUCCESS needs a rule that names the exception, so that no other passes for it: write \
+         `[{if: {thrown.$class: com.acme.Duplicate}, then: SUCCESS}, ERROR]`",
+    )
 }
 
 fn rows(
@@ -252,11 +339,11 @@ fn rows(
         rows.index.is_some()
             && !rows.is_in_order()
             && rows.from.wildcards() > 1
-            && request.items.wildcards() > 2,
+            && request.item_path().wildcards() > 2,
         "it is unclear which group this counts within: join by `key`",
     )?;
     at.key("group").refuse_if(
-        rows.group.is_some() && request.items.wildcards() != 2,
+        rows.group.is_some() && request.item_path().wildcards() != 2,
         "it needs `request.items` with exactly two `*`, the first for the groups: remove it",
     )
 }

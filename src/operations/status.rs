@@ -112,7 +112,7 @@ pub(super) async fn status(
         receipt_bytes: counters[Counter::ReceiptBytes],
         receipts_since: reach.receipts.map(timestamp),
         calls_since: reach.calls.map(timestamp),
-        mode: route.rules().mode,
+        mode: route.settings.mode_as_written,
         paused: route.pause.read().await?,
         upstream: route.upstream.name.clone(),
         breaker_open: route.upstream.breaker.is_open(),

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use backorder_codec::Request;
-pub use pattern::Pattern;
+pub use pattern::{Pattern, Types};
 use prometheus_client::metrics::gauge::Gauge;
 pub use router::{Destination, Router};
 use rustix::process::{Resource, getrlimit};

@@ -1,17 +1,38 @@
 //! Which route a call belongs to.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use backorder_codec::{Request, Target};
+use foldhash::fast::RandomState;
+use itertools::Itertools;
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{Equivalent, UnitWeighter};
+use smallvec::SmallVec;
 
-use super::pattern::{Candidate, Pattern, choose};
+use super::pattern::{Candidate, Pattern, choose_among, named};
 use crate::call::{Failure, FailureKind};
 use crate::delivery::Delivery;
 use crate::metrics::CallMetrics;
+use crate::units::Names;
 use crate::upstream::Upstream;
 
 const NAMES_WITHIN_BYTES: usize = 512;
+const NAMES_LEN_MAX: usize = 1024;
+/// How many methods have their routes remembered.
+const METHODS_MAX: usize = 8192;
+
+/// The positions of some routes.
+type Positions = SmallVec<[usize; 4]>;
+
+/// A service, a method, and whether the call came over HTTP.
+#[derive(Hash, PartialEq, Eq)]
+struct Method<T>(T, T, bool);
+
+impl Equivalent<Method<Box<str>>> for Method<&str> {
+    fn equivalent(&self, key: &Method<Box<str>>) -> bool {
+        *self == Method(&*key.0, &*key.1, key.2)
+    }
+}
 
 pub struct Destination {
     pub upstream: Arc<Upstream>,
@@ -22,7 +43,18 @@ pub struct Destination {
 
 struct Entry {
     pattern: Pattern,
+    /// Matches a text in which one of its services is followed by one of its methods.
+    within_text: Names,
     destination: Arc<Destination>,
+}
+
+impl Entry {
+    fn new(pattern: Pattern, destination: Destination) -> Self {
+        let methods = pattern.method.iter().flat_map(Names::iter).collect_vec();
+        let pairs = pattern.service.iter().cartesian_product(methods);
+        let within_text = pairs.map(|(service, method)| format!("*{service}*{method}*")).collect();
+        Self { pattern, within_text, destination: Arc::new(destination) }
+    }
 }
 
 impl Candidate for Entry {
@@ -40,7 +72,10 @@ impl Candidate for Entry {
 }
 
 pub struct Router {
-    by_service: HashMap<String, Vec<Entry>>,
+    routes: Vec<Entry>,
+    has_types: bool,
+    /// The routes that name each method, so that a call costs the same with any number of routes.
+    by_method: Cache<Method<Box<str>>, Positions, UnitWeighter, RandomState>,
     otherwise: Option<Arc<Destination>>,
     /// Counts the calls that have no destination.
     pub unrouted: CallMetrics,
@@ -53,16 +88,28 @@ impl Router {
         otherwise: Option<Destination>,
         unrouted: CallMetrics,
     ) -> Self {
-        let mut by_service = HashMap::<_, Vec<_>>::new();
-        for (pattern, destination) in routes {
-            let routes = by_service.entry(pattern.service.clone()).or_default();
-            routes.push(Entry { pattern, destination: Arc::new(destination) });
-        }
-        Self { by_service, otherwise: otherwise.map(Arc::new), unrouted }
+        let routes =
+            routes.into_iter().map(|(pattern, destination)| Entry::new(pattern, destination));
+        let by_method = Cache::with(
+            METHODS_MAX,
+            METHODS_MAX as u64,
+            UnitWeighter,
+            RandomState::default(),
+            DefaultLifecycle::default(),
+        );
+        let routes: Vec<_> = routes.collect();
+        let has_types = routes.iter().any(|route| route.pattern.types.is_some());
+        Self { routes, has_types, by_method, otherwise: otherwise.map(Arc::new), unrouted }
+    }
+
+    /// Whether a route picks among the overloads of the call's method, which only its body tells apart.
+    pub fn needs_body(&self, call: &Request) -> bool {
+        let has_types = |&at: &usize| self.routes[at].pattern.types.is_some();
+        self.has_types && call.target().is_ok_and(|it| self.named(call, &it).iter().any(has_types))
     }
 
     pub fn find(&self, call: &Request) -> Result<&Arc<Destination>, Failure> {
-        if self.by_service.is_empty()
+        if self.routes.is_empty()
             && let Some(only) = &self.otherwise
         {
             return Ok(only);
@@ -88,25 +135,29 @@ impl Router {
     fn tracked_and_named_in(&self, call: &Request) -> Option<&Arc<Destination>> {
         let Request::Dubbo(call) = call else { return None };
         let start = &call.body[..call.body.len().min(NAMES_WITHIN_BYTES)];
-        let after = |name: &str, text: &[u8]| {
-            let (last, stem) = name.as_bytes().split_last()?;
-            let spells =
-                |word: &[u8]| word.starts_with(stem) && word[stem.len()] & 0x7f == last & 0x7f;
-            text.windows(name.len()).position(spells).map(|at| at + name.len())
-        };
-        self.by_service.iter().find_map(|(service, routes)| {
-            let rest = &start[after(service, start)?..];
-            let named = |method: &String| after(method, rest).is_some();
-            let routes = routes.iter().filter(|route| route.destination.tracked.is_some());
-            routes
-                .into_iter()
-                .find(|it| it.pattern.method.iter().any(named))
-                .map(|it| &it.destination)
-        })
+        let text: String = start.iter().map(|byte| char::from(byte & 0x7f)).collect();
+        let mut tracked = self.routes.iter().filter(|route| route.is_tracked());
+        tracked.find(|route| route.within_text.matches(&text)).map(|route| &route.destination)
     }
 
     fn first_match(&self, call: &Request, target: &Target) -> Option<&Arc<Destination>> {
-        let routes = self.by_service.get(&*target.service)?;
-        choose(routes, call, target).map(|at| &routes[at].destination)
+        let named = self.named(call, target);
+        choose_among(&self.routes, &named, call, target).map(|at| &self.routes[at].destination)
+    }
+
+    fn named(&self, call: &Request, target: &Target) -> Positions {
+        let Target { service, method, .. } = target;
+        let is_http = matches!(call, Request::Http(_));
+        if let Some(known) = self.by_method.get(&Method(&**service, &**method, is_http)) {
+            return known;
+        }
+        // No Java class has such a name, and it would take long to match.
+        if service.len() + method.len() > NAMES_LEN_MAX {
+            return Positions::new();
+        }
+        let found: Positions = named(&self.routes, target, is_http).collect();
+        let key = Method(Box::from(&**service), Box::from(&**method), is_http);
+        self.by_method.insert(key, found.clone());
+        found
     }
 }

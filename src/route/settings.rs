@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::recipient::Recipient;
-use crate::ledger::Rules;
+use crate::ledger::{Mode, Rules};
 use crate::mapping::{AcceptValue, Mapping, Path};
 use crate::units::{Millis, Period, Rate};
 
@@ -30,6 +30,8 @@ pub struct RouteSettings {
     pub callback: Option<Arc<Recipient>>,
     /// How long a call that succeeded answers for equal ones.
     pub dedupe: Option<Period>,
+    /// For people to see. `rules` has the mode that applies.
+    pub mode_as_written: Mode,
     pub resend_rate: Rate,
     pub backlog_bytes_max: u64,
     /// The names of the targets that hear of it.

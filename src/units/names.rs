@@ -23,8 +23,19 @@ struct Name {
 }
 
 impl Names {
+    /// What the name of a service may hold besides letters and digits.
+    pub const SERVICE_SIGNS: &str = "._$-/";
+    pub const METHOD_SIGNS: &str = "_$-";
+
     pub fn matches(&self, name: &str) -> bool {
         self.0.iter().any(|own| own.matcher.matches(name))
+    }
+
+    /// A Triple provider also runs `push` for a call to `Push`, which is how Go and gRPC spell it.
+    pub fn matches_but_for_first_letter(&self, name: &str) -> bool {
+        let Some((first, rest)) = name.split_at_checked(1) else { return self.matches(name) };
+        let spellings = [first.to_ascii_lowercase(), first.to_ascii_uppercase()];
+        spellings.into_iter().any(|first| self.matches(&(first + rest)))
     }
 
     /// Whether every name that `other` matches, this matches too.

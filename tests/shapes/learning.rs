@@ -353,9 +353,10 @@ let provider = "127.0.0.1:2".parse().unwrap();
             Config::parse(&file, "b.yaml".as_ref()).map(|mut config| config.routes.remove(0))
         };
         // `learn` drafts no route for a name that is refused, which must be the one that was sent.
-        let sent = Pattern { service: service.clone(), method: Some(method.clone()), group: None, version: None };
-        let read = parse(&service, &method).map(|it| (it.pattern.service, it.pattern.method));
-        prop_assert_eq!(read.map_err(|it| it.problem), sent.check().map(|()| (service, Some(method))));
+        if Pattern::check_literal(&service, &method).is_ok() {
+            let Pattern { service: services, method: methods, .. } = parse(&service, &method).unwrap().pattern;
+            prop_assert_eq!((services.only(), methods.as_ref().and_then(|it| it.only())), (Some(&*service), Some(&*method)));
+        }
         let mapping = parse("a.Service", "push").unwrap().tracked.unwrap().mapping;
         prop_assert_eq!(mapping.read(&only[0].call).unwrap().judge(&only[0].reply).unwrap().items.len(), 2);
     }

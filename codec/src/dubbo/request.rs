@@ -11,10 +11,7 @@ use crate::error::{Error, Result};
 use crate::limits::rewritten_max;
 use crate::serialization::Serialization;
 use crate::tree::{Kind, NodeId, Tree};
-use crate::{DecodedReply, DecodedRequest, Target, decoded, generic};
-
-/// The JVM's limit.
-const ARGUMENTS_MAX: usize = 255;
+use crate::{DecodedReply, DecodedRequest, Target, decoded, generic, parameters};
 
 /// What every consumer from Dubbo 2.6.3 on sends first.
 const PROTOCOL_VERSION: &str = "2.0.2";
@@ -59,6 +56,15 @@ impl Request {
             head.target.method = head.serialization.peek_string(&mut head.rest)?;
         }
         Ok(head.target)
+    }
+
+    pub(crate) fn parameter_types(&self) -> Result<Option<Vec<String>>> {
+        let mut head = self.head()?;
+        if !head.target.generic {
+            return parameters::of_descriptor(&head.descriptor()?).map(Some);
+        }
+        let DecodedRequest { tree, args, .. } = self.decode_as_sent()?.0;
+        Ok(parameters::of_invoke(&tree, args))
     }
 
     /// The text of one attachment. They come last, so this reads the whole call.
@@ -211,20 +217,6 @@ fn read_text<'a>(serialization: Serialization, input: &mut Cursor<'a>) -> Result
     })
 }
 
-/// Counts the types in a JVM descriptor such as `Ljava/util/List;[IJ`.
 fn argument_count(descriptor: &str) -> Result<usize> {
-    const INVALID: Error = Error::Malformed("the parameter types are not a JVM descriptor");
-    let mut rest = descriptor;
-    let mut count = 0;
-    while !rest.is_empty() {
-        let element = rest.trim_start_matches('[');
-        rest = match element.strip_prefix('L') {
-            Some(class) => class.split_once(';').ok_or(INVALID)?.1,
-            None => element
-                .strip_prefix(['Z', 'B', 'C', 'S', 'I', 'J', 'F', 'D', 'V'])
-                .ok_or(INVALID)?,
-        };
-        count += 1;
-    }
-    if count <= ARGUMENTS_MAX { Ok(count) } else { Err(INVALID) }
+    parameters::split(descriptor, drop)
 }

@@ -10,5 +10,5 @@ mod write;
 pub(crate) use fit::fit;
 pub(crate) use layout::Shape;
 pub(crate) use read::read;
-pub use schema::ProtoSchema;
+pub use schema::{ProtoFile, ProtoSchema};
 pub(crate) use write::write;

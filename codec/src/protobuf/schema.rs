@@ -1,27 +1,41 @@
-use prost_reflect::DescriptorPool;
+//! The messages that the methods of a .proto file take and return.
+
+use std::sync::Arc;
+
+use prost_reflect::{DescriptorPool, MethodDescriptor};
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 
 use super::Shape;
 use crate::error::{Error, Result};
+use crate::{Request, Target};
 
-/// The request and reply messages of one method. Cheap to clone.
+/// A .proto file with all that it imports.
+pub struct ProtoFile(DescriptorPool);
+
+/// The request and reply messages of one method, or of several. Cheap to clone.
 #[derive(Debug, Clone)]
-pub struct ProtoSchema {
-    pub(crate) request: Shape,
-    pub(crate) reply: Shape,
+pub struct ProtoSchema(Methods);
+
+#[derive(Debug, Clone)]
+enum Methods {
+    /// It serves for any call, whatever that calls the method.
+    One(Method),
+    Several(Arc<[Method]>),
 }
 
-impl ProtoSchema {
+#[derive(Debug, Clone)]
+pub(crate) struct Method {
+    descriptor: MethodDescriptor,
+    pub request: Shape,
+    pub reply: Shape,
+}
+
+impl ProtoFile {
     /// Compiles the .proto file called `name`. `read` gives the text of that file and of each that it
     /// imports, or `None` if there is no such file. Google's well-known types are built in.
-    ///
-    /// `service` is matched with its package, or failing that by its last part alone, since Dubbo may
-    /// put the Java package in its place.
     pub fn from_source(
         name: &str,
         read: impl Fn(&str) -> Option<String> + 'static,
-        service: &str,
-        method: &str,
     ) -> Result<Self> {
         let mut files = ChainFileResolver::new();
         files.add(Sources(read));
@@ -29,20 +43,20 @@ impl ProtoSchema {
         let mut compiler = protox::Compiler::with_file_resolver(files);
         // The debug form is the one with the file and line.
         compiler.open_file(name).map_err(|error| schema_error(format!("{error:?}")))?;
-        Self::find(&compiler.descriptor_pool(), service, method)
+        Ok(Self(compiler.descriptor_pool()))
     }
 
     /// From what `protoc --include_imports --descriptor_set_out` writes.
-    pub fn from_descriptor_set(bytes: &[u8], service: &str, method: &str) -> Result<Self> {
-        let pool = DescriptorPool::decode(bytes)
-            .map_err(|error| schema_error(format!("not a whole descriptor set: {error}")))?;
-        Self::find(&pool, service, method)
+    pub fn from_descriptor_set(bytes: &[u8]) -> Result<Self> {
+        let pool = DescriptorPool::decode(bytes);
+        pool.map(Self).map_err(|error| schema_error(format!("not a whole descriptor set: {error}")))
     }
 
-    fn find(pool: &DescriptorPool, service: &str, method: &str) -> Result<Self> {
-        let last_part = service.rsplit(['.', '/']).next().unwrap_or(service);
-        let alike: Vec<_> =
-            pool.services().filter(|candidate| candidate.name() == last_part).collect();
+    /// `service` is matched with its package, or failing that by its last part alone, since Dubbo may
+    /// put the Java package in its place.
+    pub fn method(&self, service: &str, method: &str) -> Result<ProtoSchema> {
+        let Self(pool) = self;
+        let alike: Vec<_> = pool.services().filter(|it| it.name() == last_part(service)).collect();
         let found = match (pool.get_service_by_name(service), alike.as_slice()) {
             (Some(exact), _) => exact,
             (None, [only]) => only.clone(),
@@ -62,16 +76,63 @@ impl ProtoSchema {
                 "`{service}` has no method `{method}`; it has: {known}"
             )));
         };
-        if found_method.is_client_streaming() || found_method.is_server_streaming() {
+        if is_stream(&found_method) {
             return Err(schema_error(format!(
                 "`{method}` is a stream; only unary methods can be tracked"
             )));
         }
-        Ok(Self {
-            request: Shape::of(found_method.input()),
-            reply: Shape::of(found_method.output()),
+        Ok(ProtoSchema(Methods::One(Method::of(found_method))))
+    }
+
+    /// Every method that is no stream. A call finds its own as in [`method`](Self::method).
+    pub fn unary_methods(&self) -> Result<ProtoSchema> {
+        let all = self.0.services().flat_map(|service| service.methods().collect::<Vec<_>>());
+        let methods: Arc<[_]> = all.filter(|method| !is_stream(method)).map(Method::of).collect();
+        if methods.is_empty() {
+            return Err(schema_error("the schema has no service with a unary method".into()));
+        }
+        Ok(ProtoSchema(Methods::Several(methods)))
+    }
+}
+
+impl Method {
+    fn of(descriptor: MethodDescriptor) -> Self {
+        let request = Shape::of(descriptor.input());
+        let reply = Shape::of(descriptor.output());
+        Self { descriptor, request, reply }
+    }
+}
+
+impl ProtoSchema {
+    /// The method of an HTTP call to `path`.
+    pub(crate) fn method_at(&self, path: &str) -> Option<&Method> {
+        let methods = match &self.0 {
+            Methods::One(method) => return Some(method),
+            Methods::Several(methods) => methods,
+        };
+        let no_headers = http::HeaderMap::new();
+        let Target { service, method, .. } = Target::of_http(path, &no_headers).ok()?;
+        let alike = methods.iter().filter(|Method { descriptor, .. }| {
+            descriptor.name().eq_ignore_ascii_case(&method)
+                && descriptor.parent_service().name() == last_part(&service)
+        });
+        alike.max_by_key(|Method { descriptor, .. }| {
+            (descriptor.parent_service().full_name() == service, descriptor.name() == method)
         })
     }
+
+    pub(crate) fn reply_to(&self, call: &Request) -> Option<&Shape> {
+        let Request::Http(call) = call else { return None };
+        Some(&self.method_at(&call.path)?.reply)
+    }
+}
+
+fn is_stream(method: &MethodDescriptor) -> bool {
+    method.is_client_streaming() || method.is_server_streaming()
+}
+
+fn last_part(service: &str) -> &str {
+    service.rsplit(['.', '/']).next().unwrap_or(service)
 }
 
 fn list(names: impl Iterator<Item = String>) -> String {

@@ -9,11 +9,10 @@ use super::headers;
 use crate::cursor::{Cursor, check_size, put_sized};
 use crate::error::{Error, Result};
 use crate::limits::INFLATED_MAX;
+use crate::parameters::{self, PARAMETERS_MAX};
 use crate::protobuf::{self, Shape, wire};
 use crate::serialization::Serialization;
 use crate::tree::{Format, NodeId, Tree};
-
-const ARGUMENTS_MAX: usize = 255;
 
 #[derive(Debug, Clone)]
 pub(super) enum Mode {
@@ -53,7 +52,7 @@ impl<'a> Wrapper<'a> {
         while !input.is_empty() {
             match (input.byte().ok()?, wire::delimited(&mut input).ok()?) {
                 (0x0a, value) if name.is_none() => name = Some(value.rest()),
-                (0x12, value) if values.len() < ARGUMENTS_MAX => values.push(value),
+                (0x12, value) if values.len() < PARAMETERS_MAX => values.push(value),
                 (0x1a, name) => wire::put_bytes(3, name.rest(), &mut types),
                 _ => return None,
             }
@@ -65,6 +64,17 @@ impl<'a> Wrapper<'a> {
             _ => return None,
         };
         Some(Self { serialization, name, values, types })
+    }
+
+    /// None unless each value has its type.
+    pub fn parameter_types(&self) -> Option<Vec<String>> {
+        let mut input = Cursor::new(&self.types);
+        let mut types = Vec::new();
+        while input.byte().is_ok() && types.len() <= self.values.len() {
+            let name = str::from_utf8(wire::delimited(&mut input).ok()?.rest()).ok()?;
+            types.push(parameters::of_class_name(name));
+        }
+        (types.len() == self.values.len()).then_some(types)
     }
 }
 

@@ -7,8 +7,9 @@ use super::headers;
 use super::payload::{Mode, Payload};
 use crate::error::Result;
 use crate::limits::rewritten_max;
+use crate::protobuf::Shape;
 use crate::tree::{Format, Tree};
-use crate::{DecodedReply, ProtoSchema, decoded};
+use crate::{DecodedReply, decoded};
 
 const GRPC_STATUS: &str = "grpc-status";
 const GRPC_MESSAGE: &str = "grpc-message";
@@ -103,7 +104,7 @@ impl Reply {
             .into()
     }
 
-    pub(crate) fn decode(&self, proto: Option<&ProtoSchema>, threw: bool) -> Result<DecodedReply> {
+    pub(crate) fn decode(&self, shape: Option<&Shape>, threw: bool) -> Result<DecodedReply> {
         let (tree, value, mode, len) = if let Some(text) = self.bare_exception() {
             // The text also goes under Throwable's field name, so that a route reads it as on
             // dubbo://.
@@ -113,7 +114,7 @@ impl Reply {
             (tree, value, None, 0)
         } else {
             let Payload { mut tree, values, mode, len } =
-                Payload::read(&self.headers, &self.body, proto.map(|proto| &proto.reply))?;
+                Payload::read(&self.headers, &self.body, shape)?;
             let value = values.first().copied().unwrap_or_else(|| tree.push_null());
             (tree, value, Some(mode), len)
         };

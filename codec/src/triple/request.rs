@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::limits::rewritten_max;
 use crate::protobuf::{self, wire};
 use crate::tree::{Kind, NodeId, Tree};
-use crate::{DecodedRequest, ProtoSchema, Target, decoded, generic};
+use crate::{DecodedRequest, ProtoSchema, Target, decoded, generic, parameters};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Request {
@@ -52,6 +52,19 @@ impl Request {
         Ok(target)
     }
 
+    pub(crate) fn parameter_types(&self) -> Result<Option<Vec<String>>> {
+        if !headers::is_grpc(&self.headers) {
+            return Ok(None);
+        }
+        if self.is_generic() {
+            let Payload { mut tree, values, .. } = Payload::read(&self.headers, &self.body, None)?;
+            let sent = tree.push_list(&values)?;
+            return Ok(parameters::of_invoke(&tree, sent));
+        }
+        let message = payload::message(&self.headers, &self.body)?;
+        Ok(Wrapper::parse(&message).and_then(|wrapper| wrapper.parameter_types()))
+    }
+
     pub fn group(&self) -> Option<&str> {
         headers::service_header(&self.headers, headers::GROUP)
     }
@@ -70,8 +83,9 @@ impl Request {
     }
 
     pub(crate) fn decode(&self, proto: Option<&ProtoSchema>) -> Result<DecodedRequest> {
+        let shape = proto.and_then(|proto| proto.method_at(&self.path)).map(|it| &it.request);
         let Payload { mut tree, values, mode, len } =
-            Payload::read(&self.headers, &self.body, proto.map(|proto| &proto.request))?;
+            Payload::read(&self.headers, &self.body, shape)?;
         let (transport, attachments) = headers::split(&self.headers, &mut tree)?;
         let sent = tree.push_list(&values)?;
         let (args, body) = match (&mode, values.as_slice()) {
@@ -177,7 +191,8 @@ impl RequestEnvelope {
                 wire::put_bytes(3, class.as_bytes(), types);
             }
             Mode::Protobuf(shape) => {
-                *shape = proto.ok_or(Error::Expected("the schema of the call"))?.reply.clone();
+                let method = proto.and_then(|proto| proto.method_at(&self.path));
+                *shape = method.ok_or(Error::Expected("the schema of the call"))?.reply.clone();
                 value = protobuf::fit(tree, value, shape)?;
             }
             Mode::Json => {}

@@ -6,7 +6,7 @@
 use std::io::Read;
 use std::sync::LazyLock;
 
-use backorder_codec::{ProtoSchema, triple};
+use backorder_codec::{ProtoFile, ProtoSchema, triple};
 use backorder_fuzz::round_trip::{check_call, check_reply};
 use backorder_fuzz::seeds::{HESSIAN2_VALUES, jsonb_documents, plant, sized};
 use http::{HeaderMap, HeaderValue, StatusCode};
@@ -24,7 +24,7 @@ const THROWN: u8 = 128;
 static PROTO: LazyLock<ProtoSchema> = LazyLock::new(|| {
     let read =
         |name: &str| (name == "a.proto").then(|| include_str!("../../every-type.proto").into());
-    ProtoSchema::from_source("a.proto", read, "Orders", "push").expect("a sound schema")
+    ProtoFile::from_source("a.proto", read).and_then(|file| file.method("Orders", "push")).expect("a sound schema")
 });
 
 fn check(how: u8, input: &[u8]) {

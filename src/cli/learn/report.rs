@@ -22,11 +22,8 @@ impl<'a> Drafts<'a> {
         let mut taken = HashSet::new();
         for (method, seen) in &survey.methods {
             let samples = seen.samples();
-            let service = method.service.clone();
-            let name = Some(method.method.clone());
-            let pattern = Pattern { service, method: name, group: None, version: None };
             let outcome = match seen.draft() {
-                Ok(Some(_)) if pattern.check().is_err() => {
+                Ok(Some(_)) if Pattern::check_literal(&method.service, &method.method).is_err() => {
                     "none: no route can have this name".into()
                 }
                 Ok(Some(draft)) => {

@@ -63,6 +63,10 @@ impl<'a> Versions<'a> {
         let route = self.route;
         for (batch, pairs) in by_batch {
             let Some(new_items) = self.read_newer(batch).await else { continue };
+            if let Some(difference) = other_method(&old_items, new_items) {
+                differences.extend(pairs.iter().map(|(old, _)| (*old, difference.clone())));
+                continue;
+            }
             let Ok(mut comparison) = Comparison::new(&mut old_side, new_items) else { continue };
             for (old, new) in pairs {
                 if let Ok(paths) = comparison.differences(old, new) {
@@ -91,6 +95,14 @@ impl<'a> Versions<'a> {
         }
         self.kept.get(&batch)
     }
+}
+
+/// Asked whatever the present settings are, since the route may once have had both methods.
+fn other_method(older: &Items, newer: &Items) -> Option<Difference> {
+    let older = older.signature().ok()?;
+    let newer = newer.signature().ok().filter(|newer| *newer != older)?;
+    let text = format!("the method, which is now {newer}");
+    Some(Difference::At(text[..text.floor_char_boundary(PATHS_LEN_MAX)].into()))
 }
 
 fn difference_of(route: &Route, paths: &[Path]) -> Difference {

@@ -21,7 +21,7 @@ impl Mapping {
 
 fn check(at: &SettingPath, settings: &ReplySettings) -> Result<(), InvalidMapping> {
     if !settings.rows.is_empty() {
-        check_rules(&at.key("unmentioned"), settings.unmentioned.paths())?;
+        check_rules(&at.key("unmentioned"), settings.rules_without_row().paths())?;
     }
     for (nth, rows) in settings.rows.iter().enumerate() {
         let at = at.key("rows").key(nth);

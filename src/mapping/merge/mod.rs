@@ -88,7 +88,8 @@ impl Items<'_> {
         let fits = exchange.positions.len() == items.len()
             && exchange.positions.is_sorted_by(|before, after| before < after)
             && exchange.positions.last().is_none_or(|&last| (last as usize) < self.len());
-        let is_usable = fits && !decisions.failed_whole;
+        // The failure of a single call is its item's own.
+        let is_usable = fits && (!decisions.failed_whole || self.mapping.is_single());
         is_usable.then_some(Answer { exchange, whole_call: self, cut_call, decisions })
     }
 

@@ -16,7 +16,9 @@ const PROTO: &str = "syntax = 'proto3';
     service S { rpc Run(Batch) returns (Result); rpc Echo(Batch) returns (Batch); }";
 
 fn mapping_of(method: &str, request: &str, reply: &str) -> Mapping {
-    let proto = ProtoSchema::from_source("s.proto", |_| Some(PROTO.into()), "S", method).unwrap();
+    let proto = backorder_codec::ProtoFile::from_source("s.proto", |_| Some(PROTO.into()))
+        .and_then(|file| file.method("S", method))
+        .unwrap();
     let request = serde_saphyr::from_str(request);
     let reply = serde_saphyr::from_str(reply);
     Mapping::new(&request.unwrap(), &reply.unwrap(), None, Some(proto)).unwrap()

@@ -31,7 +31,7 @@ fn a_wrong_request_names_its_remedy() {
 fn a_wrong_reply_names_its_remedy() {
     let row = |rest: &str| format!("{{unmentioned: BLOCKED, rows: [{{from: reply.*, {rest}}}]}}");
     for (reply, remedy) in [
-        ("{rows: []}".into(), "missing field `unmentioned`"),
+        ("{rows: []}".into(), "it needs `unmentioned`"),
         ("{unmentioned: SUCCESS}".into(), "needs a `read_if`"),
         ("{unmentioned: [{if: {reply: true}, then: SUCCESS}, ERROR]}".into(), "needs a `read_if`"),
         ("{unmentioned: DONE}".into(), "write SUCCESS, RESEND_NOW"),
@@ -93,7 +93,6 @@ fn the_fingerprint_follows_the_meaning() {
 #[test]
 fn the_schema_describes_every_form() {
     let schema = schemars::schema_for!(ReplySettings).to_value();
-    assert_eq!(schema["required"], json!(["unmentioned"]));
     for name in ["Rules", "Rule", "Verdict", "Condition", "NamedTests", "Paths"] {
         assert!(schema["$defs"][name].is_object(), "{name}");
     }

@@ -75,9 +75,10 @@ impl<'a> Caller<'a> {
     /// Where the call goes if it is only relayed, as far as its head can tell.
     fn relayed_to(&mut self, head: &mut Parts) -> Result<Option<Arc<Destination>>, Failure> {
         let call = Request::Http(take_call(head, Bytes::new()));
-        let found = self.proxy.router.load().find(&call).cloned();
+        let router = self.proxy.router.load();
+        let found = (!router.needs_body(&call)).then(|| router.find(&call).cloned());
         give_back(call, head);
-        self.destination = Some(found?);
+        self.destination = found.transpose()?;
         Ok(self.destination.clone().filter(|destination| destination.tracked.is_none()))
     }
 

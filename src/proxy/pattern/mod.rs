@@ -1,21 +1,32 @@
-//! Which of a service's routes takes a call.
+//! Which route takes a call.
 
 #[cfg(test)]
 mod tests;
+mod types;
 
 use std::cell::LazyCell;
 
 use backorder_codec::{Request, Target};
 
+use self::types::Parameters;
+pub use self::types::Types;
+use crate::units::Names;
+
 /// The version that a Triple provider tries first for a call that names none. Consumers on Dubbo 3.0
 /// and 3.1 rely on that, and never send it.
 const DEFAULT_VERSION: &str = "1.0.0";
 
+/// The services that Dubbo and gRPC export by themselves start so.
+const BUILT_IN_SERVICES: [&str; 3] =
+    ["org.apache.dubbo.metadata.", "grpc.health.", "grpc.reflection."];
+const ECHO_METHOD: &str = "$echo";
+
 /// What is left out matches anything.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Pattern {
-    pub service: String,
-    pub method: Option<String>,
+    pub service: Names,
+    pub method: Option<Names>,
+    pub types: Option<Types>,
     pub group: Option<String>,
     pub version: Option<String>,
 }
@@ -23,47 +34,40 @@ pub struct Pattern {
 impl Pattern {
     /// A name that no call can have would let a route's calls pass untracked, with no sign.
     pub fn check(&self) -> Result<(), String> {
-        let names = [
-            ("service", Some(&self.service), "._$-/"),
-            ("method", self.method.as_ref(), "_$-"),
-            ("group", self.group.as_ref(), "._$-/:@+"),
-            ("version", self.version.as_ref(), "._$-/:@+"),
-        ];
-        for (setting, name, signs) in names {
-            let is_full_width = |letter| ('\u{ff00}'..='\u{ffef}').contains(&letter);
-            let fits =
-                |it: char| (it.is_alphanumeric() && !is_full_width(it)) || signs.contains(it);
-            if let Some(odd) = name.and_then(|name| name.chars().find(|letter| !fits(*letter))) {
-                return Err(format!(
-                    "`{setting}` has {odd:?} (U+{:04X}), so no call would match: write only the name",
-                    u32::from(odd)
-                ));
-            }
-        }
-        if self.service.is_empty() || self.method.as_deref() == Some("") {
-            return Err("`service` or `method` is empty, so no call would match: fill it in".into());
-        }
-        Ok(())
+        const SIGNS: &str = "._$-/:@+";
+        self.service.check("service", Names::SERVICE_SIGNS)?;
+        self.method.iter().try_for_each(|method| method.check("method", Names::METHOD_SIGNS))?;
+        self.group.iter().try_for_each(|group| Names::check_letters("group", group, SIGNS))?;
+        self.version.iter().try_for_each(|version| Names::check_letters("version", version, SIGNS))
+    }
+
+    /// Whether a route can name this method, and no other by the same words.
+    pub fn check_literal(service: &str, method: &str) -> Result<(), String> {
+        Names::check_letters("service", service, Names::SERVICE_SIGNS)?;
+        Names::check_letters("method", method, Names::METHOD_SIGNS)?;
+        let method = Some(Names::from_iter([method]));
+        Self { service: Names::from_iter([service]), method, ..Self::default() }.check()
     }
 
     /// Whether every call that `other` matches, this matches too.
     pub fn covers(&self, other: &Self) -> bool {
-        let covers = |own: &Option<String>, other: &Option<String>| own.is_none() || own == other;
-        self.service == other.service
-            && covers(&self.method, &other.method)
-            && covers(&self.group, &other.group)
-            && covers(&self.version, &other.version)
+        fn covers<T>(own: &Option<T>, other: &Option<T>, covers: fn(&T, &T) -> bool) -> bool {
+            own.as_ref().is_none_or(|own| other.as_ref().is_some_and(|other| covers(own, other)))
+        }
+        self.service.covers(&other.service)
+            && covers(&self.method, &other.method, Names::covers)
+            && covers(&self.types, &other.types, Types::covers)
+            && covers(&self.group, &other.group, String::eq)
+            && covers(&self.version, &other.version, String::eq)
     }
 
-    /// A Triple provider also runs `push` for a call to `Push`, which is how Go and gRPC spell it.
-    fn has_method_of(&self, call: &Request, target: &Target) -> bool {
-        let called = &*target.method;
-        let reaches = |method: &str| {
-            let but_for_first_letter =
-                || called.eq_ignore_ascii_case(method) && called.get(1..) == method.get(1..);
-            called == method || (matches!(call, Request::Http(_)) && but_for_first_letter())
+    /// Whether `service` and `method` match, which alone does not depend on the rest of the call.
+    pub fn has_method(&self, service: &str, method: &str, is_http: bool) -> bool {
+        let has_method = |names: &Names| match is_http {
+            true => names.matches_but_for_first_letter(method),
+            false => names.matches(method),
         };
-        self.service == target.service && self.method.as_deref().is_none_or(reaches)
+        self.service.matches(service) && self.method.as_ref().is_none_or(has_method)
     }
 
     fn has_version(&self, version: &str) -> bool {
@@ -83,9 +87,42 @@ pub trait Candidate {
     }
 }
 
-/// The position of the first route that matches the call, whose version and group are read as the
-/// provider reads them.
+/// The positions of the routes whose `service` and `method` match.
+pub fn named<R: Candidate>(
+    routes: &[R],
+    target: &Target,
+    is_http: bool,
+) -> impl Iterator<Item = usize> {
+    let Target { service, method, .. } = target;
+    let is_built_in =
+        method == ECHO_METHOD || BUILT_IN_SERVICES.iter().any(|start| service.starts_with(start));
+    (0..routes.len()).filter(move |&at| {
+        let pattern = routes[at].pattern();
+        // A pattern is meant for B's own methods, and not for the framework's probes.
+        let is_by_pattern =
+            pattern.service.has_pattern() || pattern.method.iter().any(Names::has_pattern);
+        pattern.has_method(service, method, is_http)
+            && !(is_built_in && is_by_pattern && routes[at].is_tracked())
+    })
+}
+
+/// The position of the first route that matches the call.
 pub fn choose<R: Candidate>(routes: &[R], call: &Request, target: &Target) -> Option<usize> {
+    let named: Vec<_> = named(routes, target, matches!(call, Request::Http(_))).collect();
+    choose_among(routes, &named, call, target)
+}
+
+/// As [`choose`], given the routes that are [`named`]. The call's version and group are read as the
+/// provider reads them.
+pub fn choose_among<R: Candidate>(
+    routes: &[R],
+    named: &[usize],
+    call: &Request,
+    target: &Target,
+) -> Option<usize> {
+    let parameters = LazyCell::new(|| Parameters::of(call));
+    let has_types =
+        |route: &R| route.pattern().types.as_ref().is_none_or(|it| it.may_be(&parameters));
     // Reading the group takes a walk over every argument, so it is done at most once, and last.
     let group = LazyCell::new(|| call.group());
     let is_in_group = |route: &R| {
@@ -96,7 +133,7 @@ pub fn choose<R: Candidate>(routes: &[R], call: &Request, target: &Target) -> Op
         wanted == group || wanted == route.group_for(group)
     };
     let first = |fits: &dyn Fn(&R) -> bool| {
-        routes.iter().position(|route| route.pattern().has_method_of(call, target) && fits(route))
+        named.iter().copied().find(|&at| has_types(&routes[at]) && fits(&routes[at]))
     };
     let first_for =
         |version: &str| first(&|route| route.pattern().has_version(version) && is_in_group(route));

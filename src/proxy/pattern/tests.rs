@@ -2,6 +2,7 @@ use backorder_codec::{Request, dubbo, triple};
 use serde_json::{Value, json};
 
 use super::{Candidate, Pattern, choose};
+use crate::units::Names;
 
 struct Route {
     pattern: Pattern,
@@ -24,8 +25,9 @@ fn route(text: &str) -> Route {
     let (group, version) = names.split_once('/').unwrap();
     let setting = |name: &str| (name != "?").then(|| name.to_owned());
     let pattern = Pattern {
-        service: "S".into(),
-        method: Some("m".into()),
+        service: Names::from_iter(["S"]),
+        method: Some(Names::from_iter(["m"])),
+        types: None,
         group: setting(group),
         version: setting(version),
     };

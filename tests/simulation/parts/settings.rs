@@ -52,6 +52,7 @@ pub fn route(process: &Arc<Process>, route: RouteId) -> RouteSettings {
         name: ROUTES[route].into(),
         mapping: mapping(world),
         masks: Vec::new(),
+        mode_as_written: process.policy.mode,
         rules: Rules {
             mode: if world.plant == Some(Plant::ResendsWhole) {
                 Mode::Whole

@@ -1,0 +1,84 @@
+//! The services and methods whose calls a mapping reads, and what it says of a call that does not fit.
+
+use backorder_codec::Request;
+
+use super::{Items, Mapping, Unreadable};
+use crate::units::Names;
+
+/// The longest signature that a reason quotes.
+const SIGNATURE_LEN_MAX: usize = 200;
+
+#[derive(Default)]
+pub struct Methods {
+    pub services: Names,
+    pub names: Names,
+}
+
+impl Mapping {
+    /// Says whose calls the mapping reads. Until then it takes all for calls of one method.
+    pub fn for_methods(self, methods: Methods) -> Self {
+        Self { methods: Some(methods), ..self }
+    }
+
+    /// The service and the method, if the route has no other.
+    pub fn only_method(&self) -> Option<(&str, &str)> {
+        let Methods { services, names } = self.methods.as_ref()?;
+        services.only().zip(names.only())
+    }
+
+    pub fn has_several_methods(&self) -> bool {
+        self.methods.is_some() && self.only_method().is_none()
+    }
+
+    pub(super) fn has_several_services(&self) -> bool {
+        self.methods.as_ref().is_some_and(|methods| methods.services.only().is_none())
+    }
+
+    /// Whether a key counts only within its service. For single calls it always does, so that their
+    /// route can gain a service while items are open.
+    pub(super) fn tells_services_apart(&self) -> bool {
+        self.is_single() || self.has_several_services()
+    }
+
+    /// Whether the method is part of an item's content.
+    pub(super) fn tells_methods_apart(&self) -> bool {
+        self.is_single() || self.has_several_methods()
+    }
+
+    /// Adds to `why` what the call is, and the line that would make it fit.
+    #[cold]
+    pub(super) fn misfit(&self, call: &Request, why: Unreadable) -> Unreadable {
+        let (Ok(target), Ok(Some(types))) = (call.target(), call.parameter_types()) else {
+            return why;
+        };
+        let method = &target.method;
+        let signature = format!("{method}({})", types.join(", "));
+        if why.is_of_the_message() || signature.len() > SIGNATURE_LEN_MAX {
+            return why;
+        }
+        // YAML would take the brackets of an array for a list.
+        let quoted =
+            types.iter().map(|it| if it.ends_with(']') { format!("\"{it}\"") } else { it.clone() });
+        let types = quoted.collect::<Vec<_>>().join(", ");
+        let mut remedy = format!("give it an earlier route with `types: [{types}]`");
+        if self.is_single() && self.has_several_methods() {
+            remedy += &format!(", or name its key here, like `key_for: {{{method}: args.0}}`");
+        }
+        Unreadable::new(format_args!(
+            "{why}. The call is {signature}: if it has another shape, {remedy}"
+        ))
+    }
+}
+
+impl Items<'_> {
+    /// Such as `save(com.acme.User, int)`, or only `save` where the call names no types.
+    pub fn signature(&self) -> Result<String, Unreadable> {
+        let mut signature = self.request.target()?.method.into_owned();
+        // Go and gRPC spell the same method with a capital.
+        signature.get_mut(..1).into_iter().for_each(str::make_ascii_lowercase);
+        if let Some(types) = self.request.parameter_types()? {
+            signature.extend(["(", &types.join(", "), ")"]);
+        }
+        Ok(signature)
+    }
+}
