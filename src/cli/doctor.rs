@@ -1,5 +1,6 @@
 //! `backorder doctor`: tries all that a YAML file names, and leaves a running proxy alone.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,10 +15,11 @@ use super::client::Client;
 use super::terminal::{counted, say_table};
 use crate::alerting::Target;
 use crate::config::{Access, Config, Settings, open_store};
+use crate::discovery::{Catalog, Listing, Protocol};
 use crate::net::{ClientTls, Socket};
 use crate::notify::{Alert, What};
 use crate::store::embedded::Embedded;
-use crate::units::Address;
+use crate::units::{Address, Names};
 use crate::upstream::{Dialer, UpstreamSettings};
 
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(5);
@@ -125,16 +127,59 @@ async fn discovered(
     let listen = tokio::net::lookup_host(settings.listen.as_str()).await?.next();
     let dialer = Dialer::new(settings.message_bytes_max(), tls.cloned());
     let finder = listen.and_then(|listen| upstream.finder(listen, dialer));
-    let listing = finder.context("`listen` has no address")?.look_up_once().await?;
+    let catalog = finder.context("`listen` has no address")?.look_up_once().await?;
     let register = upstream.registry.as_ref().and_then(|registry| registry.register.as_ref());
     let protocol = register.map(|register| register.protocol);
-    let is_served = protocol.is_none_or(|protocol| listing.speaking(protocol).next().is_some());
-    ensure!(is_served && !listing.entries.is_empty(), listing.why_none(protocol));
-    let tried = listing.entries.iter().take(PROVIDERS_TRIED_MAX);
-    let findings = join_all(tried.map(|entry| provider(&entry.address, tls))).await;
-    let found = format!("{} of {}", counted(listing.entries.len(), "provider"), listing.sought);
+    let found = describe(&catalog, protocol)?;
+    let entries = catalog.provided().flat_map(|(_, listing)| &listing.entries);
+    let addresses: BTreeMap<_, _> = entries.map(|it| (it.address.as_str(), &it.address)).collect();
+    let tried = addresses.into_values().take(PROVIDERS_TRIED_MAX);
+    let findings = join_all(tried.map(|address| provider(address, tls))).await;
     let findings: anyhow::Result<Vec<_>> = findings.into_iter().collect();
     Ok(format!("{found}: {}", findings.context(found.clone())?.join("; ")))
+}
+
+/// The services found. Fails if there is none, or if a name or a pattern of the list has none.
+fn describe(catalog: &Catalog, protocol: Option<Protocol>) -> Finding {
+    let is_served = |listing: &Listing| match protocol {
+        Some(protocol) => listing.speaking(protocol).next().is_some(),
+        None => !listing.entries.is_empty(),
+    };
+    if let Some(listing) = catalog.only() {
+        ensure!(is_served(listing), listing.why_none(protocol));
+        return Ok(format!("{} of {}", counted(listing.entries.len(), "provider"), listing.sought));
+    }
+    let registry = catalog.registry.as_deref().context("nothing was looked for")?;
+    let served: Vec<_> = catalog.provided().filter(|(_, listing)| is_served(listing)).collect();
+    let mut services = Vec::new();
+    for (service, listing) in &served {
+        let mut versions = BTreeMap::<_, usize>::new();
+        listing.entries.iter().for_each(|it| *versions.entry(&it.version).or_default() += 1);
+        for (version, providers) in versions {
+            let name = format!("{service} {version}");
+            services.push(format!("{} ({})", name.trim_end(), counted(providers, "provider")));
+        }
+    }
+    let mut missing = Vec::new();
+    for written in registry.service.iter() {
+        let names = Names::from_iter([written]);
+        if served.iter().any(|(service, _)| names.matches(service)) {
+            continue;
+        }
+        let mut listed = catalog.services.iter().filter(|(service, _)| names.matches(service));
+        let skipped = listed.find(|(_, it)| !it.skipped.is_empty() || !it.entries.is_empty());
+        missing.push(skipped.map(|(_, listing)| listing.why_none(protocol)).unwrap_or_else(|| {
+            let sought = registry.sought(written, registry.fixed_version());
+            let skipped = catalog.skipped.clone();
+            Listing { sought, entries: Vec::new(), skipped }.why_none(protocol)
+        }));
+    }
+    let found = match served.len() {
+        0 => format!("no service in {registry}"),
+        count => format!("{} in {registry}: {}", counted(count, "service"), services.join(", ")),
+    };
+    ensure!(missing.is_empty(), "{}. Found {found}", missing.join(". "));
+    Ok(found)
 }
 
 /// Calls no method: a heartbeat, or else the opening of HTTP/2.

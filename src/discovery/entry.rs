@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv6Addr;
 
 use super::RegistrySettings;
+use super::inherited::Inherited;
 use crate::units::{Address, Millis, Secret, word};
 
 const WEIGHT_DEFAULT: u32 = 100;
@@ -28,6 +29,10 @@ pub struct Entry {
     pub address: Address,
     /// None if unknown, as it is from DNS.
     pub protocol: Option<Protocol>,
+    /// Empty if it has none.
+    pub version: String,
+    pub application: String,
+    pub inherited: Inherited,
     pub weight: u32,
     pub started_at: Option<Millis>,
     pub warm_up: Millis,
@@ -50,6 +55,9 @@ impl Entry {
         Self {
             address,
             protocol: None,
+            version: String::new(),
+            application: String::new(),
+            inherited: Inherited::default(),
             weight,
             started_at: None,
             warm_up: 0,
@@ -88,14 +96,14 @@ impl Export {
         let number =
             |name| get(name).and_then(|it| it.parse::<i64>().ok()).map(|it| it.max(0) as u64);
         let group = get("group").unwrap_or("");
-        let version = get("version").unwrap_or("");
+        let version = plain_version(get("version").unwrap_or(""));
         let Ok(protocol) = self.protocol.parse() else {
             return Err(format!("{address} speaks {:?}", clip(&self.protocol)));
         };
         if get(PROXY_MARK).is_some() {
             return Err(format!("{address} is a Backorder proxy"));
         }
-        if group != wanted.group || plain_version(version) != plain_version(&wanted.version) {
+        if group != wanted.group || wanted.fixed_version().is_some_and(|it| it != version) {
             let group = clip(group);
             let version = clip(version);
             return Err(format!("{address} has group {group:?} and version {version:?}"));
@@ -106,6 +114,9 @@ impl Export {
         Ok(Entry {
             address,
             protocol: Some(protocol),
+            version: version.into(),
+            application: get("application").unwrap_or("").into(),
+            inherited: Inherited::among(&self.parameters),
             weight: number("weight").map_or(WEIGHT_DEFAULT, |it| it.try_into().unwrap_or(u32::MAX)),
             started_at: number("timestamp").filter(|at| *at > 0),
             warm_up: number("warmup").unwrap_or(WARM_UP_DEFAULT),
@@ -121,13 +132,18 @@ pub(super) fn address_of(host: &str, port: &str) -> Result<Address, Skipped> {
         Ok(host) => format!("[{host}]:{port}"),
         Err(_) => format!("{host}:{port}"),
     };
-    let is_plain = text.len() <= 260 && !text.contains('@') && port != "0";
-    text.parse().ok().filter(|_| is_plain).ok_or_else(|| "an entry has no usable address".into())
+    let is_usable = text.len() <= 260 && !text.contains('@') && port != "0";
+    text.parse().ok().filter(|_| is_usable).ok_or_else(|| "an entry has no usable address".into())
 }
 
 /// On the wire, no version is `0.0.0`.
-pub(super) fn plain_version(version: &str) -> &str {
+pub fn plain_version(version: &str) -> &str {
     if version == "0.0.0" { "" } else { version }
+}
+
+/// Whether a registry's text can go into the proxy's own entry, where `&` or `:` would end it.
+pub(super) fn is_plain(text: &str) -> bool {
+    text.len() <= 256 && text.chars().all(|it| it.is_alphanumeric() || "._$-".contains(it))
 }
 
 pub(super) fn clip(text: &str) -> &str {

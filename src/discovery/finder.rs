@@ -1,6 +1,7 @@
 //! Looks for an upstream's providers, and again whenever they may have changed.
 
 use std::net::{SocketAddr, UdpSocket};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -8,9 +9,9 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, sleep};
 
 use super::entry::address_of;
-use super::metadata::Revisions;
-use super::registry::{self, Registry, Stale, in_time};
-use super::{CallProvider, Entry, Listing, RegistrySettings};
+use super::registry::Stale;
+use super::search::Search;
+use super::{CallProvider, Catalog, Entry, Listing, RegistrySettings};
 use crate::units::Address;
 
 pub(super) const RETRY_INTERVAL: Duration = Duration::from_secs(1);
@@ -28,12 +29,11 @@ pub enum Source {
 
 enum Backend {
     Dns(Address),
-    Registry(Box<RegistrySettings>, Box<dyn Registry>),
+    Registry(Box<Search>),
 }
 
 pub struct Finder {
     backend: Backend,
-    revisions: Revisions,
     /// Where the proxy itself listens.
     listen: SocketAddr,
 }
@@ -43,40 +43,42 @@ impl Finder {
         let backend = match source {
             Source::Dns(name) => Backend::Dns(name),
             Source::Registry(settings) => {
-                let registry = registry::open(&settings);
-                Backend::Registry(settings, registry)
+                Backend::Registry(Box::new(Search::new(*settings, call_provider)))
             }
         };
-        Self { backend, revisions: Revisions::new(call_provider), listen }
+        Self { backend, listen }
     }
 
-    pub async fn look_up_once(mut self) -> Result<Listing> {
+    pub async fn look_up_once(mut self) -> Result<Catalog> {
         Ok(self.look_up().await?.0)
     }
 
-    /// Follows the providers for ever. `on_change` gets each new list, or why there is none while
+    /// Follows the providers for ever. `on_change` gets each new catalog, or why there is none while
     /// there has never been one.
-    pub async fn follow(mut self, upstream: String, on_change: impl Fn(Result<&Listing, String>)) {
-        let mut last = None::<Listing>;
+    pub async fn follow(
+        mut self,
+        upstream: String,
+        on_change: impl Fn(Result<Arc<Catalog>, String>),
+    ) {
+        let mut last = None::<Arc<Catalog>>;
         let mut failed_at = None::<Instant>;
         let mut is_failing = false;
         loop {
             match self.look_up().await {
-                Ok((listing, stale)) => {
+                Ok((mut catalog, mut stale)) => {
                     if is_failing {
                         is_failing = false;
                         tracing::info!(upstream, "providers can be looked up again");
                     }
-                    let had_some = last.as_ref().is_some_and(|last| !last.entries.is_empty());
                     let is_recovering = failed_at.is_some_and(|at| at.elapsed() < RECOVERY_TIME);
-                    if listing.entries.is_empty() && had_some && is_recovering {
-                        sleep(RETRY_INTERVAL).await;
-                        continue;
+                    if is_recovering && last.as_ref().is_some_and(|last| catalog.keep_lost(last)) {
+                        stale = sleep(RETRY_INTERVAL).boxed();
                     }
-                    if last.as_ref() != Some(&listing) {
-                        on_change(Ok(&listing));
-                        log(&upstream, &listing);
-                        last = Some(listing);
+                    if last.as_deref() != Some(&catalog) {
+                        let catalog = Arc::new(catalog);
+                        on_change(Ok(catalog.clone()));
+                        log_changes(&upstream, last.as_deref(), &catalog);
+                        last = Some(catalog);
                     }
                     tokio::join!(stale, sleep(READ_SPACING));
                 }
@@ -95,41 +97,22 @@ impl Finder {
         }
     }
 
-    async fn look_up(&mut self) -> Result<(Listing, Stale)> {
-        let listen = self.listen;
-        let (wanted, registry) = match &mut self.backend {
-            Backend::Dns(name) => return resolve(name, listen).await,
-            Backend::Registry(wanted, registry) => (&**wanted, registry),
-        };
-        let RegistrySettings { service, group, version, .. } = wanted;
-        let mut sought = format!("{service} with group {group:?} and version {version:?}");
-        let (found, mut stale) = match &wanted.application {
-            None => {
-                let (exports, stale) = in_time(wanted, registry.exports()).await?;
-                (exports.into_iter().map(|export| export?.judge(wanted)).collect(), stale)
-            }
-            Some(application) => {
-                sought += &format!(" among the instances of {application}");
-                let (instances, stale) = in_time(wanted, registry.instances(application)).await?;
-                (self.revisions.entries(instances, wanted).await, stale)
-            }
-        };
-        if self.revisions.incomplete {
-            stale = sleep(RETRY_INTERVAL).boxed();
+    async fn look_up(&mut self) -> Result<(Catalog, Stale)> {
+        match &mut self.backend {
+            Backend::Dns(name) => resolve(name, self.listen).await,
+            Backend::Registry(search) => search.look_up(|at| reaches(at, self.listen)).await,
         }
-        let advertised = wanted.register.as_ref().and_then(|register| register.address.as_ref());
-        let is_own = |address: &Address| advertised == Some(address) || reaches(address, listen);
-        Ok((Listing::new(format!("{sought} in {wanted}"), found, is_own), stale))
     }
 }
 
-async fn resolve(name: &Address, listen: SocketAddr) -> Result<(Listing, Stale)> {
+async fn resolve(name: &Address, listen: SocketAddr) -> Result<(Catalog, Stale)> {
     let found = tokio::net::lookup_host(name.as_str()).await;
     let found = found.with_context(|| format!("cannot resolve {name}"))?;
     let found =
         found.map(|at| address_of(&at.ip().to_string(), &at.port().to_string()).map(Entry::at));
     let listing = Listing::new(name.to_string(), found, |address| reaches(address, listen));
-    Ok((listing, sleep(RESOLVE_INTERVAL).boxed()))
+    let catalog = Catalog { services: [(String::new(), listing)].into(), ..Catalog::default() };
+    Ok((catalog, sleep(RESOLVE_INTERVAL).boxed()))
 }
 
 /// Whether dialling `address` would reach the socket that is bound to `listen`.
@@ -144,12 +127,31 @@ pub(super) fn reaches(address: &Address, listen: SocketAddr) -> bool {
             || (listen.ip().is_unspecified() && is_local()))
 }
 
-fn log(upstream: &str, listing: &Listing) {
-    match listing.entries.len() {
-        0 => tracing::warn!(upstream, "{}", listing.why_none(None)),
-        providers => {
-            tracing::info!(upstream, providers, skipped = listing.skipped.len(), "found providers");
-            listing.skipped.iter().for_each(|why| tracing::debug!(upstream, "skipped: {why}"));
+fn log_changes(upstream: &str, last: Option<&Catalog>, catalog: &Catalog) {
+    let registry = catalog.registry.as_deref();
+    if let Some(registry) = registry.filter(|it| it.service.has_pattern())
+        && catalog.provided().next().is_none()
+    {
+        let sought = registry.sought(&registry.service.to_string(), registry.fixed_version());
+        tracing::warn!(upstream, "no provider of {sought}");
+    }
+    if last.is_none_or(|last| last.skipped != catalog.skipped) {
+        catalog.skipped.iter().for_each(|why| tracing::warn!(upstream, "skipped: {why}"));
+    }
+    for (service, listing) in &catalog.services {
+        let before = last.and_then(|last| last.services.get(service));
+        // A registry lists services that have been gone for years.
+        let is_missed = registry.is_none_or(|it| it.names(service))
+            || before.is_some_and(|it| !it.entries.is_empty());
+        match listing.entries.len() {
+            _ if before == Some(listing) => {}
+            0 if is_missed => tracing::warn!(upstream, "{}", listing.why_none(None)),
+            0 => {}
+            providers => {
+                let skipped = listing.skipped.len();
+                tracing::info!(upstream, service, providers, skipped, "found providers");
+                listing.skipped.iter().for_each(|why| tracing::debug!(upstream, "skipped: {why}"));
+            }
         }
     }
 }

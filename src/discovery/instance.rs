@@ -4,18 +4,20 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::entry::{Export, Parameters, Skipped, address_of};
-use super::{Entry, Protocol, RegistrySettings};
+use super::{Protocol, RegistrySettings};
 use crate::units::Address;
 
 /// An instance in either registry.
+#[derive(Clone)]
 pub(super) struct Instance {
     pub host: String,
     pub port: String,
     pub metadata: Parameters,
 }
 
-/// One export of the wanted interface, as a revision lists it.
+/// One export of a wanted interface, as a revision lists it.
 pub(super) struct Service {
+    name: String,
     protocol: String,
     /// Dubbo 3.0 leaves it to the instance.
     port: Option<String>,
@@ -39,6 +41,14 @@ impl Instance {
 
     pub fn address(&self) -> Result<Address, Skipped> {
         address_of(&self.host, &self.port)
+    }
+
+    /// Its own address, and that of each protocol that it serves.
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        let endpoints = self.json("dubbo.endpoints");
+        let ports = endpoints.as_array().into_iter().flatten().filter_map(|it| text(&it["port"]));
+        let ports: Vec<_> = ports.chain([self.port.clone()]).collect();
+        ports.into_iter().filter_map(|port| address_of(&self.host, &port).ok())
     }
 
     /// At interface level, Nacos keeps the parts of the provider's URL in the metadata.
@@ -66,27 +76,22 @@ impl Instance {
         Ok((protocol, address_of(&self.host, &port)?))
     }
 
-    pub fn judge(
-        &self,
-        services: &[Service],
-        wanted: &RegistrySettings,
-    ) -> Vec<Result<Entry, Skipped>> {
-        if services.is_empty() {
-            return vec![self.address().and_then(|at| Err(format!("{at} does not export it")))];
-        }
+    /// Each with the name of its service.
+    pub fn exports(&self, application: &str, services: &[Service]) -> Vec<(String, Export)> {
         let endpoints = self.json("dubbo.endpoints");
-        let judge = |service: &Service| {
+        let export = |service: &Service| {
             let mut endpoints = endpoints.as_array().into_iter().flatten();
             let endpoint = endpoints.find(|it| it["protocol"] == service.protocol);
             let port = service.port.clone().or_else(|| text(&endpoint?["port"]));
             let mut parameters = self.metadata.clone();
             parameters.extend(service.parameters.clone());
+            parameters.insert("application".into(), application.into());
             let protocol = service.protocol.clone();
             let host = self.host.clone();
             let port = port.unwrap_or_else(|| self.port.clone());
-            Export { protocol, host, port, parameters }.judge(wanted)
+            (service.name.clone(), Export { protocol, host, port, parameters })
         };
-        services.iter().map(judge).collect()
+        services.iter().map(export).collect()
     }
 
     fn json(&self, name: &str) -> Value {
@@ -95,18 +100,20 @@ impl Instance {
 }
 
 impl Service {
-    /// The exports of `interface` in a `MetadataInfo`. None if it is not one.
-    pub fn all_in(info: &Value, interface: &str) -> Option<Vec<Self>> {
+    /// The exports of the wanted interfaces in a `MetadataInfo`. None if it is not one.
+    pub fn all_in(info: &Value, wanted: &RegistrySettings) -> Option<Vec<Self>> {
         let services = info["services"].as_object()?.values();
         let read = |service: &Value| {
+            let name = text(&service["name"]).filter(|name| wanted.covers(name))?;
             let mut parameters = texts(&service["params"]);
             for name in ["group", "version"] {
                 parameters.insert(name.into(), text(&service[name]).unwrap_or_default());
             }
             let port = service["port"].as_u64().filter(|port| *port > 0).map(|it| it.to_string());
-            Self { protocol: text(&service["protocol"]).unwrap_or_default(), port, parameters }
+            let protocol = text(&service["protocol"]).unwrap_or_default();
+            Some(Self { name, protocol, port, parameters })
         };
-        Some(services.filter(|service| service["name"] == interface).map(read).collect())
+        Some(services.filter_map(read).collect())
     }
 }
 

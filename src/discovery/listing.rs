@@ -1,8 +1,8 @@
-//! The providers that were found, and why the others were left out.
+//! The providers that were found for one service, and why the others were left out.
 
 use std::collections::HashSet;
 
-use super::entry::Skipped;
+use super::entry::{Skipped, clip};
 use super::{Entry, Protocol};
 use crate::units::Address;
 
@@ -38,10 +38,9 @@ impl Listing {
         // After a crash, a provider's old entry stays a while beside its new one, with the old token.
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.started_at));
         let mut seen = HashSet::new();
-        entries.retain(|entry| seen.insert((entry.address.to_string(), entry.protocol)));
-        entries.sort_by(|a, b| {
-            (a.address.as_str(), a.protocol).cmp(&(b.address.as_str(), b.protocol))
-        });
+        let identity = |it: &Entry| (it.address.to_string(), it.protocol, it.version.clone());
+        entries.retain(|entry| seen.insert(identity(entry)));
+        entries.sort_by_cached_key(identity);
         if entries.len() > PROVIDERS_MAX {
             entries.truncate(PROVIDERS_MAX);
             skipped.push(format!("only {PROVIDERS_MAX} providers are taken"));
@@ -49,6 +48,15 @@ impl Listing {
         skipped.sort();
         skipped.dedup();
         Self { sought, entries, skipped }
+    }
+
+    /// With the entries of other versions skipped.
+    pub(super) fn of_version(&self, sought: String, version: &str) -> Self {
+        let judged = self.entries.iter().map(|entry| match entry.version == version {
+            true => Ok(entry.clone()),
+            false => Err(format!("{} has version {:?}", entry.address, clip(&entry.version))),
+        });
+        Self::new(sought, judged.chain(self.skipped.iter().cloned().map(Err)), |_| false)
     }
 
     pub fn speaking(&self, protocol: Protocol) -> impl Iterator<Item = &Entry> {

@@ -1,18 +1,22 @@
 //! Asks an application's instances which services their revisions hold.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use backorder_codec::{Reply, Request, dubbo, triple};
 use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, StreamExt, stream};
 use http::HeaderValue;
 use prost::Message;
 use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
 
-use super::entry::Skipped;
+use super::entry::{Export, Skipped};
 use super::instance::{Instance, Service};
-use super::{Entry, Protocol, RegistrySettings};
+use super::registry::ByName;
+use super::{Protocol, RegistrySettings};
 use crate::call::Answer;
 use crate::units::Address;
 
@@ -20,7 +24,10 @@ const SERVICE: &str = "org.apache.dubbo.metadata.MetadataService";
 const METHOD: &str = "getMetadataInfo";
 const VERSION: &str = "1.0.0";
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(5);
-/// How many instances are asked about one revision before the next look at the registry.
+/// How long a look-up waits for new revisions. A later look-up takes the slower answers.
+const WAIT_MAX: Duration = Duration::from_secs(4);
+const RETRY_WAIT_MAX: Duration = Duration::from_secs(30);
+/// How many instances are asked about one revision in one go.
 const TRIES_MAX: usize = 3;
 const ASKED_AT_ONCE: usize = 16;
 const VALUES_MAX: usize = 1 << 20;
@@ -29,73 +36,158 @@ const TEXT_BYTES_MAX: usize = 16 << 20;
 /// Makes one call to one provider.
 pub type CallProvider = Box<dyn Fn(Address, Request) -> BoxFuture<'static, Answer> + Send + Sync>;
 
+/// An application, and a revision of it.
+type Revision = (String, String);
+
 /// A revision is a hash of its services, so each is asked for once.
 pub(super) struct Revisions {
-    call_provider: CallProvider,
-    known: HashMap<String, Vec<Service>>,
-    /// Whether the latest look-up left a revision unknown.
-    pub incomplete: bool,
+    wanted: Arc<RegistrySettings>,
+    call_provider: Arc<CallProvider>,
+    states: HashMap<Revision, State>,
+    questions: JoinSet<(Revision, Result<Vec<Service>, Skipped>)>,
+    turns: Arc<Semaphore>,
+}
+
+enum State {
+    Asked,
+    Known(Vec<Service>),
+    /// `retry_at` is None while it is asked again.
+    Failed {
+        why: Skipped,
+        since: Instant,
+        retry_at: Option<Instant>,
+    },
 }
 
 impl Revisions {
-    pub fn new(call_provider: CallProvider) -> Self {
-        Self { call_provider, known: HashMap::new(), incomplete: false }
+    pub fn new(wanted: Arc<RegistrySettings>, call_provider: CallProvider) -> Self {
+        Self {
+            wanted,
+            call_provider: Arc::new(call_provider),
+            states: HashMap::new(),
+            questions: JoinSet::new(),
+            turns: Arc::new(Semaphore::new(ASKED_AT_ONCE)),
+        }
     }
 
-    pub async fn entries(
-        &mut self,
-        instances: Vec<Result<Instance, Skipped>>,
-        wanted: &RegistrySettings,
-    ) -> Vec<Result<Entry, Skipped>> {
-        let mut found = Vec::new();
-        let mut holders = HashMap::<String, Vec<Instance>>::new();
-        for instance in instances {
-            match instance.and_then(|it| Ok((it.revision()?.to_owned(), it))) {
-                Ok((revision, instance)) => holders.entry(revision).or_default().push(instance),
-                Err(why) => found.push(Err(why)),
+    /// Asks for the revisions of `instances` that are not known, and forgets all others.
+    pub async fn ask(&mut self, instances: &ByName<Instance>) {
+        let mut holders = HashMap::<Revision, Vec<&Instance>>::new();
+        for (application, instances) in instances {
+            for instance in instances.iter().flatten() {
+                if let Ok(revision) = instance.revision() {
+                    holders
+                        .entry((application.clone(), revision.into()))
+                        .or_default()
+                        .push(instance);
+                }
             }
         }
-        self.known.retain(|revision, _| holders.contains_key(revision));
-        let mut questions = Vec::new();
-        for (revision, instances) in holders.iter().filter(|it| !self.known.contains_key(it.0)) {
-            let answer = ask_any(&self.call_provider, revision, instances, wanted);
-            questions.push(async move { (revision, answer.await) }.boxed());
+        self.states.retain(|revision, _| holders.contains_key(revision));
+        let now = Instant::now();
+        let mut new = Vec::new();
+        for (revision, instances) in holders {
+            match self.states.get_mut(&revision) {
+                None => {
+                    self.states.insert(revision.clone(), State::Asked);
+                    new.push(revision.clone());
+                }
+                Some(State::Failed { retry_at, .. }) if retry_at.is_some_and(|at| at <= now) => {
+                    *retry_at = None;
+                }
+                Some(_) => continue,
+            }
+            self.start_asking(revision, &instances);
         }
-        let answers: Vec<_> =
-            stream::iter(questions).buffer_unordered(ASKED_AT_ONCE).collect().await;
-        self.incomplete = answers.iter().any(|(_, answer)| answer.is_err());
-        for (revision, answer) in answers {
-            match answer {
-                Ok(services) => _ = self.known.insert(revision.clone(), services),
-                Err(why) => found.push(Err(why)),
+        loop {
+            new.retain(|revision| matches!(self.states.get(revision), Some(State::Asked)));
+            let answer = match new.is_empty() {
+                true => self.questions.try_join_next(),
+                false => {
+                    timeout_at(now + WAIT_MAX, self.questions.join_next()).await.ok().flatten()
+                }
+            };
+            let Some(Ok((revision, answer))) = answer else { return };
+            if let Some(state) = self.states.get_mut(&revision) {
+                state.take(answer);
             }
         }
-        for (revision, services) in &self.known {
-            let instances = holders.get(revision).into_iter().flatten();
-            found.extend(instances.flat_map(|instance| instance.judge(services, wanted)));
+    }
+
+    pub fn is_incomplete(&self) -> bool {
+        self.states.values().any(|state| !matches!(state, State::Known(_)))
+    }
+
+    /// Whether the first answer about the revision of `instance` is still to come.
+    pub fn awaits(&self, application: &str, instance: &Instance) -> bool {
+        matches!(self.state_of(application, instance), Ok(Some(State::Asked)))
+    }
+
+    /// The wanted services of an instance that was given to [`ask`](Self::ask). Never empty.
+    pub fn exports_of(
+        &self,
+        application: &str,
+        instance: &Instance,
+    ) -> Result<Vec<(String, Export)>, Skipped> {
+        let address = instance.address()?;
+        match self.state_of(application, instance)? {
+            Some(State::Known(services)) if services.is_empty() => {
+                Err(format!("{address} does not export it"))
+            }
+            Some(State::Known(services)) => Ok(instance.exports(application, services)),
+            Some(State::Failed { why, .. }) => Err(why.clone()),
+            Some(State::Asked) | None => Err(format!("{address} has yet to list its services")),
         }
-        found
+    }
+
+    fn state_of(&self, application: &str, instance: &Instance) -> Result<Option<&State>, Skipped> {
+        Ok(self.states.get(&(application.into(), instance.revision()?.into())))
+    }
+
+    fn start_asking(&mut self, revision: Revision, holders: &[&Instance]) {
+        let asked = fastrand::choose_multiple(holders.iter().copied(), TRIES_MAX);
+        let asked: Vec<_> = asked.into_iter().cloned().collect();
+        let call_provider = self.call_provider.clone();
+        let wanted = self.wanted.clone();
+        let turns = self.turns.clone();
+        self.questions.spawn(async move {
+            let _turn = turns.acquire().await;
+            let answer = ask_any(&call_provider, &revision, &asked, &wanted).await;
+            (revision, answer)
+        });
+    }
+}
+
+impl State {
+    fn take(&mut self, answer: Result<Vec<Service>, Skipped>) {
+        let now = Instant::now();
+        let since = match self {
+            Self::Failed { since, .. } => *since,
+            Self::Asked | Self::Known(_) => now,
+        };
+        // The wait grows with the time for which the revision has been failing.
+        let retry_at = Some(now + ((now - since) / 4).min(RETRY_WAIT_MAX));
+        *self = answer.map_or_else(|why| Self::Failed { why, since, retry_at }, Self::Known);
     }
 }
 
 async fn ask_any(
     call_provider: &CallProvider,
-    revision: &str,
+    (application, revision): &Revision,
     instances: &[Instance],
     wanted: &RegistrySettings,
 ) -> Result<Vec<Service>, Skipped> {
     let mut failure = Skipped::new();
-    for instance in fastrand::choose_multiple(instances, TRIES_MAX) {
+    for instance in instances {
         let answer = async {
             let (protocol, address) = instance.metadata_service()?;
-            let application = wanted.application.as_deref().unwrap_or_default();
             let question =
                 question(protocol, application, revision).map_err(|it| it.to_string())?;
             let reply =
                 tokio::time::timeout(ANSWER_TIME_MAX, call_provider(address, question.clone()))
                     .await;
             let reply = reply.or(Err("it did not answer"))?.map_err(|it| it.to_string())?;
-            services_in(&reply, &question, &wanted.service)
+            services_in(&reply, &question, wanted)
         };
         match answer.await {
             Ok(services) => return Ok(services),
@@ -146,10 +238,13 @@ fn question(protocol: Protocol, application: &str, revision: &str) -> anyhow::Re
     Ok(triple::Request { path: format!("/{SERVICE}/{METHOD}"), headers, body }.into())
 }
 
-fn services_in(reply: &Reply, question: &Request, interface: &str) -> Result<Vec<Service>, String> {
+fn services_in(
+    reply: &Reply,
+    question: &Request,
+    wanted: &RegistrySettings,
+) -> Result<Vec<Service>, String> {
     let reply =
         reply.decode(question, None).map_err(|error| format!("{:.200?}", error.to_string()))?;
     let info = reply.tree.to_json_within(reply.value, VALUES_MAX, TEXT_BYTES_MAX);
-    Service::all_in(&info, interface)
-        .ok_or_else(|| "its metadata service does not list them".into())
+    Service::all_in(&info, wanted).ok_or_else(|| "its metadata service does not list them".into())
 }

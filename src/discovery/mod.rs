@@ -1,27 +1,33 @@
 //! Finds B's providers by DNS name or in a registry, and registers the proxy there.
 
+mod catalog;
 mod choice;
 mod entry;
 mod finder;
+mod inherited;
 mod instance;
 mod listing;
 mod metadata;
 mod nacos;
 mod offer;
+mod offered;
+mod publisher;
 mod registration;
 mod registry;
+mod search;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod zookeeper;
 
+pub use catalog::Catalog;
 pub use choice::{Tag, busyness};
-pub use entry::{Entry, Protocol};
+pub use entry::{Entry, Protocol, plain_version};
 pub use finder::{Finder, Source};
 pub use listing::Listing;
 pub use metadata::CallProvider;
 pub use offer::Offer;
-pub use registration::Registrations;
+pub use registration::{Memory, Registrant, Registrations};
 pub use settings::RegistrySettings;
 
 /// The libraries whose own log lines hold passwords and tokens.

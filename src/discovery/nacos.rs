@@ -1,24 +1,32 @@
 //! Dubbo's layout in Nacos.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
-use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use nacos_sdk::api::naming::{NamingService, NamingServiceBuilder, ServiceInstance};
 use nacos_sdk::api::props::ClientProps;
 use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
 
-use super::entry::{Export, address_of};
+use super::RegistrySettings;
+use super::catalog::SERVICES_MAX;
+use super::entry::{Export, Skipped, address_of, plain_version};
 use super::instance::Instance;
-use super::registry::{Read, Registry, Stale};
-use super::{Offer, RegistrySettings};
-use crate::units::Millis;
+use super::offer::OwnEntry;
+use super::registry::{ByName, Registry, Stale};
 
 /// A subscription would hide an outage, and make the client write the providers' tokens to disk.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// Slows the polls down where there are over a hundred names to read.
+const POLL_TIME_PER_NAME: Duration = Duration::from_millis(10);
+const READS_AT_ONCE: usize = 16;
+const LIST_INTERVAL: Duration = Duration::from_secs(5);
+const PAGE_LEN: i32 = 1000;
+const PAGES_MAX: i32 = 100;
 const REGISTER_INTERVAL: Duration = Duration::from_secs(10);
 
 type Connecting = Shared<BoxFuture<'static, Result<NamingService, String>>>;
@@ -26,30 +34,88 @@ type Connecting = Shared<BoxFuture<'static, Result<NamingService, String>>>;
 /// A client cannot be closed, so there is one for each set of servers, namespace and login.
 static CLIENTS: Mutex<BTreeMap<[String; 4], Connecting>> = Mutex::new(BTreeMap::new());
 
-pub(super) struct Nacos(pub RegistrySettings);
+pub(super) struct Nacos {
+    settings: RegistrySettings,
+    client: Option<NamingService>,
+    /// Every name in the registry, and when they were listed.
+    names: tokio::sync::Mutex<Option<(Vec<String>, Instant)>>,
+}
 
 impl Nacos {
-    async fn client(&self) -> Result<NamingService> {
-        let RegistrySettings { namespace, user, password, .. } = self.0.clone();
-        let password = password.map(|password| password.expose().to_owned());
-        let key =
-            [Some(self.0.server_list()), namespace, user, password].map(Option::unwrap_or_default);
-        let connecting = CLIENTS
-            .lock()
-            .entry(key.clone())
-            .or_insert_with(|| connect(key).boxed().shared())
-            .clone();
-        connecting.await.map_err(|why| anyhow!(why))
+    pub fn new(settings: RegistrySettings) -> Self {
+        Self { settings, client: None, names: None.into() }
     }
 
-    fn name_in(&self, group: &str) -> String {
-        format!("providers:{}:{}:{group}", self.0.service, self.0.version)
+    fn client(&self) -> Result<&NamingService> {
+        self.client.as_ref().context("not connected")
     }
 
-    async fn read(&self, name: String) -> Result<Read<Instance>> {
-        let client = self.client().await?;
-        let group = self.0.registry_group.clone();
-        let all = client.get_all_instances(name, group, Vec::new(), false).await?;
+    fn group(&self) -> Option<String> {
+        self.settings.registry_group.clone()
+    }
+
+    /// Whether the names at interface level cannot be told from the settings alone.
+    fn needs_list(&self) -> bool {
+        self.settings.service.has_pattern() || self.settings.fixed_version().is_none()
+    }
+
+    async fn names(&self) -> Result<Vec<String>> {
+        let mut known = self.names.lock().await;
+        if let Some((names, _)) = known.as_ref().filter(|(_, at)| at.elapsed() < LIST_INTERVAL) {
+            return Ok(names.clone());
+        }
+        let names = match self.list_names().await {
+            // A login may be allowed to read B's services and nothing else.
+            Err(_) if !self.needs_list() => {
+                known.take().map(|(names, _)| names).unwrap_or_default()
+            }
+            names => names?,
+        };
+        *known = Some((names.clone(), Instant::now()));
+        Ok(names)
+    }
+
+    async fn list_names(&self) -> Result<Vec<String>> {
+        let mut all = Vec::new();
+        for page in 1..=PAGES_MAX {
+            let (names, count) =
+                self.client()?.get_service_list(page, PAGE_LEN, self.group()).await?;
+            let is_last = names.len() < PAGE_LEN as usize || page * PAGE_LEN >= count;
+            all.extend(names);
+            if is_last {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    /// The service of a name at interface level, if its providers are wanted.
+    fn service_of<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let ["providers", service, version, group] = name.split(':').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let is_wanted = self.settings.covers(service)
+            && group == self.settings.group
+            && self.settings.fixed_version().is_none_or(|it| it == plain_version(version));
+        is_wanted.then_some(service)
+    }
+
+    async fn read_all(
+        &self,
+        names: Vec<String>,
+        changes: &mut Vec<Stale>,
+    ) -> Result<ByName<Instance>> {
+        if !names.is_empty() {
+            changes.push(sleep(POLL_INTERVAL.max(POLL_TIME_PER_NAME * names.len() as u32)).boxed());
+        }
+        changes.push(sleep(LIST_INTERVAL).boxed());
+        let reads = names.into_iter().map(|name| self.read(name).boxed()).collect::<Vec<_>>();
+        stream::iter(reads).buffer_unordered(READS_AT_ONCE).try_collect().await
+    }
+
+    async fn read(&self, name: String) -> Result<(String, Vec<Result<Instance, Skipped>>)> {
+        let client = self.client()?;
+        let all = client.get_all_instances(name.clone(), self.group(), Vec::new(), false).await?;
         let read = |instance: ServiceInstance| {
             let ServiceInstance { ip: host, port, metadata, enabled, healthy, .. } = instance;
             let port = port.to_string();
@@ -60,7 +126,7 @@ impl Nacos {
                 (false, _) => Err(format!("{address} is disabled")),
             }
         };
-        Ok((all.into_iter().map(read).collect(), tokio::time::sleep(POLL_INTERVAL).boxed()))
+        Ok((name, all.into_iter().map(read).collect()))
     }
 }
 
@@ -80,37 +146,83 @@ async fn connect(
     builder.build().await.map_err(|error| error.to_string())
 }
 
-fn instance_of(offer: &Offer, started_at: Millis) -> ServiceInstance {
+fn name_of(service: &str, version: &str, group: &str) -> String {
+    format!("providers:{service}:{version}:{group}")
+}
+
+fn instance_of(entry: &OwnEntry) -> ServiceInstance {
     ServiceInstance {
-        ip: offer.address.host().into(),
-        port: offer.address.port().into(),
-        metadata: offer.parameters(started_at).into_iter().collect(),
+        ip: entry.address.host().into(),
+        port: entry.address.port().into(),
+        metadata: entry.parameters.clone().into_iter().collect(),
         ..ServiceInstance::default()
     }
 }
 
 #[async_trait]
 impl Registry for Nacos {
-    async fn exports(&mut self) -> Result<Read<Export>> {
-        let (instances, stale) = self.read(self.name_in(&self.0.group)).await?;
-        Ok((instances.into_iter().map(|it| it.map(Instance::into_export)).collect(), stale))
+    async fn connect(&mut self) -> Result<()> {
+        let RegistrySettings { namespace, user, password, .. } = self.settings.clone();
+        let password = password.map(|password| password.expose().to_owned());
+        let servers = Some(self.settings.server_list());
+        let key = [servers, namespace, user, password].map(Option::unwrap_or_default);
+        let connecting = CLIENTS
+            .lock()
+            .entry(key.clone())
+            .or_insert_with(|| connect(key).boxed().shared())
+            .clone();
+        self.client = Some(connecting.await.map_err(|why| anyhow!(why))?);
+        Ok(())
     }
 
-    async fn instances(&mut self, application: &str) -> Result<Read<Instance>> {
-        self.read(application.into()).await
+    async fn exports(&self, changes: &mut Vec<Stale>) -> Result<ByName<Export>> {
+        let RegistrySettings { service, version, group, .. } = &self.settings;
+        let version = version.as_deref().unwrap_or_default();
+        let mut names: BTreeSet<_> =
+            service.literals().map(|it| name_of(it, version, group)).collect();
+        if self.needs_list() {
+            let listed = self.names().await?.into_iter().filter(|it| self.service_of(it).is_some());
+            names.extend(listed.collect::<BTreeSet<_>>().into_iter().take(2 * SERVICES_MAX));
+        }
+        let mut exports = ByName::new();
+        for (name, instances) in self.read_all(names.into_iter().collect(), changes).await? {
+            let Some(service) = self.service_of(&name) else { continue };
+            let found = instances.into_iter().map(|it| it.map(Instance::into_export));
+            exports.entry(service.into()).or_default().extend(found);
+        }
+        Ok(exports)
     }
 
-    async fn register(&mut self, offer: &Offer, started_at: Millis) -> Result<Stale> {
-        let name = self.name_in(&offer.group);
-        let group = self.0.registry_group.clone();
-        self.client().await?.register_instance(name, group, instance_of(offer, started_at)).await?;
-        Ok(tokio::time::sleep(REGISTER_INTERVAL).boxed())
+    /// Dubbo's mapping is in the config service, which cannot be listed, so these are all of them.
+    async fn applications(&self, _: &mut Vec<Stale>) -> Result<BTreeSet<String>> {
+        let names = self.names().await?.into_iter();
+        Ok(names.filter(|name| !name.contains(':') && !name.trim().is_empty()).collect())
     }
 
-    async fn deregister(&mut self, offer: &Offer, started_at: Millis) -> Result<()> {
-        let name = self.name_in(&offer.group);
-        let group = self.0.registry_group.clone();
-        let client = self.client().await?;
-        Ok(client.deregister_instance(name, group, instance_of(offer, started_at)).await?)
+    fn maps_services(&self) -> bool {
+        false
+    }
+
+    async fn instances(
+        &self,
+        applications: Vec<String>,
+        changes: &mut Vec<Stale>,
+    ) -> Result<ByName<Instance>> {
+        self.read_all(applications, changes).await
+    }
+
+    async fn register(&self, entry: &OwnEntry) -> Result<Stale> {
+        let name = name_of(&entry.service, &entry.version, &entry.group);
+        self.client()?.register_instance(name, self.group(), instance_of(entry)).await?;
+        Ok(sleep(REGISTER_INTERVAL).boxed())
+    }
+
+    fn replaces_entries(&self) -> bool {
+        true
+    }
+
+    async fn deregister(&self, entry: &OwnEntry) -> Result<()> {
+        let name = name_of(&entry.service, &entry.version, &entry.group);
+        Ok(self.client()?.deregister_instance(name, self.group(), instance_of(entry)).await?)
     }
 }

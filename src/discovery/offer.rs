@@ -4,24 +4,36 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::entry::PROXY_MARK;
+use super::inherited::Inherited;
 use super::{Protocol, RegistrySettings};
-use crate::units::{Address, Millis, Period};
+use crate::units::{Address, Millis, Names};
 
+/// What all the entries of one upstream have in common.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Offer {
     pub(super) registry: RegistrySettings,
     pub(super) group: String,
     pub(super) protocol: Protocol,
     pub(super) address: Address,
-    inherited: BTreeMap<String, String>,
+    overrides: BTreeMap<String, String>,
+}
+
+/// The proxy as a provider of one version of one service.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct OwnEntry {
+    pub service: String,
+    pub version: String,
+    pub group: String,
+    pub protocol: Protocol,
+    pub address: Address,
+    pub parameters: BTreeMap<String, String>,
 }
 
 impl Offer {
-    /// None unless the settings say to register. `timeout` is the upstream's.
+    /// None unless the settings say to register.
     pub fn new(
         registry: &RegistrySettings,
         listen: &Address,
-        timeout: Period,
     ) -> Result<Option<Self>, &'static str> {
         let Some(register) = &registry.register else { return Ok(None) };
         let address = register.address.clone().unwrap_or_else(|| listen.clone());
@@ -31,58 +43,74 @@ impl Offer {
             return Err("A cannot reach the proxy at a loopback or wildcard address: \
                         set `register.address` to this machine's, like 10.0.0.5:20880");
         }
-        // Without a timeout to inherit, A would fall back to Dubbo's 1 s.
-        let defaults = [
-            ("timeout", timeout.0.to_string()),
-            ("serialization", "hessian2".into()),
-            ("prefer.serialization", "hessian2".into()),
-            ("warmup", "0".into()),
-        ];
-        let mut inherited = BTreeMap::from(defaults.map(|(name, value)| (name.to_owned(), value)));
-        inherited.extend(register.parameters.clone());
-        if inherited.iter().any(|(name, value)| name.contains(['&', '=']) || value.contains('&')) {
+        let overrides = register.parameters.clone();
+        if overrides.iter().any(|(name, value)| name.contains(['&', '=']) || value.contains('&')) {
             return Err("`register.parameters` cannot hold `&`: give each parameter its own key");
         }
         let group = register.group.clone();
         let protocol = register.protocol;
-        // These settings only choose among B's providers, so they are cleared: a reload may change
-        // them.
+        // These settings only choose among B's services and providers, so they are cleared: a reload
+        // may change them.
         let registry = RegistrySettings {
+            service: Names::default(),
             application: None,
             tag: None,
             send_token: false,
             ..registry.clone()
         };
-        Ok(Some(Self { registry, group, protocol, address, inherited }))
+        Ok(Some(Self { registry, group, protocol, address, overrides }))
     }
 
     /// `started_at` tells this entry from one that a crashed proxy left behind.
-    pub(super) fn parameters(&self, started_at: Millis) -> BTreeMap<String, String> {
+    pub(super) fn entry(
+        &self,
+        service: &str,
+        version: &str,
+        inherited: &Inherited,
+        started_at: Millis,
+    ) -> OwnEntry {
+        let defaults =
+            [("serialization", "hessian2"), ("prefer.serialization", "hessian2"), ("warmup", "0")];
         let own = [
             ("application", "backorder"),
             (PROXY_MARK, "true"),
             ("category", "providers"),
             ("dubbo", "2.0.2"),
             ("group", &self.group),
-            ("interface", &self.registry.service),
-            ("path", &self.registry.service),
+            ("interface", service),
+            ("path", service),
             ("protocol", self.protocol.as_str()),
             ("side", "provider"),
             ("timestamp", &started_at.to_string()),
-            ("version", &self.registry.version),
+            ("version", version),
         ];
-        let mut all = self.inherited.clone();
-        all.extend(own.map(|(name, value)| (name.into(), value.into())));
-        all.retain(|_, value| !value.is_empty());
-        all
+        let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+        let mut parameters = BTreeMap::from(defaults.map(owned));
+        parameters.extend(inherited.overridden_by(&self.overrides));
+        parameters.extend(own.map(owned));
+        parameters.retain(|_, value| !value.is_empty());
+        OwnEntry {
+            service: service.into(),
+            version: version.into(),
+            group: self.group.clone(),
+            protocol: self.protocol,
+            address: self.address.clone(),
+            parameters,
+        }
+    }
+}
+
+impl OwnEntry {
+    /// The name of its ZooKeeper node.
+    pub fn node(&self) -> String {
+        let Self { protocol, address, service, parameters, .. } = self;
+        let query: Vec<_> =
+            parameters.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let url = format!("{protocol}://{address}/{service}?{}", query.join("&"));
+        form_urlencoded::byte_serialize(url.as_bytes()).collect()
     }
 
-    /// The name of its ZooKeeper node.
-    pub(super) fn node(&self, started_at: Millis) -> String {
-        let pairs = self.parameters(started_at).into_iter();
-        let query: Vec<_> = pairs.map(|(name, value)| format!("{name}={value}")).collect();
-        let Self { protocol, address, registry, .. } = self;
-        let url = format!("{protocol}://{address}/{}?{}", registry.service, query.join("&"));
-        form_urlencoded::byte_serialize(url.as_bytes()).collect()
+    pub fn is_for_same_service(&self, other: &Self) -> bool {
+        self.service == other.service && self.version == other.version
     }
 }

@@ -7,7 +7,24 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Protocol;
-use crate::units::{Address, Secret};
+use super::entry::plain_version;
+use crate::units::{Address, Names, Secret};
+
+/// How the names of the services start that Dubbo itself exports.
+const BUILT_IN: [&str; 12] = [
+    "com.alibaba.cloud.dubbo.",
+    "com.alibaba.dubbo.monitor.",
+    "grpc.health.",
+    "grpc.reflection.",
+    "io.grpc.health.",
+    "io.grpc.reflection.",
+    "org.apache.dubbo.metadata.",
+    "org.apache.dubbo.metrics.",
+    "org.apache.dubbo.monitor.",
+    "org.apache.dubbo.registry.",
+    "org.apache.dubbo.remoting.",
+    "org.apache.dubbo.rpc.",
+];
 
 /// Where B's providers register, and which of them to take.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -25,22 +42,22 @@ pub struct RegistrySettings {
     pub namespace: Option<String>,
     /// Dubbo's `dubbo.registry.group`, which is not the service's group.
     pub registry_group: Option<String>,
-    /// The interface that B provides.
-    pub service: String,
+    /// B's interfaces: one name, a list, or a pattern with `*`.
+    pub service: Names,
     /// B's service group. Left out: providers that have none.
     #[serde(default)]
     pub group: String,
-    /// B's service version. Left out: providers that have none.
-    #[serde(default)]
-    pub version: String,
-    /// B's application. With it, providers are found at application level, and not by interface.
+    /// B's service version. Left out: with one `service`, providers that have none; with a list or
+    /// a pattern, those of the version that each call names.
+    pub version: Option<String>,
+    /// B's application. With it, only that application's instances are taken.
     pub application: Option<String>,
     /// The `dubbo.tag` of calls that carry none.
     pub tag: Option<String>,
     /// Adds each provider's token to its calls, so whoever reaches the proxy passes B's token check.
     #[serde(default)]
     pub send_token: bool,
-    /// Registers the proxy as a provider of `service`, in a group of its own.
+    /// Registers the proxy as a provider of each service, in a group of its own.
     pub register: Option<RegisterSettings>,
 }
 
@@ -53,7 +70,7 @@ pub struct RegisterSettings {
     pub protocol: Protocol,
     /// Where A reaches this proxy. `listen` unless set.
     pub address: Option<Address>,
-    /// More parameters for A to inherit, such as `retries`.
+    /// Parameters for A to inherit in place of B's, such as `retries`.
     #[serde(default)]
     pub parameters: BTreeMap<String, String>,
 }
@@ -70,9 +87,12 @@ impl RegistrySettings {
             Err("`user` and `password` go together: set both or neither")
         } else if self.namespace.is_some() && self.nacos.is_empty() {
             Err("ZooKeeper has no `namespace`: its root is `registry_group`")
-        } else if !is_name(&self.service) || !self.application.iter().all(is_name) {
-            Err("`service` and `application` each take one name, like com.acme.OrderService")
-        } else if [&self.group, &self.version].iter().any(|it| it.contains(['*', ','])) {
+        } else if self.service.iter().any(|it| it.is_empty() || it.contains(['/', ' ', ','])) {
+            Err("`service` takes a name like com.acme.OrderService, a pattern like com.acme.*, \
+                 or a list like [a, b]")
+        } else if !self.application.iter().all(is_name) {
+            Err("`application` takes one name: leave it out to find every application")
+        } else if self.version.iter().chain([&self.group]).any(|it| it.contains(['*', ','])) {
             Err("`group` and `version` each take one value: use an upstream for each")
         } else if own_group.is_some_and(|own| !is_name(own) || *own == self.group) {
             Err("`register.group` must be a group of the proxy's own, like backorder: \
@@ -80,6 +100,30 @@ impl RegistrySettings {
         } else {
             Ok(())
         }
+    }
+
+    /// Whether `service` is one of B's. A pattern takes none of Dubbo's own.
+    pub fn covers(&self, service: &str) -> bool {
+        let is_built_in = BUILT_IN.iter().any(|start| service.starts_with(start));
+        self.service.matches(service) && (!is_built_in || self.names(service))
+    }
+
+    /// Whether `service` is written out, and not only matched by a pattern.
+    pub fn names(&self, service: &str) -> bool {
+        self.service.literals().any(|name| name == service)
+    }
+
+    /// The version that providers must have. None if each call chooses.
+    pub fn fixed_version(&self) -> Option<&str> {
+        self.version.as_deref().map(plain_version).or(self.service.only().map(|_| ""))
+    }
+
+    /// What is looked for and where, for a message.
+    pub fn sought(&self, service: &str, version: Option<&str>) -> String {
+        let version = version.map(|it| format!(" and version {it:?}")).unwrap_or_default();
+        let among = self.application.as_ref().map(|it| format!(" among the instances of {it}"));
+        let among = among.unwrap_or_default();
+        format!("{service} with group {:?}{version}{among} in {self}", self.group)
     }
 
     fn servers(&self) -> &[Address] {

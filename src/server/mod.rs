@@ -3,6 +3,7 @@
 mod drain;
 mod generation;
 mod ports;
+mod registering;
 mod reload;
 mod run;
 mod tapped;
@@ -16,6 +17,7 @@ use tokio::task::JoinSet;
 
 pub use self::generation::Generation;
 use self::ports::Ports;
+use self::registering::registrants;
 pub use self::run::{run, stop_signal};
 pub use self::tapped::TappedRelay;
 use self::wiring::{connect_routes, upstreams_of};
@@ -40,6 +42,7 @@ pub struct Server {
     admin: Arc<Admin>,
     generation: Arc<Generation>,
     registrations: Registrations,
+    storage: Arc<Storage>,
     listeners: JoinSet<()>,
     tasks: JoinSet<()>,
     traces: Option<Exporter>,
@@ -66,7 +69,7 @@ impl Server {
             open_store_to_serve(&settings).await?,
             metrics.store_commit_seconds.clone(),
         );
-        let nothing_yet = Generation::empty(storage, metrics.clone());
+        let nothing_yet = Generation::empty(storage.clone(), metrics.clone());
         let upstreams = upstreams_of(&settings, &security.upstreams, |_| None);
         // A registry that is away must not keep calls from being recorded.
         join_all(upstreams.iter().map(|upstream| upstream.find_providers(address))).await;
@@ -80,6 +83,7 @@ impl Server {
         let proxy = Arc::new(Proxy::new(router, security.calls, bytes_max, connections));
         listeners.spawn(supervise("listener", proxy.clone().serve(ports.calls)));
         admin.operations.store(Some(generation.operations.clone()));
+        let registrants = registrants(&offers, &generation.upstreams, &storage);
         Ok(Self {
             address,
             admin_address,
@@ -89,7 +93,8 @@ impl Server {
             proxy,
             admin,
             generation,
-            registrations: Registrations::start(offers),
+            registrations: Registrations::start(registrants),
+            storage,
             listeners,
             tasks,
             traces,

@@ -6,6 +6,7 @@ use anyhow::{anyhow, ensure};
 use futures_util::future::join_all;
 
 use super::Server;
+use super::registering::registrants;
 use super::wiring::{connect_routes, upstreams_of};
 use crate::admin::ReloadRequests;
 use crate::config::{Config, Settings, read_or_make_token};
@@ -49,6 +50,7 @@ impl Server {
         }
         let (router, generation) = connect_routes(routes, upstreams, &self.generation)?;
         let token = read_or_make_token(&settings)?;
+        let offers = settings.offers(&self.address.into()).map_err(anyhow::Error::msg)?;
         let handover = self.generation.hand_over(&generation).await?;
 
         // Nothing fails from here on.
@@ -61,6 +63,7 @@ impl Server {
         self.admin.tokens.store(Arc::new(settings.admin.all_tokens(&token)));
         self.admin.access_policy.store(Arc::new(security.admin));
         drop(handover);
+        self.registrations.follow(registrants(&offers, &generation.upstreams, &self.storage));
         while self.tasks.try_join_next().is_some() {}
         generation.start_tasks(settings.store.value.history(), targets, &mut self.tasks);
         self.settings = settings;

@@ -20,10 +20,10 @@ pub struct CallRewrite {
 
 impl CallRewrite {
     /// None if calls go as they came.
-    pub fn new(registry: &RegistrySettings, entry: &Entry) -> Option<Self> {
+    pub fn new(registry: &RegistrySettings, service: &str, entry: &Entry) -> Option<Self> {
         let own_group = registry.register.as_ref().map(|register| register.group.clone());
         (own_group.is_some() || entry.token.is_some()).then(|| Self {
-            service: registry.service.clone(),
+            service: service.into(),
             own_group,
             group: registry.group.clone(),
             token: entry.token.clone(),

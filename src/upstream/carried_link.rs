@@ -44,7 +44,8 @@ impl Pool<CarriedLink> {
         dispatch: &mut Dispatch,
         ticket: SendTicket,
     ) -> Answer {
-        let constraints = Constraints { tag: None, avoid: dispatch.avoid.clone(), deadline };
+        let constraints =
+            Constraints { target: None, tag: None, avoid: dispatch.avoid.clone(), deadline };
         let link = self.link_in_turn(&constraints, &ticket).await?.link;
         dispatch.provider = Some(link.health.clone());
         drop(ticket);

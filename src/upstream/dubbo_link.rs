@@ -73,10 +73,9 @@ impl Pool<DubboLink> {
         upstream: &str,
         done: OnReply,
     ) {
-        let constraints = Constraints { tag: self.tag_of(call), avoid: None, deadline };
         let waiting = Waiting { deadline, is_relayed: true, done };
         if order.is_clear_for(upstream)
-            && let Some(link) = self.least_busy(&constraints)
+            && let Some(link) = self.least_busy(&self.constraints_of(call, deadline))
         {
             return link.send(call, two_way, waiting);
         }
@@ -84,6 +83,7 @@ impl Pool<DubboLink> {
         let pool = self.clone();
         let call = call.clone();
         tokio::spawn(async move {
+            let constraints = pool.constraints_of(&call, deadline);
             match pool.link_in_turn(&constraints, &ticket).await {
                 Ok(link) => link.send(&call, two_way, waiting),
                 Err(failure) => (waiting.done)(Err(failure)),
@@ -100,7 +100,7 @@ impl Pool<DubboLink> {
         ticket: SendTicket,
     ) -> Result<dubbo::Reply, Failure> {
         let constraints =
-            Constraints { tag: self.tag_of(call), avoid: dispatch.avoid.clone(), deadline };
+            Constraints { avoid: dispatch.avoid.clone(), ..self.constraints_of(call, deadline) };
         let chosen = self.link_in_turn(&constraints, &ticket).await?;
         dispatch.provider = Some(chosen.link.health.clone());
         let (done, answer) = oneshot::channel();
@@ -111,9 +111,14 @@ impl Pool<DubboLink> {
         answer.await.map_err(|_| stopped())??.ok_or_else(stopped)
     }
 
-    pub(super) fn tag_of(&self, call: &dubbo::Request) -> Option<Tag> {
+    pub(super) fn constraints_of<'a>(
+        &self,
+        call: &'a dubbo::Request,
+        deadline: Instant,
+    ) -> Constraints<'a> {
         let may_force_tag = || memchr::memmem::find(&call.body, Tag::FORCE.as_bytes()).is_some();
-        self.tag(may_force_tag, |name| call.attachment(name).ok().flatten())
+        let attachment = |name: &str| call.attachment(name).ok().flatten();
+        self.constraints(deadline, || call.target().ok(), may_force_tag, attachment)
     }
 }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::{Dialer, Upstream, UpstreamSettings};
-use crate::discovery::{Finder, Listing, Protocol, Source};
+use crate::discovery::{Catalog, Finder, Protocol, RegistrySettings, Source};
 use crate::supervisor::supervise;
 
 /// How long a start waits for the first list.
@@ -63,11 +63,21 @@ impl Upstream {
         registry.filter(|_| is_own).map_or(group, |registry| &registry.group)
     }
 
-    pub(super) fn take(&self, found: Result<&Listing, String>) {
-        let found = found.as_deref();
-        let registry = self.settings.registry.as_deref();
-        self.dubbo.take(found, Protocol::Dubbo, registry);
-        self.relayed_http.take(found, Protocol::Triple, registry);
-        self.tracked_http.take(found, Protocol::Triple, registry);
+    pub fn registry(&self) -> Option<&RegistrySettings> {
+        self.settings.registry.as_deref()
+    }
+
+    /// What discovery has found, now and from now on.
+    pub fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    pub(super) fn take(&self, found: Result<Arc<Catalog>, String>) {
+        self.dubbo.take(found.clone(), Protocol::Dubbo);
+        self.relayed_http.take(found.clone(), Protocol::Triple);
+        self.tracked_http.take(found.clone(), Protocol::Triple);
+        if let Ok(catalog) = found {
+            self.catalog.send_replace(catalog);
+        }
     }
 }

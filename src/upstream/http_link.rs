@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use backorder_codec::triple;
+use backorder_codec::{Target, triple};
 use bytes::Bytes;
 use h2::client::{ResponseFuture, SendRequest};
 use h2::{Reason, RecvStream, SendStream};
@@ -18,7 +18,6 @@ use super::health::Signal;
 use super::monitor::HealthMonitor;
 use super::pool::{Chosen, Constraints, Link, Pool};
 use crate::call::{Failure, FailureKind, SendTicket};
-use crate::discovery::Tag;
 use crate::framed::{Outbox, Writer};
 use crate::http2::{self, Reader};
 use crate::net::Socket;
@@ -179,8 +178,9 @@ impl Pool<HttpLink> {
         ticket: &SendTicket,
         deadline: Instant,
     ) -> Result<Exchange, Failure> {
-        let constraints = Constraints { tag: self.tag_of(head.headers()), avoid, deadline };
         for _ in 0..TRIES_MAX {
+            let constraints = self.constraints_of(head.uri().path(), head.headers(), deadline);
+            let constraints = Constraints { avoid: avoid.clone(), ..constraints };
             let Chosen { link, rewrite } = self.link_in_turn(&constraints, ticket).await?;
             let Some(mut sender) = link.sender() else { continue };
             if let Some(rewrite) = rewrite {
@@ -202,8 +202,14 @@ impl Pool<HttpLink> {
         Err(Failure::not_sent("the providers are shutting down"))
     }
 
-    pub(super) fn tag_of(&self, headers: &HeaderMap) -> Option<Tag> {
-        self.tag(|| true, |name| Some(headers.get(name)?.to_str().ok()?.into()))
+    pub(super) fn constraints_of<'a>(
+        &self,
+        path: &'a str,
+        headers: &'a HeaderMap,
+        deadline: Instant,
+    ) -> Constraints<'a> {
+        let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.into());
+        self.constraints(deadline, || Target::of_http(path, headers).ok(), || true, header)
     }
 
     /// As [`open`](Self::open), for a call that is all there.

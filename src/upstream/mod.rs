@@ -4,6 +4,7 @@ mod breaker;
 mod call_rewrite;
 mod carried_link;
 mod dial;
+mod directory;
 mod dubbo_link;
 mod finding;
 mod health;
@@ -31,13 +32,14 @@ pub use pool::Pool;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use throttle::{RateShare, Throttle};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use self::carried_link::CarriedLink;
 use self::monitor::HealthMonitor;
 use crate::call::{Answer, Failure, FailureKind, Order, Outcome, SendTicket};
-use crate::discovery::{Offer, RegistrySettings};
+use crate::discovery::{Catalog, Offer, RegistrySettings};
 use crate::net::ClientTlsSettings;
 use crate::units::{Address, Period, Rate};
 
@@ -76,7 +78,7 @@ impl UpstreamSettings {
 
     /// What the proxy registers for this upstream, if anything.
     pub fn offer(&self, listen: &Address) -> Result<Option<Offer>, &'static str> {
-        self.registry.as_ref().map_or(Ok(None), |it| Offer::new(it, listen, self.timeout))
+        self.registry.as_ref().map_or(Ok(None), |it| Offer::new(it, listen))
     }
 
     fn default_timeout() -> Period {
@@ -121,6 +123,8 @@ pub struct Upstream {
     /// Takes the tracked calls if the dialler has a [`Carrier`].
     carried: Option<Pool<CarriedLink>>,
     settings: UpstreamSettings,
+    /// What discovery last found.
+    catalog: watch::Sender<Arc<Catalog>>,
     /// The task that follows discovery, which ends when this is dropped.
     following: OnceLock<JoinSet<()>>,
 }
@@ -133,17 +137,19 @@ impl Upstream {
 
     /// Connects when the first call comes.
     pub fn with_dialer(name: &str, settings: &UpstreamSettings, dialer: Arc<Dialer>) -> Self {
+        let registry = settings.registry.as_deref().cloned().map(Arc::new);
         Self {
             name: name.to_owned(),
             timeout: settings.timeout,
             breaker: SharedBreaker::default(),
             throttle: settings.rate.map(Throttle::new),
-            dubbo: Arc::new(Pool::new(&settings.addresses, &dialer)),
-            relayed_http: Pool::new(&settings.addresses, &dialer),
-            tracked_http: Pool::new(&settings.addresses, &dialer),
-            carried: dialer.carrier.is_some().then(|| Pool::new(&settings.addresses, &dialer)),
+            dubbo: Arc::new(Pool::new(settings, &dialer)),
+            relayed_http: Pool::new(settings, &dialer),
+            tracked_http: Pool::new(settings, &dialer),
+            carried: dialer.carrier.is_some().then(|| Pool::new(settings, &dialer)),
             dialer,
             settings: settings.clone(),
+            catalog: watch::Sender::new(Arc::new(Catalog { registry, ..Catalog::default() })),
             following: OnceLock::new(),
         }
     }

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::breaker::Breaker;
 use super::monitor::HealthMonitor;
+use super::pool::Constraints;
 use super::{Dispatch, Upstream};
 use crate::call::Outcome;
 
@@ -83,24 +84,39 @@ impl Upstream {
             Outcome::NotSent(Fault::Provider, why) | Outcome::Unknown(Fault::Provider, why) => {
                 // A call that found no provider at all has tried each.
                 let has_healthy_provider = provider.is_some() && self.has_healthy_provider(request);
-                self.breaker.on_failure(why, has_healthy_provider);
+                self.breaker
+                    .on_failure(why, has_healthy_provider || self.has_healthy_service(request));
             }
             Outcome::NotSent(..) | Outcome::Unknown(..) => {}
         }
     }
 
     fn has_healthy_provider(&self, request: &Request) -> bool {
+        let deadline = Instant::now();
         if let Some(carried) = &self.carried {
-            return carried.has_healthy_provider(None);
+            return carried.has_healthy_provider(&Constraints {
+                target: None,
+                tag: None,
+                avoid: None,
+                deadline,
+            });
         }
         match request {
             Request::Dubbo(call) => {
-                self.dubbo.has_healthy_provider(self.dubbo.tag_of(call).as_ref())
+                self.dubbo.has_healthy_provider(&self.dubbo.constraints_of(call, deadline))
             }
             Request::Http(call) => {
                 let pool = &self.tracked_http;
-                pool.has_healthy_provider(pool.tag_of(&call.headers).as_ref())
+                pool.has_healthy_provider(&pool.constraints_of(&call.path, &call.headers, deadline))
             }
+        }
+    }
+
+    /// A service that is down must not pause the resends of the upstream's other services.
+    fn has_healthy_service(&self, request: &Request) -> bool {
+        match request {
+            Request::Dubbo(_) => self.dubbo.has_healthy_service(),
+            Request::Http(_) => self.tracked_http.has_healthy_service(),
         }
     }
 }

@@ -1,20 +1,22 @@
 //! One connection to each of an upstream's providers, and the choice among them.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use arc_swap::ArcSwapOption;
+use backorder_codec::Target;
 use futures_util::future::select_ok;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::Dialer;
 use super::call_rewrite::CallRewrite;
+use super::directory::Directory;
 use super::health::Signal;
 use super::monitor::HealthMonitor;
-use super::provider_set::ProviderSet;
+use super::{Dialer, UpstreamSettings};
 use crate::call::{Failure, SendTicket};
-use crate::discovery::{Listing, Protocol, RegistrySettings, Tag};
+use crate::discovery::{Catalog, Protocol, Tag};
 use crate::framed::Outbox;
 use crate::net::Socket;
 use crate::units::Address;
@@ -64,7 +66,9 @@ pub trait Link: Send + Sync + 'static {
 pub struct Pool<L> {
     providers: Vec<Arc<Provider<L>>>,
     /// Takes the place of `providers` where they are discovered.
-    discovered: OnceLock<RwLock<Arc<ProviderSet<L>>>>,
+    discovered: ArcSwapOption<Directory<L>>,
+    /// Whether each call must be read for its service.
+    has_many_services: bool,
     dialer: Arc<Dialer>,
     /// Spreads calls among providers that are equally busy.
     turn: AtomicUsize,
@@ -80,14 +84,16 @@ pub(super) struct Provider<L> {
 }
 
 /// What a call asks of its provider.
-pub(super) struct Constraints {
+pub(super) struct Constraints<'a> {
+    /// None unless the upstream has many services and the call can be read.
+    pub target: Option<Target<'a>>,
     pub tag: Option<Tag>,
     /// A provider that is taken only if no other is ready and as healthy.
     pub avoid: Option<Address>,
     pub deadline: Instant,
 }
 
-impl Constraints {
+impl Constraints<'_> {
     /// The lowest is preferred: whether the provider is left out, then whether it is avoided.
     pub fn rank(&self, link: &impl Link) -> (bool, bool) {
         let health = link.health();
@@ -101,54 +107,67 @@ pub(super) struct Chosen<L> {
 }
 
 impl<L: Link> Pool<L> {
-    pub fn new(addresses: &[Address], dialer: &Arc<Dialer>) -> Self {
-        let providers = addresses.iter().map(|at| Provider::new(at, dialer)).collect();
-        Self { providers, discovered: OnceLock::new(), dialer: dialer.clone(), turn: 0.into() }
+    pub fn new(settings: &UpstreamSettings, dialer: &Arc<Dialer>) -> Self {
+        Self {
+            providers: settings.addresses.iter().map(|at| Provider::new(at, dialer)).collect(),
+            discovered: ArcSwapOption::empty(),
+            has_many_services: settings
+                .registry
+                .as_ref()
+                .is_some_and(|it| it.service.only().is_none()),
+            dialer: dialer.clone(),
+            turn: 0.into(),
+        }
     }
 
     /// Changes to the providers that discovery found, or to none for the reason given.
-    pub(super) fn take(
-        &self,
-        found: Result<&Listing, &String>,
-        protocol: Protocol,
-        registry: Option<&RegistrySettings>,
-    ) {
-        let discovered =
-            self.discovered.get_or_init(|| RwLock::new(Arc::new(ProviderSet::empty(""))));
+    pub(super) fn take(&self, found: Result<Arc<Catalog>, String>, protocol: Protocol) {
+        let last = self.discovered.load_full();
         let new_provider = |address: &Address| Provider::new(address, &self.dialer);
-        let next = match found {
-            Ok(listing) => discovered.read().next(listing, protocol, registry, new_provider),
-            Err(why) => ProviderSet::empty(why),
-        };
-        *discovered.write() = Arc::new(next);
+        let next = Directory::new(found, protocol, last.as_deref(), new_provider);
+        self.discovered.store(Some(Arc::new(next)));
     }
 
-    /// Reading a dubbo:// call's attachments is expensive, so it is done only where a tag can
-    /// matter.
-    pub(super) fn tag(
+    /// Reads no more of a call than can matter: a dubbo:// call's attachments are expensive.
+    pub(super) fn constraints<'a>(
         &self,
+        deadline: Instant,
+        target: impl FnOnce() -> Option<Target<'a>>,
         may_force_tag: impl FnOnce() -> bool,
         attachment: impl Fn(&str) -> Option<String>,
-    ) -> Option<Tag> {
-        let has_tags = self.discovered.get().and_then(|discovered| discovered.read().has_tags);
+    ) -> Constraints<'a> {
+        if !self.providers.is_empty() {
+            return Constraints { target: None, tag: None, avoid: None, deadline };
+        }
+        let target = self.has_many_services.then(target).flatten();
+        let discovered = self.discovered.load();
+        let has_tags =
+            discovered.as_ref().and_then(|it| it.providers_for(target.as_ref())?.has_tags);
         let matters = has_tags.is_some_and(|has_tags| has_tags || may_force_tag());
         let name = matters.then(|| attachment(Tag::NAME)).flatten().filter(|it| !it.is_empty());
         let is_forced = || attachment(Tag::FORCE).is_some_and(|it| it.eq_ignore_ascii_case("true"));
-        name.map(|name| Tag { name, forced: is_forced() })
+        let tag = name.map(|name| Tag { name, forced: is_forced() });
+        Constraints { target, tag, avoid: None, deadline }
     }
 
-    /// Whether any provider that a call with `tag` can go to is healthy.
-    pub(super) fn has_healthy_provider(&self, tag: Option<&Tag>) -> bool {
-        match self.discovered.get() {
-            Some(discovered) => discovered.read().has_healthy_provider(tag),
+    /// Whether any provider that the call can go to is healthy.
+    pub(super) fn has_healthy_provider(&self, constraints: &Constraints) -> bool {
+        match &*self.discovered.load() {
+            Some(discovered) => (discovered.providers_for(constraints.target.as_ref()))
+                .is_some_and(|providers| providers.has_healthy_provider(constraints.tag.as_ref())),
             None => self.providers.iter().any(|provider| provider.is_healthy()),
         }
+    }
+
+    /// Whether one of many services has a provider that is healthy.
+    pub(super) fn has_healthy_service(&self) -> bool {
+        self.discovered.load().as_ref().is_some_and(|it| it.has_healthy_service())
     }
 
     /// A link for a call that may leave now. Drop `ticket` once the call is queued on it.
     pub(super) async fn link_in_turn(
         &self,
-        constraints: &Constraints,
+        constraints: &Constraints<'_>,
         ticket: &SendTicket,
     ) -> Result<Chosen<L>, Failure> {
         // The link comes first, so that the calls which wait share one try to dial it.
@@ -161,7 +180,7 @@ impl<L: Link> Pool<L> {
     }
 
     /// The least busy link, which is dialled or waited for if none is ready.
-    async fn link(&self, constraints: &Constraints) -> Result<Chosen<L>, Failure> {
+    async fn link(&self, constraints: &Constraints<'_>) -> Result<Chosen<L>, Failure> {
         if let Some(chosen) = self.least_busy(constraints) {
             return Ok(chosen);
         }
@@ -187,8 +206,12 @@ impl<L: Link> Pool<L> {
         if let [only] = &self.providers[..] {
             return only.open_link().filter(ready).map(plain);
         }
-        if let Some(discovered) = self.discovered.get() {
-            return discovered.read().choose(constraints);
+        if self.providers.is_empty() {
+            let discovered = self.discovered.load();
+            return discovered
+                .as_ref()?
+                .providers_for(constraints.target.as_ref())?
+                .choose(constraints);
         }
         let first = self.turn.fetch_add(1, Relaxed).checked_rem(self.providers.len())?;
         let (before, after) = self.providers.split_at(first);
@@ -197,14 +220,15 @@ impl<L: Link> Pool<L> {
         links.filter(ready).min_by_key(rank).map(plain)
     }
 
-    async fn any_link(&self, constraints: &Constraints) -> Result<Chosen<L>, Failure> {
-        let discovered = self.discovered.get().map(|discovered| discovered.read().clone());
+    async fn any_link(&self, constraints: &Constraints<'_>) -> Result<Chosen<L>, Failure> {
+        let discovered = self.discovered.load_full();
         let mut tries = Vec::new();
         for provider in &self.providers {
             tries.push(Box::pin(provider.ready_link(None)));
         }
-        let members =
-            discovered.iter().flat_map(|discovered| discovered.fit_for(constraints.tag.as_ref()));
+        let found =
+            discovered.as_ref().and_then(|it| it.providers_for(constraints.target.as_ref()));
+        let members = found.iter().flat_map(|found| found.fit_for(constraints.tag.as_ref()));
         for member in members.collect::<Vec<_>>() {
             tries.push(Box::pin(member.provider.ready_link(member.rewrite.clone())));
         }

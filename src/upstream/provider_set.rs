@@ -1,55 +1,33 @@
-//! A pool's providers at one moment, where discovery names them.
+//! The providers of one service at one moment, where discovery names them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::call_rewrite::CallRewrite;
 use super::pool::{Chosen, Constraints, Link, Provider};
 use crate::call::Failure;
-use crate::discovery::{Entry, Listing, Protocol, RegistrySettings, Tag, busyness};
-use crate::units::{Address, Millis};
+use crate::discovery::{Entry, RegistrySettings, Tag, busyness};
+use crate::units::Millis;
 
 pub(super) struct ProviderSet<L> {
     members: Vec<Member<L>>,
     /// None where that cannot be known, as from DNS.
     pub has_tags: Option<bool>,
     default_tag: Option<Tag>,
-    why_empty: Arc<str>,
 }
 
 pub(super) struct Member<L> {
-    entry: Entry,
+    pub entry: Entry,
     pub provider: Arc<Provider<L>>,
     pub rewrite: Option<Arc<CallRewrite>>,
 }
 
 impl<L: Link> ProviderSet<L> {
-    pub fn empty(why: &str) -> Self {
-        Self { members: Vec::new(), has_tags: None, default_tag: None, why_empty: why.into() }
-    }
-
-    /// Providers that stay keep their connections. The others' close when their calls have ended.
-    pub fn next(
-        &self,
-        listing: &Listing,
-        protocol: Protocol,
-        registry: Option<&RegistrySettings>,
-        new_provider: impl Fn(&Address) -> Arc<Provider<L>>,
-    ) -> Self {
-        let old = self.members.iter().map(|it| (it.entry.address.as_str(), &it.provider));
-        let old: HashMap<_, _> = old.collect();
-        let member = |entry: &Entry| Member {
-            provider: (old.get(entry.address.as_str()))
-                .map_or_else(|| new_provider(&entry.address), |&kept| kept.clone()),
-            rewrite: registry.and_then(|registry| CallRewrite::new(registry, entry)).map(Arc::new),
-            entry: entry.clone(),
-        };
-        let members: Vec<_> = listing.speaking(protocol).map(member).collect();
+    /// There must be a member.
+    pub fn new(members: Vec<Member<L>>, registry: Option<&RegistrySettings>) -> Self {
         let default_tag = registry.and_then(|registry| registry.tag.clone());
         Self {
             has_tags: registry.map(|_| members.iter().any(|member| member.entry.tag.is_some())),
             default_tag: default_tag.map(|name| Tag { name, forced: false }),
-            why_empty: listing.why_none(Some(protocol)).into(),
             members,
         }
     }
@@ -69,9 +47,8 @@ impl<L: Link> ProviderSet<L> {
         self.fit_for(tag).any(|it| it.provider.is_healthy() && (in_service(it) || !any_is_ready))
     }
 
-    pub fn why_none(&self, constraints: &Constraints) -> Failure {
-        match &constraints.tag {
-            _ if self.members.is_empty() => Failure::not_sent(self.why_empty.clone()),
+    pub fn why_none_fits(tag: Option<&Tag>) -> Failure {
+        match tag {
             Some(Tag { forced: true, .. }) => {
                 Failure::not_sent("no provider has the `dubbo.tag` that the call forces")
             }

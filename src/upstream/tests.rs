@@ -8,7 +8,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, mpsc};
 
 use super::*;
-use crate::discovery::{Entry, Listing};
+use crate::discovery::{Catalog, Entry, Listing};
 use crate::framed::{Inbox, Outbox, Received};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -44,13 +44,25 @@ async fn fake(name: &'static str, permits: usize) -> Fake {
 }
 
 fn upstream(more: &str) -> Upstream {
-    let yaml = format!("registry: {{zookeeper: ['127.0.0.1:1'], service: a.B, {more}}}");
+    upstream_of("a.B", more)
+}
+
+fn upstream_of(service: &str, more: &str) -> Upstream {
+    let yaml = format!("registry: {{zookeeper: ['127.0.0.1:1'], service: {service}, {more}}}");
     Upstream::new("b", &serde_saphyr::from_str(&yaml).unwrap(), 1 << 20)
 }
 
 fn list(upstream: &Upstream, fakes: &[&Fake]) {
-    let entries = fakes.iter().map(|fake| fake.entry.clone()).collect();
-    upstream.take(Ok(&Listing { sought: "a.B".into(), entries, skipped: Vec::new() }));
+    list_services(upstream, vec![("a.B", fakes.iter().map(|fake| fake.entry.clone()).collect())]);
+}
+
+fn list_services(upstream: &Upstream, services: Vec<(&str, Vec<Entry>)>) {
+    let listing = |(name, entries): (&str, _)| {
+        (name.to_owned(), Listing { sought: name.into(), entries, skipped: Vec::new() })
+    };
+    let registry = upstream.registry().cloned().map(Arc::new);
+    let services = services.into_iter().map(listing).collect();
+    upstream.take(Ok(Arc::new(Catalog { registry, services, skipped: Vec::new() })));
 }
 
 async fn call(upstream: &Upstream, service: &str, attachments: Value) -> String {
@@ -116,6 +128,54 @@ async fn only_calls_to_the_service_get_its_group_and_token() {
         let seen = b.calls.recv().await.unwrap();
         let seen = ["group", "token"].map(|name| seen.attachment(name).unwrap());
         assert_eq!(seen.each_ref().map(Option::as_deref), sent);
+    }
+}
+
+#[tokio::test]
+async fn each_service_and_version_has_its_own_providers_on_shared_connections() {
+    let upstream = upstream_of("a.*", "");
+    let mut shop = fake("shop", 99).await;
+    let bank = fake("bank", 99).await;
+    let users = Entry { token: "hush".parse().ok(), ..shop.entry.clone() };
+    let stock =
+        |fake: &Fake, version: &str| Entry { version: version.into(), ..fake.entry.clone() };
+    let grey = Entry { tag: Some("grey".into()), ..bank.entry.clone() };
+    let stock = vec![stock(&shop, "1"), stock(&bank, "2")];
+    list_services(&upstream, vec![("a.Users", vec![users, grey]), ("a.Stock", stock)]);
+    for _ in 0..5 {
+        for (service, attachments, answer) in [
+            ("a.Users", json!({}), "shop"),
+            ("a.Users", json!({"dubbo.tag": "grey"}), "bank"),
+            ("a.Stock", json!({"version": "1", "dubbo.tag": "grey"}), "shop"),
+            ("a.Stock", json!({"version": "2"}), "bank"),
+            ("a.Stock", json!({}), "has version \"1\""),
+            ("a.Gone", json!({}), "no dubbo:// provider of a.Gone with group"),
+            ("b.Other", json!({}), "the upstream's `service` is a.*"),
+        ] {
+            let said = call(&upstream, service, attachments).await;
+            assert!(said.contains(answer), "{service}: {said}");
+        }
+    }
+    for token in [Some("hush"), None] {
+        assert_eq!(shop.calls.recv().await.unwrap().attachment("token").unwrap().as_deref(), token);
+    }
+}
+
+#[tokio::test]
+async fn the_breaker_opens_only_when_no_service_has_a_provider() {
+    let upstream = upstream_of("a.*", "");
+    let shop = fake("shop", 0).await;
+    let call = dubbo::Request::from_json("a.Gone", "m", "", &[], &json!({})).unwrap().into();
+    for (users, opens) in [(vec![shop.entry.clone()], false), (vec![], true)] {
+        list_services(&upstream, vec![("a.Users", users)]);
+        for _ in 0..10 {
+            let mut dispatch = Dispatch::default();
+            let deadline = Instant::now() + PATIENCE;
+            let answer = upstream.send_with(&mut dispatch, &call, SendTicket::default(), deadline);
+            let outcome = Outcome::of(&call, &answer.await);
+            upstream.observe(&call, &dispatch, &outcome);
+        }
+        assert_eq!(upstream.breaker.is_open(), opens);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Finding B, and being found.
 
+mod many;
 mod rollout;
 
 use std::fs;
@@ -33,6 +34,17 @@ async fn nacos_by_interface() {
 #[ignore = "scripts/test-nacos builds the server and runs it"]
 async fn nacos_by_application() {
     isolated(play(Kind::Nacos, Level::Application)).await;
+}
+
+#[tokio::test]
+async fn zookeeper_with_many_services() {
+    isolated(many::play(Kind::ZooKeeper)).await;
+}
+
+#[tokio::test]
+#[ignore = "scripts/test-nacos builds the server and runs it"]
+async fn nacos_with_many_services() {
+    isolated(many::play(Kind::Nacos)).await;
 }
 
 #[tokio::test]

@@ -1,3 +1,5 @@
+mod services;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
@@ -5,7 +7,7 @@ use serde_json::json;
 use super::entry::Export;
 use super::instance::{Instance, Service};
 use super::*;
-use crate::units::{Address, Period};
+use crate::units::Address;
 
 fn wanted(more: &str) -> RegistrySettings {
     serde_saphyr::from_str(&format!("{{zookeeper: ['zk:2181'], service: a.B, {more}}}")).unwrap()
@@ -89,9 +91,9 @@ fn a_port_comes_from_the_service_then_the_endpoints_then_the_instance() {
         "c": {"name": "a.B", "protocol": "dubbo", "group": null},
         "d": {"name": "a.Other", "protocol": "dubbo", "port": 4},
     }});
-    let entries = instance.judge(&Service::all_in(&info, "a.B").unwrap(), &wanted(""));
-    let seen =
-        entries.into_iter().flatten().map(|it| (it.address.port(), it.weight, it.started_at));
+    let exports = instance.exports("shop", &Service::all_in(&info, &wanted("")).unwrap());
+    let entries = exports.iter().map(|(_, export)| export.judge(&wanted("")).unwrap());
+    let seen = entries.map(|it| (it.address.port(), it.weight, it.started_at));
     assert_eq!(seen.collect::<Vec<_>>(), [(1, 5, Some(8)), (2, 100, Some(8)), (3, 100, Some(8))]);
     assert_eq!(instance.revision(), Err("h:3 exports no service".into()));
 }
@@ -121,8 +123,10 @@ fn calls_follow_weights_and_shun_the_busy() {
 #[test]
 fn an_offer_reads_back_as_a_proxy_and_needs_an_address_that_a_can_reach() {
     let settings = wanted("version: '2', register: {group: own, protocol: tri}");
-    let offer = |listen: &str| Offer::new(&settings, &listen.parse().unwrap(), Period(7));
-    let export = Export::from_node(&offer("10.0.0.1:5").unwrap().unwrap().node(1)).unwrap();
+    let offer = |listen: &str| Offer::new(&settings, &listen.parse().unwrap());
+    let inherited = judge("tri://h:1?timeout=7", "").unwrap().inherited;
+    let entry = offer("10.0.0.1:5").unwrap().unwrap().entry("a.B", "2", &inherited, 1);
+    let export = Export::from_node(&entry.node()).unwrap();
     assert_eq!(
         ["group", "version", "timeout"].map(|it| &*export.parameters[it]),
         ["own", "2", "7"]

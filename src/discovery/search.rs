@@ -1,0 +1,152 @@
+//! Reads a registry at both of Dubbo's levels, and makes one [`Catalog`] of them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use tokio::time::{Instant, sleep};
+
+use super::catalog::SERVICES_MAX;
+use super::entry::{Export, Skipped, address_of};
+use super::finder::RETRY_INTERVAL;
+use super::instance::Instance;
+use super::metadata::Revisions;
+use super::registry::{self, ByName, Registry, Stale, first_of, in_time};
+use super::{CallProvider, Catalog, Listing, RegistrySettings};
+use crate::units::Address;
+
+const APPLICATIONS_MAX: usize = 1024;
+/// How often an application is read that has shown none of B's services.
+const UNRELATED_INTERVAL: Duration = Duration::from_secs(30);
+
+pub(super) struct Search {
+    wanted: Arc<RegistrySettings>,
+    registry: Box<dyn Registry>,
+    revisions: Revisions,
+    /// Where a registry cannot say which applications are B's.
+    relations: HashMap<String, Relation>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Relation {
+    Provider,
+    Unrelated { read_again_at: Instant },
+}
+
+impl Search {
+    pub fn new(wanted: RegistrySettings, call_provider: CallProvider) -> Self {
+        let registry = registry::open(&wanted);
+        let wanted = Arc::new(wanted);
+        let revisions = Revisions::new(wanted.clone(), call_provider);
+        Self { wanted, registry, revisions, relations: HashMap::new() }
+    }
+
+    pub async fn look_up(
+        &mut self,
+        is_listener: impl Fn(&Address) -> bool,
+    ) -> Result<(Catalog, Stale)> {
+        let wanted = self.wanted.clone();
+        let mut changes = Vec::new();
+        let (mut exports, instances) = in_time(&wanted, self.read(&mut changes)).await?;
+        let mut skipped = self.add_instances(instances, &mut exports).await;
+        if self.revisions.is_incomplete() {
+            changes.push(sleep(RETRY_INTERVAL).boxed());
+        }
+        let named = wanted.service.literals().map(|name| (name.to_owned(), Vec::new()));
+        let mut found: Vec<_> =
+            named.chain(exports).collect::<BTreeMap<_, _>>().into_iter().collect();
+        if found.len() > SERVICES_MAX {
+            found.sort_by_key(|(service, exports)| (!wanted.names(service), exports.is_empty()));
+            found.truncate(SERVICES_MAX);
+            skipped.push(format!("only {SERVICES_MAX} services are taken: narrow `service`"));
+        }
+        skipped.sort();
+        skipped.dedup();
+        let advertised = wanted.register.as_ref().and_then(|register| register.address.as_ref());
+        let is_own = |address: &Address| advertised == Some(address) || is_listener(address);
+        let list = |(service, exports): (String, Vec<Result<Export, Skipped>>)| {
+            let entries = exports.into_iter().map(|export| export?.judge(&wanted));
+            let entries = entries.chain(skipped.iter().cloned().map(Err));
+            let sought = wanted.sought(&service, wanted.fixed_version());
+            (service, Listing::new(sought, entries, is_own))
+        };
+        let services = found.into_iter().map(list).collect();
+        Ok((Catalog { registry: Some(wanted.clone()), services, skipped }, first_of(changes)))
+    }
+
+    /// The exports of each service, and the instances of each application.
+    async fn read(
+        &mut self,
+        changes: &mut Vec<Stale>,
+    ) -> Result<(ByName<Export>, ByName<Instance>)> {
+        self.registry.connect().await?;
+        if let Some(application) = &self.wanted.application {
+            let instances = self.registry.instances(vec![application.clone()], changes).await?;
+            return Ok((ByName::new(), instances));
+        }
+        let exports = self.registry.exports(changes).await?;
+        let mut applications = self.registry.applications(changes).await?;
+        let now = Instant::now();
+        self.relations.retain(|application, relation| match relation {
+            Relation::Provider => applications.contains(application),
+            Relation::Unrelated { read_again_at } => now < *read_again_at,
+        });
+        applications.retain(|it| self.relations.get(it).is_none_or(|it| *it == Relation::Provider));
+        let applications = applications.into_iter().take(APPLICATIONS_MAX).collect();
+        Ok((exports, self.registry.instances(applications, changes).await?))
+    }
+
+    /// Adds what the instances export, and returns why some could not be read.
+    async fn add_instances(
+        &mut self,
+        instances: ByName<Instance>,
+        exports: &mut ByName<Export>,
+    ) -> Vec<Skipped> {
+        let by_interface = exports.values().flatten().flatten();
+        let by_interface = by_interface.filter_map(|it| address_of(&it.host, &it.port).ok());
+        let by_interface: HashSet<_> = by_interface.map(|it| it.to_string()).collect();
+        let mut unasked = instances;
+        let mut providers = HashSet::new();
+        for (application, instances) in &mut unasked {
+            // One that registers at both levels has said it all by interface.
+            let is_listed =
+                |it: &Instance| it.addresses().any(|at| by_interface.contains(at.as_str()));
+            if instances.extract_if(.., |it| it.as_ref().is_ok_and(is_listed)).count() > 0 {
+                providers.insert(application.clone());
+            }
+        }
+        self.revisions.ask(&unasked).await;
+        let mut skipped = Vec::new();
+        for (application, instances) in unasked {
+            let mut is_provider = providers.contains(&application)
+                || self.relations.get(&application) == Some(&Relation::Provider)
+                || self.wanted.application.is_some()
+                || self.registry.maps_services();
+            let mut is_settled = !instances.is_empty();
+            let mut reasons = Vec::new();
+            for instance in instances {
+                is_settled &=
+                    !instance.as_ref().is_ok_and(|it| self.revisions.awaits(&application, it));
+                match instance.and_then(|it| self.revisions.exports_of(&application, &it)) {
+                    Ok(found) => {
+                        is_provider = true;
+                        for (service, export) in found {
+                            exports.entry(service).or_default().push(Ok(export));
+                        }
+                    }
+                    Err(why) => reasons.push(why),
+                }
+            }
+            if is_provider {
+                skipped.extend(reasons);
+                self.relations.insert(application, Relation::Provider);
+            } else if is_settled {
+                let read_again_at = Instant::now() + UNRELATED_INTERVAL;
+                self.relations.insert(application, Relation::Unrelated { read_again_at });
+            }
+        }
+        skipped
+    }
+}

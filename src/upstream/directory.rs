@@ -1,0 +1,129 @@
+//! A pool's providers at one moment, by service and version.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use backorder_codec::Target;
+use foldhash::fast::RandomState;
+
+use super::call_rewrite::CallRewrite;
+use super::pool::{Constraints, Link, Provider};
+use super::provider_set::{Member, ProviderSet};
+use crate::call::{Failure, FailureKind};
+use crate::discovery::{Catalog, Protocol, plain_version};
+use crate::units::Address;
+
+pub(super) struct Directory<L> {
+    /// Or why there is none yet.
+    catalog: Result<Arc<Catalog>, String>,
+    protocol: Protocol,
+    /// By address. All the services at an address share its connection and its health.
+    providers: HashMap<String, Arc<Provider<L>>>,
+    services: Services<L>,
+}
+
+enum Services<L> {
+    /// With one service or a DNS name, every call goes to the same providers, and is not read.
+    One(Option<ProviderSet<L>>),
+    Many(HashMap<String, Vec<Version<L>>, RandomState>),
+}
+
+struct Version<L> {
+    /// None if the settings fix the version.
+    name: Option<String>,
+    providers: ProviderSet<L>,
+}
+
+impl<L: Link> Directory<L> {
+    /// Providers that were in `last` keep their connections. The others' close when their calls have
+    /// ended.
+    pub fn new(
+        catalog: Result<Arc<Catalog>, String>,
+        protocol: Protocol,
+        last: Option<&Self>,
+        new_provider: impl Fn(&Address) -> Arc<Provider<L>>,
+    ) -> Self {
+        let mut providers = HashMap::new();
+        let Ok(found) = &catalog else {
+            return Self { catalog, protocol, providers, services: Services::One(None) };
+        };
+        let registry = found.registry.as_deref();
+        let calls_choose = registry.is_some_and(|it| it.fixed_version().is_none());
+        let mut by_service = HashMap::default();
+        for (service, listing) in found.provided() {
+            let mut by_version = BTreeMap::<_, Vec<_>>::new();
+            for entry in listing.speaking(protocol) {
+                let provider = providers.entry(entry.address.to_string()).or_insert_with(|| {
+                    let kept = last.and_then(|last| last.providers.get(entry.address.as_str()));
+                    kept.cloned().unwrap_or_else(|| new_provider(&entry.address))
+                });
+                let rewrite = registry.and_then(|it| CallRewrite::new(it, service, entry));
+                let member = Member {
+                    entry: entry.clone(),
+                    provider: provider.clone(),
+                    rewrite: rewrite.map(Arc::new),
+                };
+                by_version
+                    .entry(calls_choose.then(|| entry.version.clone()))
+                    .or_default()
+                    .push(member);
+            }
+            let version =
+                |(name, members)| Version { name, providers: ProviderSet::new(members, registry) };
+            by_service.insert(
+                service.to_owned(),
+                by_version.into_iter().map(version).collect::<Vec<_>>(),
+            );
+        }
+        let services = match found.only() {
+            Some(_) => {
+                Services::One(by_service.into_values().flatten().next().map(|it| it.providers))
+            }
+            None => Services::Many(by_service),
+        };
+        Self { catalog, protocol, providers, services }
+    }
+
+    /// Whether a call's service decides where it goes.
+    pub fn has_many_services(&self) -> bool {
+        matches!(self.services, Services::Many(_))
+    }
+
+    pub fn providers_for(&self, target: Option<&Target>) -> Option<&ProviderSet<L>> {
+        match &self.services {
+            Services::One(providers) => providers.as_ref(),
+            Services::Many(services) => {
+                let target = target?;
+                let asked = plain_version(&target.version);
+                let mut versions = services.get(&*target.service)?.iter();
+                let version = versions.find(|it| it.name.as_ref().is_none_or(|name| name == asked));
+                version.map(|version| &version.providers)
+            }
+        }
+    }
+
+    /// Whether one of many services has a provider that is healthy.
+    pub fn has_healthy_service(&self) -> bool {
+        self.has_many_services() && self.providers.values().any(|provider| provider.is_healthy())
+    }
+
+    /// For a call that no provider fits.
+    pub fn why_none(&self, constraints: &Constraints) -> Failure {
+        let target = constraints.target.as_ref();
+        let protocol = Some(self.protocol);
+        match (&self.catalog, target) {
+            (Err(why), _) => Failure::not_sent(why.as_str()),
+            _ if self.providers_for(target).is_some() => {
+                ProviderSet::<L>::why_none_fits(constraints.tag.as_ref())
+            }
+            (Ok(catalog), Some(Target { service, version, .. })) => {
+                Failure::not_sent(catalog.why_none(service, plain_version(version), protocol))
+            }
+            (Ok(_), None) if self.has_many_services() => Failure::new(
+                FailureKind::BadCall,
+                "the call's service cannot be read, so none of the upstream's can be chosen",
+            ),
+            (Ok(catalog), None) => Failure::not_sent(catalog.why_none("", "", protocol)),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+package com.acme.many;
+
+public interface Stock extends Named { }
