@@ -8,6 +8,8 @@ mod drafts;
 mod learning;
 #[path = "shapes/merging/mod.rs"]
 mod merging;
+#[path = "shapes/methods.rs"]
+mod methods;
 
 use backorder::item::{Position, Verdict};
 use backorder::mapping::{Cut, Mapping};

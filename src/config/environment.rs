@@ -74,7 +74,16 @@ pub fn expand_what_is_set(
     Ok((expanded.into_owned(), unset))
 }
 
-fn is_name(name: &str) -> bool {
+pub fn without_comments(text: &str) -> Result<String, Problem> {
+    let [pieces, _] = PIECES.as_ref().map_err(|error| Problem(None, error.to_string()))?;
+    let kept = pieces.replace_all(text.trim_start_matches('\u{feff}'), |found: &Captures| {
+        let piece = found.get_match().as_str();
+        if piece.trim_start().starts_with('#') { String::new() } else { piece.to_owned() }
+    });
+    Ok(kept.into_owned())
+}
+
+pub fn is_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::names::{Name, sounds_good};
-use super::value::Scalar;
+use super::value::{Scalar, Value};
 use super::yaml;
 use crate::mapping::{MASK, Path};
 
@@ -20,6 +20,10 @@ pub enum Expected {
     Present,
     /// An id that B made, and not a 0, a -1 or a message in its place.
     Id,
+    /// A count of rows, or a number that B made.
+    Positive,
+    /// A regular expression.
+    Matches(String),
     /// The values are YAML.
     OneOf(Vec<String>),
     /// As `OneOf`, for a field that is written even when it is 0 or false, so that its absence is a
@@ -38,6 +42,23 @@ impl Expected {
         Self::OneOf(vec![yaml.into()])
     }
 
+    /// Whether a sample's value passes. A pattern is taken to fit whatever is there.
+    pub fn holds_for(&self, value: &Value) -> bool {
+        match (self, value.scalar()) {
+            (Self::Absent, _) => !value.is_present(),
+            (Self::Present | Self::Id | Self::Matches(_), _) => value.is_present(),
+            (Self::Positive, _) => {
+                value.text().and_then(|it| it.parse().ok()).is_some_and(|it: f64| it >= 1.0)
+            }
+            (Self::OneOf(values) | Self::Written(values), Some(scalar)) => {
+                values.contains(&yaml::literal(scalar))
+            }
+            (Self::OneOf(values) | Self::Written(values), None) => {
+                values.iter().any(|it| it == "null")
+            }
+        }
+    }
+
     pub fn at(self, path: &Path) -> Test {
         Test { path: path.clone(), expected: self }
     }
@@ -50,6 +71,8 @@ impl Test {
             Expected::Absent => "{present: false}".into(),
             Expected::Present => "{present: true}".into(),
             Expected::Id => format!("{{matches: {}}}", yaml::quoted(ID_PATTERN)),
+            Expected::Positive => "{min: 1}".into(),
+            Expected::Matches(pattern) => format!("{{matches: {}}}", yaml::quoted(pattern)),
             Expected::OneOf(values) => yaml::one_or_list(values.clone()),
             Expected::Written(values) => {
                 format!("{{is: {}, present: true}}", yaml::one_or_list(values.clone()))
@@ -65,7 +88,8 @@ impl Test {
             |values: &[String]| format!("{{not: {}}}", yaml::one_or_list(values.to_vec()));
         let tests = match &self.expected {
             Expected::Absent => vec!["{present: true}".into()],
-            Expected::Present | Expected::Id => vec![absent()],
+            Expected::Present | Expected::Id | Expected::Matches(_) => vec![absent()],
+            Expected::Positive => vec!["{max: 0}".into(), absent()],
             Expected::OneOf(values) => vec![other_than(values)],
             Expected::Written(values) => vec![other_than(values), absent()],
         };

@@ -5,11 +5,12 @@ use super::condition::{
 };
 use super::join::Join;
 use super::names::{Name, sounds_bad, sounds_partial};
-use super::outline::{Occurrence, OutlineNode};
-use super::table::Table;
+use super::outline::{Occurrence, Outline, OutlineNode};
 use super::value::{Scalar, Value};
 use super::zero_or_one::{OutcomeHint, SuccessCode};
-use crate::mapping::{Packing, Path, Step};
+use crate::mapping::{Packing, Path, Root, Step};
+
+pub const PROTOBUF_VOID: &str = "google.protobuf.Empty";
 
 /// The returned values of a method's samples, or the thrown ones.
 pub struct Envelope<'a> {
@@ -17,7 +18,13 @@ pub struct Envelope<'a> {
     pub nodes: Vec<&'a OutlineNode<'a>>,
     pub joins: Vec<&'a Join<'a>>,
     pub samples: Vec<usize>,
-    pub items: &'a Table<'a>,
+    /// A later reply may have fields that no sample showed, since zeros and nulls are left out.
+    pub may_hide_fields: bool,
+    root: Root,
+    /// How many items each sample sent. Empty if the call is the item.
+    sent: &'a [usize],
+    /// See [`Outline::omits_zeros`].
+    omits_zeros: bool,
 }
 
 /// A code or a flag on the whole call. Each list of values holds the one before it.
@@ -43,6 +50,50 @@ pub struct Field {
 }
 
 impl<'a> Envelope<'a> {
+    pub fn new(root: Root, outline: &'a Outline, joins: Vec<&'a Join>, sent: &'a [usize]) -> Self {
+        let nodes: Vec<_> = outline.reply.iter().filter(|it| it.path.root == root).collect();
+        let whole = nodes.iter().take(1).flat_map(|it| &it.found);
+        let samples = whole.clone().map(|it| it.sample).collect();
+        let omits_zeros = outline.omits_zeros;
+        let is_open = |found: &Occurrence| match found.value {
+            Value::Fields { is_map, .. } => *is_map || omits_zeros,
+            _ => false,
+        };
+        let is_collection = nodes.get(1).is_some_and(|it| it.is_elements());
+        let may_hide_fields = !is_collection && whole.clone().any(is_open);
+        Self { nodes, joins, samples, may_hide_fields, root, sent, omits_zeros }
+    }
+
+    /// A route reads an absent field as 0 until it has seen one written. The samples may already have.
+    pub fn exact(&self, test: &Test, rows: Option<&OutlineNode>) -> Test {
+        let Expected::OneOf(values) = &test.expected else { return test.clone() };
+        let to_row = rows.map_or(&[][..], |rows| &rows.path.steps);
+        let steps = [to_row, &test.path.steps].concat();
+        let node = self.nodes.iter().find(|it| it.path.steps == steps);
+        let is_zero = |text: &str| matches!(text, "0" | "false");
+        let is_boxed = self.omits_zeros
+            && !test.path.steps.is_empty()
+            && node.is_some_and(|it| it.values().filter_map(Value::text).any(is_zero));
+        let wants_zero = values.iter().any(|it| is_zero(it.trim_matches('"')));
+        if is_boxed && wants_zero && !values.iter().any(|it| it == "null") {
+            return Expected::Written(values.clone()).at(&test.path);
+        }
+        test.clone()
+    }
+
+    /// The usual names of a status, which a reply that went well may have left out.
+    pub fn unseen_statuses(&self, silence_succeeds: bool) -> Vec<Test> {
+        let good = || Expected::OneOf(["null", "0", "200"].map(String::from).into());
+        let mut names = vec![("code", good())];
+        if silence_succeeds {
+            names.extend([("status", good()), ("error", Expected::Absent)]);
+        }
+        let tests = names.into_iter().map(|(name, expected)| {
+            expected.at(&Path { root: self.root, steps: vec![Step::name(name)] })
+        });
+        tests.filter(|test| self.nodes.iter().all(|it| it.path != test.path)).collect()
+    }
+
     /// The nodes with one value in a reply, apart from those that hold rows.
     pub fn single_values(&self) -> impl Iterator<Item = &'a OutlineNode<'a>> {
         let nodes = self.nodes.iter().copied();
@@ -131,7 +182,7 @@ impl<'a> Envelope<'a> {
         Some(Status { path: node.path.clone(), good, understood, readable, refused })
     }
 
-    fn hint(&self, sample: usize) -> OutcomeHint {
+    pub fn hint(&self, sample: usize) -> OutcomeHint {
         OutcomeHint::of(self.single_values().map(|node| {
             let found = node.found.iter().find(|it| it.sample == sample)?;
             OutcomeHint::of_field(&Name::of(&node.path), found.value)
@@ -152,7 +203,10 @@ impl<'a> Envelope<'a> {
     }
 
     fn counts_the_items(&self, node: &OutlineNode) -> bool {
-        let sent = |it: &Occurrence| self.items.counts[it.sample];
+        if self.sent.is_empty() {
+            return false;
+        }
+        let sent = |it: &Occurrence| self.sent[it.sample];
         let agrees =
             |it: &&Occurrence| it.value.text().is_some_and(|text| text.parse() == Ok(sent(it)));
         let agreeing = node.found.iter().filter(agrees);

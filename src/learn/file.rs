@@ -1,102 +1,84 @@
 //! A whole settings file around the drafts.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
-use super::{Draft, MethodName, yaml};
+use itertools::Itertools;
+
+use super::drafting::Unit;
+use super::layout::Node;
+use super::{DraftRoute, yaml};
 use crate::mapping::Path;
 use crate::units::Address;
 
-const NAME_CHARS_MAX: usize = 56;
-const COMMENT_WIDTH: usize = 88;
+const HEADER: &str = "# Drafted by `backorder learn`. `mode: never` only watches: change it where B tolerates a repeat.";
+/// A file that would be longer in block style is written in flow style.
+const BLOCK_LINES_MAX: usize = 39;
 
-pub struct Setup<'a> {
-    pub listen: &'a Address,
-    pub provider: &'a Address,
-    pub masks: &'a [Path],
+/// The settings of a proxy before one provider.
+pub fn settings_for_provider(listen: &Address, provider: &Address) -> String {
+    let [listen, provider] = [listen, provider].map(|it| yaml::quoted(it.as_str()));
+    format!("listen: {listen}\nupstreams:\n  provider: {{addresses: [{provider}]}}\n")
 }
 
-pub struct DraftRoute<'a> {
-    /// Safe as the name of a route or of a file.
-    pub name: String,
-    pub method: &'a MethodName,
-    /// The file that describes its protobuf messages.
-    pub proto: Option<String>,
-    pub draft: Draft,
+/// `head` is all the settings but the routes.
+pub fn settings_file(head: &str, masks: &[Path], routes: &[DraftRoute]) -> String {
+    let laid_out = |style: fn(&Node, &str) -> Vec<String>| {
+        let mut text = format!("{HEADER}\n{head}routes:\n");
+        for route in routes {
+            text += &style(&settings_of(route, masks), "  - ").join("\n");
+            text += match route.first().draft.unit {
+                Unit::Element { is_named_in_replies: true, .. } => "  # or subset\n",
+                _ => "  # or whole\n",
+            };
+        }
+        text
+    };
+    let block = laid_out(Node::block);
+    if block.lines().count() <= BLOCK_LINES_MAX { block } else { laid_out(Node::flow) }
 }
 
-impl MethodName {
-    /// Such as `OrderService-push`, and not yet among `taken` in any letter case.
-    pub fn route_name(&self, taken: &mut HashSet<String>) -> String {
-        let service = self.service.rsplit('.').next().unwrap_or_default();
-        let letters = service.chars().chain(['-']).chain(self.method.chars());
-        let letters = letters.filter(|it| it.is_ascii_alphanumeric() || "-_".contains(*it));
-        let letters = letters.skip_while(|it| !it.is_ascii_alphanumeric());
-        let stem: String = letters.take(NAME_CHARS_MAX).collect();
-        let stem = if stem.is_empty() { "route".into() } else { stem };
-        let mut names =
-            std::iter::once(stem.clone()).chain((2..).map(|nth| format!("{stem}_{nth}")));
-        names.find(|name| taken.insert(name.to_lowercase())).unwrap_or_default()
-    }
-}
-
-pub fn settings_file(setup: &Setup, routes: &[DraftRoute]) -> String {
-    let [listen, provider] = [setup.listen, setup.provider].map(|it| yaml::quoted(it.as_str()));
-    let mut text = format!(
-        "# Drafted by `backorder learn`. Check each line marked GUESS, and try your changes with
-# `backorder explain`. Remove the routes of methods that only read.
-
-listen: {listen}
-upstreams:
-  provider:
-    addresses: [{provider}]
-
-routes:
-"
+fn settings_of(route: &DraftRoute, masks: &[Path]) -> Node {
+    let first = route.first();
+    let list =
+        |key: &str, values: Vec<String>| Node::Text(format!("{key}: [{}]", values.join(", ")));
+    let mut entries = vec![
+        Node::Text(format!("name: {}", yaml::text(&route.name))),
+        Node::one_or_list("service", route.services().into_iter().map(yaml::text)),
+        Node::one_or_list("method", route.method_names().into_iter().map(yaml::text)),
+    ];
+    entries.extend(
+        route.types.map(|all| list("types", all.iter().map(|it| yaml::text(it)).collect())),
     );
-    for DraftRoute { name, method, proto, draft } in routes {
-        for warning in draft.warnings() {
-            text.extend(wrapped(&warning).iter().map(|line| format!("  # {line}\n")));
+    entries.extend(first.proto.iter().map(|it| Node::Text(format!("proto: {}", yaml::quoted(it)))));
+    let mut settings = first.draft.settings.clone();
+    if let Some(keys) = call_keys(route) {
+        match settings.first_mut() {
+            Some(Node::Map { key: Some(key), entries }) if key == "request" => {
+                entries.insert(0, keys)
+            }
+            _ => settings.insert(0, Node::Map { key: Some("request".into()), entries: vec![keys] }),
         }
-        let mut lines = vec![
-            format!("service: {}", yaml::text(&method.service)),
-            format!("method: {}", yaml::text(&method.method)),
-        ];
-        lines.extend(proto.iter().map(|file| format!("proto: {}", yaml::quoted(file))));
-        lines.extend(draft.lines.iter().cloned());
-        let masks: Vec<_> = setup.masks.iter().chain(&draft.masks).map(yaml::path).collect();
-        if !draft.masks.is_empty() {
-            lines.push(
-                "# The items are known by a name that may be a secret's. If it is not, remove it."
-                    .into(),
-            );
-        }
-        if !masks.is_empty() {
-            lines.push(format!("mask: [{}]", masks.join(", ")));
-        }
-        lines.push("resend:".into());
-        lines.push(format!("  mode: never  # only watches; {}", resending_advice(draft)));
-        text += &format!("  - name: {}\n", yaml::text(name));
-        text.extend(lines.iter().map(|line| format!("    {line}\n")));
     }
-    text
+    entries.extend(settings);
+    let masks: Vec<_> = masks.iter().chain(&first.draft.masks).map(yaml::path).collect();
+    if !masks.is_empty() {
+        entries.push(list("mask", masks));
+    }
+    entries.push(Node::Text("resend: {mode: never}".into()));
+    Node::Map { key: None, entries }
 }
 
-/// A list that no reply speaks of may be a part of one thing, as a user's tags are.
-fn resending_advice(draft: &Draft) -> &'static str {
-    if draft.can_be_cut {
-        "`subset` resends, if B tolerates an item twice"
-    } else {
-        "`whole` resends, if B tolerates a call twice. No reply names an item, so do not cut"
+/// `key` if all the methods have the same, and otherwise `key_for` for those that have one.
+fn call_keys(route: &DraftRoute) -> Option<Node> {
+    let keys = route.methods.iter().map(|it| {
+        (yaml::text(&it.name.method), it.draft.call_key().map(|key| yaml::path(&key.path)))
+    });
+    let keys: BTreeMap<_, _> = keys.collect();
+    if let Ok(key) = keys.values().all_equal_value() {
+        return Some(Node::Text(format!("key: {}", key.as_ref()?)));
     }
-}
-
-fn wrapped(text: &str) -> Vec<String> {
-    let mut lines = Vec::<String>::new();
-    for word in text.split(' ') {
-        match lines.last_mut().filter(|line| line.len() + word.len() < COMMENT_WIDTH) {
-            Some(line) => line.extend([" ", word]),
-            None => lines.push(word.into()),
-        }
-    }
-    lines
+    let entries = keys
+        .into_iter()
+        .filter_map(|(method, key)| Some(Node::Text(format!("{method}: {}", key?))));
+    Some(Node::Map { key: Some("key_for".into()), entries: entries.collect() })
 }

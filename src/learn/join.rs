@@ -38,8 +38,8 @@ pub struct Joined<'a> {
 type Match<'a> = (&'a Column<'a>, &'a Column<'a>);
 
 impl<'a> Joined<'a> {
-    /// None if the calls hold no collection.
-    pub fn best(call: &'a [Table<'a>], reply: &'a [Table<'a>]) -> Option<Self> {
+    /// One for each collection of the calls, the likeliest batch first.
+    pub fn all(call: &'a [Table<'a>], reply: &'a [Table<'a>]) -> Vec<Self> {
         let filled = |tables: &'a [Table<'a>]| {
             tables.iter().filter(|table| table.len() > 0).take(COLLECTIONS_MAX)
         };
@@ -47,7 +47,8 @@ impl<'a> Joined<'a> {
         let all = filled(call).map(|items| Self::of(items, &rows));
         // Text with a comma in it is no batch unless the reply bears that out.
         let all = all.filter(|it| it.items.node.separator.is_none() || !it.joins.is_empty());
-        all.min_by_key(|it| {
+        let mut all: Vec<_> = all.collect();
+        all.sort_by_cached_key(|it| {
             let node = it.items.node;
             let holds_groups = call.iter().any(|inner| is_directly_in(inner, it.items));
             let steps = node.path.steps.windows(2);
@@ -56,7 +57,8 @@ impl<'a> Joined<'a> {
             let is_packed = node.path.steps.iter().any(|it| matches!(it, Step::Unpack(_)));
             let size = (has_objects && !is_packed, it.items.len());
             (Reverse(it.evidence()), holds_groups, nesting, Reverse(size))
-        })
+        });
+        all
     }
 
     /// Equal lengths may be chance, so rows in order count for half.

@@ -9,9 +9,10 @@ use backorder_codec::{Child, Error, Kind, NodeId, ProtoSchema, Reply, Request, T
 use http::{HeaderMap, HeaderValue};
 
 use super::Sample;
+use super::names::sounds_good;
 use crate::mapping::{
     MASK, Mapping, Path, Root, SecretFields, Secrets, is_digits, is_distinctive, is_secret_name,
-    quotations, reached_by, scalars_within,
+    quotations, reached_by, scalars_within, takes_a_secret,
 };
 
 pub struct Masker {
@@ -19,6 +20,8 @@ pub struct Masker {
     hasher: RandomState,
     masks: Vec<Path>,
     positional_args: bool,
+    /// No route says which bare values are safe to show.
+    is_without_route: bool,
     /// Secrets from outside the sample.
     known: Secrets,
 }
@@ -44,6 +47,7 @@ impl Masker {
             hasher: RandomState::new(),
             masks,
             positional_args: false,
+            is_without_route: true,
             known: Secrets::of(Vec::new()),
         }
     }
@@ -51,7 +55,7 @@ impl Masker {
     /// With a route's own `mask`, which may also start at `item` or `row`.
     pub fn of_route(mapping: &Mapping, masks: &[Path]) -> Self {
         let positional_args = mapping.expects_positional_args();
-        Self { positional_args, ..Self::new(mapping.spelled_out(masks)) }
+        Self { positional_args, is_without_route: false, ..Self::new(mapping.spelled_out(masks)) }
     }
 
     /// For the sends of a batch: B may quote a value that a later send has mended or cut out.
@@ -70,8 +74,14 @@ impl Masker {
         let of_call = [(Root::Args, call.args), (Root::Attachments, call.attachments)];
         // The value gets a slot, so that it too can be replaced.
         let holder = reply.tree.push_list(&[reply.value])?;
-        let in_call = self.locate(&mut call.tree, &of_call, vec![call.args, call.attachments]);
-        let in_reply = self.locate(&mut reply.tree, &[(root, reply.value)], vec![holder]);
+        let mut in_call = self.locate(&mut call.tree, &of_call, vec![call.args, call.attachments]);
+        let mut in_reply = self.locate(&mut reply.tree, &[(root, reply.value)], vec![holder]);
+        // Such as `login(user, password)`, which returns a token.
+        let target = sample.call.target().ok().filter(|_| self.is_without_route);
+        if target.is_some_and(|target| takes_a_secret(&target.method)) {
+            in_call.scalars.extend(bare_texts(&call.tree, call.args));
+            in_reply.scalars.extend(bare_texts(&reply.tree, holder));
+        }
         let mut texts = quotations(&call.tree, &in_call.scalars);
         texts.extend(quotations(&reply.tree, &in_reply.scalars));
         texts.extend([&in_call, &in_reply].into_iter().flat_map(|it| it.named.parameters.clone()));
@@ -209,6 +219,13 @@ impl SampleSecrets {
             headers.insert(MESSAGE, message);
         }
     }
+}
+
+/// The strings and bytes directly in `holder`, other than a word for success.
+fn bare_texts(tree: &Tree, holder: NodeId) -> impl Iterator<Item = NodeId> {
+    let nodes = tree.children(holder).map(|child| child.node);
+    let texts = nodes.filter(|&node| matches!(tree.kind(node), Kind::Text | Kind::Binary));
+    texts.filter(|&node| !tree.text(node).is_some_and(|text| sounds_good(&text)))
 }
 
 /// `nodes` and all that they hold, once each. A map's keys count only if they are objects.

@@ -11,18 +11,26 @@ mod sample_set;
 mod survey;
 
 // Analysing them.
+mod effect;
+mod method_words;
 mod names;
 mod outline;
 mod roles;
 mod table;
+mod things;
 mod value;
 
 // Drafting.
+mod bare_value;
+mod batch;
+mod call_verdict;
 mod condition;
 mod drafting;
 mod envelope;
 mod file;
+mod grouping;
 mod join;
+mod layout;
 mod reply;
 mod request;
 mod sameness;
@@ -30,8 +38,10 @@ mod verdict;
 mod yaml;
 mod zero_or_one;
 
-pub use drafting::{Draft, draft};
-pub use file::{DraftRoute, Setup, settings_file};
+pub use drafting::{Draft, Unit, draft};
+pub use effect::Effect;
+pub use file::{settings_file, settings_for_provider};
+pub use grouping::{DraftRoute, DraftedMethod, routes};
 pub use masker::Masker;
 pub use sample::Sample;
 pub use survey::{Method, MethodName, Survey, SurveyEvent};

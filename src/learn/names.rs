@@ -42,6 +42,7 @@ const SUCCESS: Stems = &[
     "pass",
     "passed",
     "valid",
+    "approved",
 ];
 const FAILURE: Stems = &[
     "fail*",
@@ -72,6 +73,11 @@ const FAILURE: Stems = &[
     "exhausted",
     "held",
     "hold",
+    "declined",
+    "insufficient",
+    "duplicate*",
+    "forbidden",
+    "unavailable",
 ];
 /// `blockedIds` and `limitedUsers` are not among them: those may be refusals.
 const UNPROCESSED: Stems = &["unprocessed", "unsent", "unfinished", "retry*"];
@@ -166,6 +172,11 @@ impl Name {
         self.ends_in(PAYLOAD)
     }
 
+    /// The value that a method returns, bare or in a wrapper.
+    pub fn is_result(&self) -> bool {
+        self.is_empty() || self.is_payload() || self.0 == ["result"]
+    }
+
     pub fn is_time(&self) -> bool {
         self.ends_in(TIME)
     }
@@ -186,6 +197,11 @@ impl Name {
 
     pub fn is_reason(&self) -> bool {
         self.ends_in(REASON)
+    }
+
+    /// Such as `affectedRows`.
+    pub fn is_row_count(&self) -> bool {
+        self.has(&["affected", "rows", "modified", "deleted", "changed"])
     }
 
     pub fn is_count(&self) -> bool {
@@ -218,6 +234,7 @@ pub fn sounds_bad(status: &str) -> bool {
             matches!(status, "false" | "F" | "N" | "E")
                 || status.contains("失败")
                 || Name::of_text(status).is_failure()
+                || ["NO_", "OUT_OF_"].iter().any(|start| status.starts_with(start))
         }
     }
 }

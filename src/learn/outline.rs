@@ -93,11 +93,6 @@ impl<'a> Outline<'a> {
         }
     }
 
-    /// Whether any call holds a collection with something in it.
-    pub fn has_batch(&self) -> bool {
-        self.call.iter().any(|node| node.is_elements() && !node.found.is_empty())
-    }
-
     /// Each path, indented by its depth, and some of the values there.
     pub fn lines(&self) -> Vec<[String; 2]> {
         let line = |node: &OutlineNode| {

@@ -4,17 +4,15 @@
 //! Every line that leads to SUCCESS is marked as a guess.
 
 use super::condition::{Expected, Test, all_of};
-use super::envelope::{Envelope, Field, Status, list_of};
+use super::envelope::{Envelope, Field, PROTOBUF_VOID, Status, list_of};
 use super::join::{Join, JoinBy, Joined};
 use super::names::Name;
-use super::outline::{Occurrence, Outline, OutlineNode};
+use super::outline::{Outline, OutlineNode};
 use super::table::Table;
 use super::value::Value;
 use super::verdict::{self, Meaning};
 use super::yaml::{self, Lines};
 use crate::mapping::{Path, Root, Step};
-
-const PROTOBUF_VOID: &str = "google.protobuf.Empty";
 
 /// The returned values of a method's samples, or the thrown ones.
 pub struct ReplyDrafter<'a> {
@@ -23,10 +21,6 @@ pub struct ReplyDrafter<'a> {
     /// The collections that name no item.
     unjoined: Vec<&'a Table<'a>>,
     joined: &'a Joined<'a>,
-    /// A later reply may have fields that no sample showed, since zeros and nulls are left out.
-    may_hide_fields: bool,
-    /// See [`Outline::omits_zeros`].
-    omits_zeros: bool,
 }
 
 /// What becomes of an item that no row names, in a reply that is understood.
@@ -41,7 +35,6 @@ enum Unmentioned {
 
 impl<'a> ReplyDrafter<'a> {
     pub fn new(root: Root, outline: &'a Outline, reply: &'a [Table], joined: &'a Joined) -> Self {
-        let nodes: Vec<_> = outline.reply.iter().filter(|it| it.path.root == root).collect();
         let joins: Vec<_> =
             joined.joins.iter().filter(|it| it.rows.node.path.root == root).collect();
         let is_apart = |table: &&Table| {
@@ -51,20 +44,13 @@ impl<'a> ReplyDrafter<'a> {
                 && joins.iter().all(|join| join.rows.node.within(node).is_none())
         };
         let unjoined = reply.iter().filter(is_apart).collect();
-        let whole = nodes.iter().take(1).flat_map(|it| &it.found);
-        let samples = whole.clone().map(|it| it.sample).collect();
-        let is_open = |found: &Occurrence| match found.value {
-            Value::Fields { is_map, .. } => *is_map || outline.omits_zeros,
-            _ => false,
-        };
-        let is_collection = nodes.get(1).is_some_and(|it| it.is_elements());
-        let may_hide_fields = !is_collection && whole.clone().any(is_open);
-        let envelope = Envelope { nodes, joins, samples, items: joined.items };
-        Self { root, envelope, unjoined, joined, may_hide_fields, omits_zeros: outline.omits_zeros }
+        let envelope = Envelope::new(root, outline, joins, &joined.items.counts);
+        Self { root, envelope, unjoined, joined }
     }
 
     pub fn write(&self, lines: &mut Lines) {
-        let Envelope { joins, samples, items, .. } = &self.envelope;
+        let Envelope { joins, samples, .. } = &self.envelope;
+        let items = self.joined.items;
         let meanings: Vec<_> =
             joins.iter().map(|join| verdict::meaning(join, items, samples)).collect();
         if self.root == Root::Thrown {
@@ -76,10 +62,12 @@ impl<'a> ReplyDrafter<'a> {
         if !self.is_understood(&statuses, &fields) {
             unmentioned = Unmentioned::Unknown;
         }
-        if statuses.is_empty() && self.may_hide_fields {
-            fields.extend(self.unseen_statuses(unmentioned));
+        if statuses.is_empty() && self.envelope.may_hide_fields {
+            let unseen = self.envelope.unseen_statuses(unmentioned == Unmentioned::Succeeded);
+            let guard = |test| Field { test, only_without_rows: false, is_evidence: false };
+            fields.extend(unseen.into_iter().map(guard));
         }
-        if unmentioned == Unmentioned::Succeeded && self.may_hide_fields {
+        if unmentioned == Unmentioned::Succeeded && self.envelope.may_hide_fields {
             fields.extend(self.beside_optional_rows(&fields));
         }
         let has_rows = |path: &Path| {
@@ -102,7 +90,7 @@ impl<'a> ReplyDrafter<'a> {
 
         lines.add("reply:");
         if !read_if.is_empty() {
-            let condition = all_of(read_if.iter().map(|it| self.exact(it, None).met()));
+            let condition = all_of(read_if.iter().map(|it| self.envelope.exact(it, None).met()));
             lines.guess(format!("  read_if: {condition}"), "what a reply has when B did the work");
             lines.note("  else: ERROR", "any other reply waits for a person");
         } else if unmentioned == Unmentioned::Succeeded {
@@ -148,7 +136,8 @@ impl<'a> ReplyDrafter<'a> {
 
     /// The samples whose rows show no item as failed or forgotten.
     fn flawless(&self, meanings: &[(Meaning, &str)]) -> Vec<usize> {
-        let Envelope { joins, samples, items, .. } = &self.envelope;
+        let Envelope { joins, samples, .. } = &self.envelope;
+        let items = self.joined.items;
         let is_of_successes = |meaning: &Meaning| matches!(meaning, Meaning::Successes(_));
         let count = |sample: usize, of_successes: bool| -> usize {
             let lists = joins.iter().zip(meanings);
@@ -160,23 +149,6 @@ impl<'a> ReplyDrafter<'a> {
             count(at, false) == 0 && (!lists_successes || count(at, true) >= items.counts[at])
         };
         samples.iter().copied().filter(is_flawless).collect()
-    }
-
-    /// A route reads an absent field as 0 until it has seen one written. The samples may already have.
-    fn exact(&self, test: &Test, rows: Option<&OutlineNode>) -> Test {
-        let Expected::OneOf(values) = &test.expected else { return test.clone() };
-        let to_row = rows.map_or(&[][..], |rows| &rows.path.steps);
-        let steps = [to_row, &test.path.steps].concat();
-        let node = self.envelope.nodes.iter().find(|it| it.path.steps == steps);
-        let is_zero = |text: &str| matches!(text, "0" | "false");
-        let is_boxed = self.omits_zeros
-            && !test.path.steps.is_empty()
-            && node.is_some_and(|it| it.values().filter_map(Value::text).any(is_zero));
-        let wants_zero = values.iter().any(|it| is_zero(it.trim_matches('"')));
-        if is_boxed && wants_zero && !values.iter().any(|it| it == "null") {
-            return Expected::Written(values.clone()).at(&test.path);
-        }
-        test.clone()
     }
 
     /// The collections and objects that every reply has beside rows that some leave out. Unless the
@@ -211,20 +183,6 @@ impl<'a> ReplyDrafter<'a> {
             || is_void
             || fields.iter().any(|it| it.is_evidence);
         has_evidence && statuses.iter().all(|it| !it.understood.is_empty())
-    }
-
-    /// The usual names of a status, which a reply that went well may have left out.
-    fn unseen_statuses(&self, unmentioned: Unmentioned) -> Vec<Field> {
-        let good = || Expected::OneOf(["null", "0", "200"].map(String::from).into());
-        let mut names = vec![("code", good())];
-        if unmentioned == Unmentioned::Succeeded {
-            names.extend([("status", good()), ("error", Expected::Absent)]);
-        }
-        let tests = names.into_iter().map(|(name, expected)| {
-            expected.at(&Path { root: self.root, steps: vec![Step::name(name)] })
-        });
-        let unseen = tests.filter(|test| self.envelope.nodes.iter().all(|it| it.path != test.path));
-        unseen.map(|test| Field { test, only_without_rows: false, is_evidence: false }).collect()
     }
 
     fn write_unmentioned(
@@ -275,7 +233,7 @@ impl<'a> ReplyDrafter<'a> {
         lists.dedup();
         let no_rows = || lists.iter().map(|list| Expected::Absent.at(list).met());
         let when_broken = |test: &Test, only_without_rows: bool| {
-            let entries = self.exact(test, None).broken().into_iter();
+            let entries = self.envelope.exact(test, None).broken().into_iter();
             let no_rows = || no_rows().filter(|_| only_without_rows);
             entries.map(|entry| all_of([entry].into_iter().chain(no_rows()))).collect::<Vec<_>>()
         };
@@ -296,7 +254,7 @@ impl<'a> ReplyDrafter<'a> {
         }
         // A reply that names nobody may be a refusal in a field that no sample had, or a bare null.
         let is_bare = lists.iter().any(|list| list.steps.is_empty());
-        let is_vouched_for = !statuses.is_empty() || !(self.may_hide_fields || is_bare);
+        let is_vouched_for = !statuses.is_empty() || !(self.envelope.may_hide_fields || is_bare);
         if unmentioned == Unmentioned::Forgotten && !is_vouched_for {
             conditions.push(all_of(no_rows()));
         }
@@ -369,7 +327,8 @@ impl<'a> ReplyDrafter<'a> {
             Meaning::Failures(true) => lines.guess("      verdict: BLOCKED", why),
             Meaning::Failures(false) | Meaning::Unknown => lines.guess("      verdict: ERROR", why),
             Meaning::Successes(tests) => {
-                let condition = all_of(tests.iter().map(|it| self.exact(it, Some(node)).met()));
+                let condition =
+                    all_of(tests.iter().map(|it| self.envelope.exact(it, Some(node)).met()));
                 lines.add("      verdict:");
                 lines.guess(format!("        - {{if: {condition}, then: SUCCESS}}"), why);
                 lines.add("        - ERROR");

@@ -1,53 +1,137 @@
 //! Drafts a route's `request`.
 
 use bigdecimal::BigDecimal;
+use itertools::Itertools;
 
 use super::evidence::Evidence;
 use super::join::Joined;
+use super::method_words::{MethodWords, is_among};
 use super::names::Name;
-use super::outline::Outline;
+use super::outline::{Outline, OutlineNode};
+use super::roles::Role;
 use super::table::{Column, Table};
+use super::things::Thing;
+use super::value::Value;
 use super::yaml::{self, Lines};
-use crate::mapping::{Root, decimal};
+use crate::mapping::{Path, Root, Step, decimal};
 
 /// Fewer rows than this may agree with the call by chance.
 const ROWS_TO_TRUST: usize = 3;
+/// A field with such a word says by how much a thing changes, and not what it is to be.
+const CHANGES: &str = "delta increment diff change";
 
-pub fn write(
+/// The key of a call that is one item.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CallKey {
+    pub path: Path,
+    /// The class of the thing that it names.
+    pub thing: String,
+}
+
+pub fn write_single(
+    lines: &mut Lines,
+    outline: &Outline,
+    method: &MethodWords,
+    evidence: &Evidence,
+) -> Option<CallKey> {
+    let item = Path { root: Root::Args, steps: vec![Step::name("0")] };
+    // The same id under another shop may be another thing.
+    let has_owner = evidence.watched.iter().any(|it| it.role == Role::Owner);
+    let key = own_id(outline, method).filter(|_| !has_owner);
+    let mut request = Lines::default();
+    if let Some(key) = &key {
+        request.guess(format!("  key: {}", yaml::path(key)), "it names the thing that is stored");
+    }
+    super::sameness::write(&mut request, evidence, &item, &Vec::from_iter(&key));
+    if !request.is_empty() {
+        lines.add("request:");
+        lines.append(request);
+    }
+    let class = outline.call.first()?.values().find_map(Value::class).or(method.noun());
+    key.map(|path| CallKey { path, thing: class.unwrap_or_default().to_owned() })
+}
+
+/// The id in a call that stores one object whole, so that a later call is a newer version of it.
+fn own_id(outline: &Outline, method: &MethodWords) -> Option<Path> {
+    let argument = outline.call.iter().filter(|it| it.path.steps.len() == 1).exactly_one().ok()?;
+    let thing = Thing::at(argument, method.noun());
+    let fields =
+        outline.call.iter().filter(|it| matches!(it.within(argument), Some([Step::Name { .. }])));
+    let is_a_change = |field: &OutlineNode| {
+        Name::of(&field.path).words().iter().any(|word| is_among(word, CHANGES))
+    };
+    if !method.stores()
+        || method.noun().is_some_and(|noun| !thing.is(noun))
+        || thing.is_a_part()
+        || thing.stands_for_a_call()
+        || fields.clone().any(is_a_change)
+    {
+        return None;
+    }
+    let is_always_set = |field: &&OutlineNode| {
+        let set = field.values().filter_map(Value::text).filter(|it| !matches!(*it, "" | "0"));
+        set.count() == outline.samples
+    };
+    let ids = fields.filter(|it| thing.is_named_by(&Name::of(&it.path))).filter(is_always_set);
+    // `save` leaves a bare `id` to the database when the thing is new.
+    let mut ids = ids.filter(|it| !method.creates() || Name::of(&it.path).words() != ["id"]);
+    Some(Path { root: Root::Item, steps: ids.next()?.within(argument)?.to_vec() })
+}
+
+/// Returns whether the items have a key.
+pub fn write_batch(
     lines: &mut Lines,
     outline: &Outline,
     call: &[Table],
     joined: &Joined,
+    method: &MethodWords,
     evidence: &Evidence,
-) {
+) -> bool {
     let items = joined.items;
     lines.add("request:");
-    let doubt = "no reply names the elements of this or any other collection";
-    let doubt = (joined.joins.is_empty() && call.len() > 1).then_some(doubt);
+    let doubt = "no reply names the elements, but they are all that the call holds";
+    let doubt = joined.joins.is_empty().then_some(doubt);
     lines.add_or_guess(format!("  items: {}", yaml::path(&items.node.path)), doubt);
     if let Some(separator) = items.node.separator {
         lines.add(format!("  separator: {}", yaml::quoted(&separator.to_string())));
     }
     write_parallel(lines, call, items);
-    let key = write_key(lines, joined);
+    let key = write_key(lines, joined, method);
     if !key.is_empty() {
-        super::sameness::write(lines, evidence, items, &key);
+        let paths: Vec<_> = key.iter().map(|part| &part.path).collect();
+        super::sameness::write(lines, evidence, &items.node.path, &paths);
     }
     write_rewrites(lines, outline, items);
+    let names_the_item = |part: &&Column| part.is_whole() || is_own_id(part, items, method);
+    if method.is_additive() && !key.is_empty() && !key.iter().any(names_the_item) {
+        lines.guess("on_newer: keep_both", "each call adds something, so none replaces another");
+    }
+    !key.is_empty()
+}
+
+fn is_own_id(column: &Column, items: &Table, method: &MethodWords) -> bool {
+    let list = Name::of(&items.node.path);
+    let noun = list.words().last().map(String::as_str).or(method.noun());
+    column.path.steps.len() == 1 && Thing::at(items.node, noun).is_named_by(&column.name)
 }
 
 /// Returns the parts of the key, which may be none.
-fn write_key<'a>(lines: &mut Lines, joined: &Joined<'a>) -> Vec<&'a Column<'a>> {
+fn write_key<'a>(
+    lines: &mut Lines,
+    joined: &Joined<'a>,
+    method: &MethodWords,
+) -> Vec<&'a Column<'a>> {
     let line = |key: &[&Column]| {
         format!("  key: {}", yaml::one_or_list(key.iter().map(|it| yaml::path(&it.path))))
     };
     if joined.key.is_empty() {
         let items = joined.items;
-        let columns = joined.items.columns.iter();
-        let ids = columns.filter(|it| it.keys.is_some() && it.is_like_an_id());
+        let names_the_item =
+            |it: &&Column| it.name.is_empty() && it.is_like_an_id() || is_own_id(it, items, method);
+        let ids = items.columns.iter().filter(|it| it.keys.is_some()).filter(names_the_item);
         let id = ids.filter(|it| it.path.root != Root::Group).find(|it| items.is_unique(&[it]));
         let Some(id) = id else { return Vec::new() };
-        lines.guess(line(&[id]), "no reply has it, but it tells items apart");
+        lines.guess(line(&[id]), "no reply has it, but it names an item");
         return vec![id];
     }
     let rows: usize = joined.joins.iter().map(|join| join.rows.len()).sum();

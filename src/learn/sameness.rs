@@ -5,16 +5,18 @@
 
 use super::evidence::{Evidence, WatchedValue};
 use super::roles::Role;
-use super::table::{Column, Table};
 use super::yaml::{self, Lines};
 use crate::mapping::{Path, Root, Step};
 
 /// A field with this many values, of which none came twice, is taken to be made for each call.
 const VALUES_OF_NO_OWNER: u64 = 4;
 
-pub fn write(lines: &mut Lines, evidence: &Evidence, items: &Table, key: &[&Column]) {
-    let key: Vec<_> = key.iter().map(|part| spelled_out(&part.path, items)).collect();
-    write_scope(lines, evidence, &key);
+/// `items` is the path of the items, and each part of `key` starts at the item.
+pub fn write(lines: &mut Lines, evidence: &Evidence, items: &Path, key: &[&Path]) {
+    let key: Vec<_> = key.iter().map(|part| spelled_out(part, items)).collect();
+    if !key.is_empty() {
+        write_scope(lines, evidence, &key);
+    }
     write_ignore(lines, evidence, items, &key);
 }
 
@@ -42,7 +44,7 @@ fn write_scope(lines: &mut Lines, evidence: &Evidence, key: &[Path]) {
     setting.write(lines, paths(sure), paths(doubtful));
 }
 
-fn write_ignore(lines: &mut Lines, evidence: &Evidence, items: &Table, key: &[Path]) {
+fn write_ignore(lines: &mut Lines, evidence: &Evidence, items: &Path, key: &[Path]) {
     // Two calls that differ in their keys are no repeats.
     let is_key = |nth: &usize| key.contains(&evidence.watched[*nth].path);
     let repeats = evidence.repeats.iter().filter(|it| !it.differing.iter().any(is_key));
@@ -91,8 +93,8 @@ impl Setting {
 }
 
 /// Where the [`Evidence`] has a part of the key: `$key` at the items, and `$group` at the groups.
-fn spelled_out(part: &Path, items: &Table) -> Path {
-    let mut path = items.node.path.clone();
+fn spelled_out(part: &Path, items: &Path) -> Path {
+    let mut path = items.clone();
     if part.root == Root::Group {
         path.steps.pop();
         let groups = path.steps.iter().rposition(|step| *step == Step::Each);
@@ -103,14 +105,13 @@ fn spelled_out(part: &Path, items: &Table) -> Path {
 }
 
 /// A field of the items, or one that the call has once and that does not hold them.
-fn can_be_ignored(path: &Path, items: &Table) -> bool {
-    let is_field =
-        !path.steps.contains(&Step::Each) && !items.node.path.steps.starts_with(&path.steps);
+fn can_be_ignored(path: &Path, items: &Path) -> bool {
+    let is_field = !path.steps.contains(&Step::Each) && !items.steps.starts_with(&path.steps);
     is_field || from_item(path, items).root == Root::Item
 }
 
-fn from_item(path: &Path, items: &Table) -> Path {
-    match path.steps.strip_prefix(&items.node.path.steps[..]).filter(|_| path.root == Root::Args) {
+fn from_item(path: &Path, items: &Path) -> Path {
+    match path.steps.strip_prefix(&items.steps[..]).filter(|_| path.root == Root::Args) {
         Some(steps) => Path { root: Root::Item, steps: steps.to_vec() },
         None => path.clone(),
     }

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::Sample;
-use super::names::Name;
+use super::names::{Name, sounds_bad, sounds_good};
 use super::outline::{Outline, OutlineNode};
 use super::value::Value;
 
@@ -26,11 +26,11 @@ pub struct ReplyShape {
 }
 
 impl ReplyShape {
-    /// None if the one call in `outline` holds no collection.
-    pub fn of(outline: &Outline) -> Option<Self> {
+    /// `outline` is that of one call.
+    pub fn of(outline: &Outline) -> Self {
         let lists = outline.call.iter().filter(|node| node.is_elements());
         let sizes: HashSet<_> = lists.map(|node| node.found.len()).filter(|&it| it > 0).collect();
-        let has_several = *sizes.iter().max()? > 1;
+        let has_several = sizes.iter().any(|&size| size > 1);
         let mut hasher = DefaultHasher::new();
         let mut is_uneven = false;
         for node in &outline.reply {
@@ -40,16 +40,18 @@ impl ReplyShape {
             is_uneven |= has_several && (is_some || kinds.len() > 1);
             (node.path.to_string(), is_some, kinds).hash(&mut hasher);
         }
-        Some(Self { signature: hasher.finish(), is_uneven, has_several })
+        Self { signature: hasher.finish(), is_uneven, has_several }
     }
 }
 
-/// The values of a status or a flag. Of any other field, only whether it is there.
+/// The values of a status, a flag, or a bare result that may be a code. Of any other field, only whether it is there.
 fn kinds_at<'a>(node: &OutlineNode<'a>) -> Vec<&'a str> {
     let name = Name::of(&node.path);
+    let is_result = node.wildcards() == 0 && (name.is_empty() || name.is_payload());
     let kind = |value: &'a Value| match value.text() {
         Some(text) if name.is_status() || matches!(text, "true" | "false") => text,
         Some("0") if name.is_failure() => "",
+        Some(text) if is_result && (text == "1" || sounds_good(text) || sounds_bad(text)) => text,
         _ if value.is_present() => "present",
         _ => "",
     };

@@ -11,7 +11,7 @@ fn sample(reply: &Value) -> Sample {
 }
 
 fn drafted(replies: &[Value]) -> Draft {
-    draft(&replies.iter().map(sample).collect::<Vec<_>>(), None).unwrap().unwrap()
+    draft(&replies.iter().map(sample).collect::<Vec<_>>(), None).unwrap()
 }
 
 /// On a route that has seen no other reply.

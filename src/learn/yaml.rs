@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::layout::Node;
 use super::value::Scalar;
 use crate::mapping::Path;
 
@@ -52,19 +53,49 @@ pub fn one_or_list(values: impl IntoIterator<Item = String>) -> String {
 
 /// Lines of settings. Values must have passed through the functions above, those in comments too.
 #[derive(Default)]
-pub struct Lines(pub Vec<String>);
+pub struct Lines(Vec<Line>);
+
+struct Line {
+    text: String,
+    comment: Option<String>,
+}
 
 impl Lines {
     pub fn add(&mut self, line: impl Into<String>) {
-        self.0.push(line.into());
+        self.0.push(Line { text: line.into(), comment: None });
     }
 
-    pub fn guess(&mut self, line: impl AsRef<str>, why: &str) {
+    pub fn guess(&mut self, line: impl Into<String>, why: &str) {
         self.note(line, &format!("GUESS: {why}"));
     }
 
-    pub fn note(&mut self, line: impl AsRef<str>, comment: &str) {
-        self.add(format!("{:COMMENT_COLUMN$}  # {comment}", line.as_ref()));
+    pub fn note(&mut self, line: impl Into<String>, comment: &str) {
+        self.0.push(Line { text: line.into(), comment: Some(comment.into()) });
+    }
+
+    pub fn append(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The lines with their comments.
+    pub fn explained(&self) -> Vec<String> {
+        let line = |Line { text, comment }: &Line| match comment {
+            Some(comment) => format!("{text:COMMENT_COLUMN$}  # {comment}"),
+            None => text.clone(),
+        };
+        self.0.iter().map(line).collect()
+    }
+
+    /// The lines that take effect, and that `keep` passes.
+    pub fn settings(&self, keep: impl Fn(&str) -> bool) -> Vec<Node> {
+        let texts = self.0.iter().map(|line| line.text.as_str());
+        let texts: Vec<_> =
+            texts.filter(|text| keep(text) && !text.trim_start().starts_with('#')).collect();
+        Node::of_block(&texts)
     }
 
     pub fn add_or_guess(&mut self, line: String, doubt: Option<&str>) {

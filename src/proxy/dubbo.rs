@@ -144,7 +144,8 @@ async fn take_call(
     let (destination, intake) = proxy.admit(&router, &call).await?;
     consumer.take_slots(slots_for(header)).await;
     let upstream = &destination.upstream;
-    let recording = proxy.tap.as_ref().and_then(|tap| tap.record(call.clone()));
+    let recording =
+        proxy.tap.as_ref().and_then(|tap| tap.record(call.clone(), !header.is_two_way()));
     let waiting = PendingCall {
         consumer: consumer.clone(),
         destination: Arc::clone(&destination),

@@ -27,6 +27,7 @@ pub struct TappedCall {
     pub call: Request,
     /// None if there was none, or either message was not copied whole.
     pub reply: Option<Reply>,
+    pub is_one_way: bool,
     share: OwnedSemaphorePermit,
 }
 
@@ -63,12 +64,16 @@ impl Tap {
         self.memory.clone().try_acquire_many_owned(bytes.try_into().ok()?).ok()
     }
 
-    pub(super) fn record(self: &Arc<Self>, call: Request) -> Option<Box<Recording>> {
+    pub(super) fn record(
+        self: &Arc<Self>,
+        call: Request,
+        is_one_way: bool,
+    ) -> Option<Box<Recording>> {
         let Some(share) = self.share(CALL_COST + call.size()) else {
             self.missed.fetch_add(1, Relaxed);
             return None;
         };
-        let copy = Some(TappedCall { call, reply: None, share });
+        let copy = Some(TappedCall { call, reply: None, is_one_way, share });
         Some(Box::new(Recording {
             tap: self.clone(),
             copy,
@@ -85,7 +90,7 @@ impl Tap {
         let path = head.uri.path().to_owned();
         let headers = head.headers.clone();
         let call = Request::Http(triple::Request { path, headers, body: Default::default() });
-        Some(HttpRecording(Arc::new(Mutex::new(*self.record(call)?))))
+        Some(HttpRecording(Arc::new(Mutex::new(*self.record(call, false)?))))
     }
 }
 

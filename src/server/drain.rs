@@ -10,7 +10,7 @@ use crate::config::DrainSettings;
 /// After `timeout`: for answering the calls that were given up, and releasing their leases.
 const RELEASE_TIME_MAX: Duration = Duration::from_secs(3);
 /// For consumers to hear from the registry that the proxy has left.
-const REGISTRY_NOTICE: Duration = Duration::from_secs(1);
+pub(super) const REGISTRY_NOTICE: Duration = Duration::from_secs(1);
 
 impl Server {
     /// Ends within `delay`, `timeout` and [`RELEASE_TIME_MAX`] together, and 3 s more if registered.

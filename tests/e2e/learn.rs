@@ -14,6 +14,7 @@ use tokio::process::{Child, ChildStdout};
 use crate::support::mock::{EAGER, MockA, MockB, route};
 use crate::support::{Call, Cli, Dubbo, PATIENCE, Proxy, Scenario, Way, Wire};
 
+mod application;
 mod unread;
 
 struct Learner {
@@ -24,7 +25,11 @@ struct Learner {
 
 impl Learner {
     async fn start(folder: &Path, b: SocketAddr, more: &[&str]) -> Self {
-        let Cli(mut command) = Cli::new(folder, &format!("learn --to {b} --listen 127.0.0.1:0"));
+        Self::run(folder, &format!("learn --to {b} --listen 127.0.0.1:0"), more).await
+    }
+
+    async fn run(folder: &Path, line: &str, more: &[&str]) -> Self {
+        let Cli(mut command) = Cli::new(folder, line);
         let mut process =
             command.args(more).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut out = BufReader::new(process.stdout.take().unwrap());
@@ -78,7 +83,7 @@ async fn walk(way: Way, sent_as: &str) {
         assert_eq!(relayed, scenario.push(scenario.b(), &keys).await);
     }
     let report = learner.finish().await;
-    assert_has(&report, &[&format!("push 2 {sent_as} from 2 samples"), "key: item.id"]);
+    assert_has(&report, &[&format!("push 2 {sent_as} batch"), "key: item.id"]);
     assert_has(&report, &[r#"reply.failed.* "F" => "out of stock""#]);
     assert!(!report.contains("No partial failure"), "{report}");
     Cli::new(home.path(), "check backorder.yaml").ok().await;

@@ -46,8 +46,13 @@ impl Case {
 }
 
 pub fn call(args: &[Value]) -> Request {
+    call_to("run", args)
+}
+
+pub fn call_to(method: &str, args: &[Value]) -> Request {
     let descriptor = "Ljava/lang/Object;".repeat(args.len());
-    let request = dubbo::Request::from_json("shapes.Service", "run", &descriptor, args, &json!({}));
+    let request =
+        dubbo::Request::from_json("shapes.Service", method, &descriptor, args, &json!({}));
     Request::Dubbo(request.expect("arguments that Hessian2 can hold"))
 }
 

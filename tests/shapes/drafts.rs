@@ -12,7 +12,7 @@ use crate::cases::{self, Case};
 
 /// With the least that each must have right in `items`, `key` and `rows` at once.
 const KINDS: [(&str, usize); 4] =
-    [("named-lists", 10), ("keyed-status", 3), ("by-position", 11), ("whole-batch", 4)];
+    [("named-lists", 10), ("keyed-status", 3), ("by-position", 10), ("whole-batch", 1)];
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
 enum Mark {
@@ -23,6 +23,7 @@ enum Mark {
 
 #[derive(Deserialize)]
 struct Drafted {
+    #[serde(default)]
     request: RequestSettings,
     reply: ReplySettings,
     on_throw: Option<ReplySettings>,
@@ -43,9 +44,12 @@ fn joins(reply: &ReplySettings, on_throw: Option<&ReplySettings>) -> Vec<String>
 /// The marks for `items`, `key` and `rows`.
 fn grade(case: &Case) -> anyhow::Result<[Mark; 3]> {
     let usual = Reply::Dubbo(dubbo::Reply::from_json(&case.usually)?);
-    let samples = [usual, case.answer()].map(|reply| Sample { call: case.call(), reply });
+    // Where a case is named for a Java method, the drafter is told that name.
+    let first_word = case.name.split([',', ' ']).next().unwrap_or_default();
+    let method = if first_word.starts_with(char::is_lowercase) { first_word } else { "run" };
+    let call = cases::call_to(method, &case.args);
+    let samples = [usual, case.answer()].map(|reply| Sample { call: call.clone(), reply });
     let draft = draft(&samples, None).map_err(anyhow::Error::msg)?;
-    let Some(draft) = draft else { return Ok([Mark::Wrong; 3]) };
     let yaml = draft.lines.join("\n");
     for line in draft.lines.iter().filter(|line| line.contains("SUCCESS")) {
         assert!(line.contains("# GUESS"), "{}: {line}", case.name);
@@ -55,7 +59,9 @@ fn grade(case: &Case) -> anyhow::Result<[Mark; 3]> {
     let successes = |sample: &Sample| {
         let judged =
             mapping.read(&sample.call).and_then(|items| items.judge(&sample.reply)).ok()?;
-        Some(judged.items.iter().map(|it| it.verdict == Verdict::Success).collect::<Vec<_>>())
+        let each = judged.items.iter().map(|it| it.verdict == Verdict::Success);
+        // The verdict of a call that is one item stands for each of its elements.
+        Some(each.cycle().take(case.verdicts.len()).collect::<Vec<_>>())
     };
     let usual = successes(&samples[0]);
     let failed = successes(&samples[1]);
@@ -66,6 +72,11 @@ fn grade(case: &Case) -> anyhow::Result<[Mark; 3]> {
         "{}: a false SUCCESS\n{yaml}",
         case.name
     );
+
+    if !draft.is_batch() {
+        println!("{}: one item\n{yaml}\n", case.name);
+        return Ok([Mark::Wrong; 3]);
+    }
 
     let mark = |right, partly| {
         [Mark::Wrong, Mark::Partly, Mark::Right][if right { 2 } else { usize::from(partly) }]

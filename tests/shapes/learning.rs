@@ -2,11 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic, as tests do")]
 
-use std::collections::HashSet;
-
 use backorder::config::Config;
 use backorder::learn::{
-    Draft, DraftRoute, Masker, MethodName, Sample, Setup, Survey, draft, settings_file,
+    Draft, DraftedMethod, Masker, MethodName, Sample, Survey, draft, routes, settings_file,
 };
 use backorder::mapping::Coverage;
 use backorder::proxy::Pattern;
@@ -23,7 +21,7 @@ fn sample(args: Value, returns: Value) -> Sample {
 }
 
 fn drafted(samples: &[Sample]) -> Draft {
-    draft(samples, None).unwrap().unwrap()
+    draft(samples, None).unwrap()
 }
 
 fn orders(ids: &[&str]) -> Value {
@@ -125,11 +123,14 @@ fn proposals_after(first: Option<Reply>, method: &str, calls: &[(Value, Value)])
         let args = args.as_array().unwrap();
         let types = "Ljava/lang/Object;".repeat(args.len());
         let call = dubbo::Request::from_json("a.S", method, &types, args, attachments).unwrap();
-        let reply = Reply::Dubbo(dubbo::Reply::from_json(&Value::Null).unwrap());
+        // A nested list is a batch only if a reply names its elements.
+        let named = args[0].pointer("/orders/0/id").or_else(|| args.get(1)?.get(0));
+        let returns = named.map_or(Value::Null, |id| json!({"$class": "a.R", "done": [id]}));
+        let reply = Reply::Dubbo(dubbo::Reply::from_json(&returns).unwrap());
         let reply = if nth == 0 { first.clone() } else { Some(reply) };
         survey.add(Request::Dubbo(call), reply, |_| unreachable!());
     }
-    let draft = survey.methods.values().next().unwrap().draft().unwrap().unwrap();
+    let draft = survey.methods.values().next().unwrap().draft().unwrap();
     let lines = draft.lines.iter().filter(|it| it.contains("scope:") || it.contains("ignore:"));
     lines.map(|line| line[..=line.find(']').unwrap()].trim().to_owned()).collect()
 }
@@ -209,7 +210,7 @@ fn a_scope_takes_effect_only_for_an_owner_that_every_call_names() {
     }
 
     let doubtful = ["# scope: [args.0.shopId]"];
-    assert_eq!(owned("assignAll", "shopId", &shared), doubtful);
+    assert_eq!(owned("moveAll", "shopId", &shared), doubtful);
     assert_eq!(owned("sync", "shopId", &[("A", "s1"), ("B", "s1"), ("C", "s2")]), doubtful);
     assert_eq!(owned("sync", "shopId", &[("A", "s1"), ("A", "s2")]), doubtful);
     assert_eq!(owned("sync", "shopId", &[&shared[..], &[("C", "")]].concat()), doubtful);
@@ -342,13 +343,10 @@ let field = format!("f{field}x");
         let returns = json!({"$class": "a.Result", "code": code, "done": ["A"]});
         let only = [sample(json!([{"$class": "a.Batch", &list: items}]), returns)];
         let parse = |service: &str, method: &str| {
-            let method = MethodName { service: service.into(), method: method.into() };
-let name = method.route_name(&mut HashSet::new());
-let draft = drafted(&only);
-let listen = "127.0.0.1:1".parse().unwrap();
-let provider = "127.0.0.1:2".parse().unwrap();
-            let setup = Setup { listen: &listen, provider: &provider, masks: &[] };
-            let file = settings_file(&setup, &[DraftRoute { name, method: &method, proto: None, draft }]);
+            let name = MethodName { service: service.into(), method: method.into(), types: None };
+            let method = DraftedMethod { name: &name, surely_writes: true, proto: None, draft: drafted(&only) };
+            let head = "upstreams: {b: {addresses: ['127.0.0.1:2']}}\n";
+            let file = settings_file(head, &[], &routes(vec![method], &[]));
             assert!(file.chars().all(|it| it == '\n' || !(it.is_control() || it == '\u{202e}')));
             Config::parse(&file, "b.yaml".as_ref()).map(|mut config| config.routes.remove(0))
         };
@@ -366,7 +364,7 @@ let provider = "127.0.0.1:2".parse().unwrap();
         pairs in prop::collection::vec((any_value(), any_value()), 1..4),
     ) {
         let samples: Vec<_> = pairs.into_iter().map(|(arg, returns)| sample(json!([arg]), returns)).collect();
-        for line in draft(&samples, None).unwrap().iter().flat_map(|draft| &draft.lines) {
+        for line in draft(&samples, None).unwrap().lines {
             prop_assert!(!line.contains("SUCCESS") || line.contains("# GUESS"), "{}", line);
         }
     }

@@ -9,53 +9,72 @@ use anyhow::{Context, ensure};
 
 use super::report::Drafts;
 use crate::cli::terminal::counted;
-use crate::learn::{Sample, Setup, settings_file};
+use crate::learn::{Sample, settings_file};
+use crate::mapping;
 
 pub const DRAFT: &str = "backorder.yaml";
+/// For a draft beside a file of settings that has the usual name.
+const OTHER_DRAFT: &str = "draft.yaml";
 pub const SAMPLES: &str = "samples";
 const EXTENSION: &str = "sample";
 const SAMPLE_BYTES_MAX: u64 = 256 << 20;
 
-pub struct OutputFolder(PathBuf);
+pub struct OutputFolder {
+    draft: PathBuf,
+    samples: PathBuf,
+}
 
 impl OutputFolder {
     /// Refuses now what would otherwise fail after an hour of learning. Nothing is ever overwritten.
-    pub fn check(folder: &Path) -> anyhow::Result<Self> {
-        for taken in [DRAFT, SAMPLES].map(|name| folder.join(name)) {
+    pub fn check(folder: &Path, settings: Option<&Path>) -> anyhow::Result<Self> {
+        let short = folder.strip_prefix(".").unwrap_or(folder);
+        let settings = settings.and_then(|file| file.canonicalize().ok());
+        let is_taken = settings.is_some() && settings == folder.join(DRAFT).canonicalize().ok();
+        let draft = short.join(if is_taken { OTHER_DRAFT } else { DRAFT });
+        let samples = short.join(SAMPLES);
+        for taken in [&draft, &samples] {
             let name = taken.display();
             ensure!(!taken.exists(), "{name} is already there: remove it, or give another --out");
         }
         fs::create_dir_all(folder)
             .and_then(|()| tempfile::tempfile_in(folder))
             .with_context(|| format!("cannot write in {}", folder.display()))?;
-        Ok(Self(folder.strip_prefix(".").unwrap_or(folder).into()))
+        Ok(Self { draft, samples })
     }
 
-    /// Returns what to tell the user.
-    pub fn write(&self, setup: &Setup, drafts: &Drafts) -> anyhow::Result<Vec<String>> {
+    /// `head` is all the settings but the routes. Returns what to tell the user.
+    pub fn write(
+        &self,
+        head: &str,
+        masks: &[mapping::Path],
+        drafts: &Drafts,
+    ) -> anyhow::Result<Vec<String>> {
         if drafts.routes.is_empty() {
-            return Ok(vec!["Nothing was written, since no call with a batch was seen.".into()]);
+            return Ok(vec![
+                "Nothing was written, since no method that writes was drafted.".into(),
+            ]);
         }
-        let draft = self.0.join(DRAFT);
-        let samples = self.0.join(SAMPLES);
-        create(&draft, settings_file(setup, &drafts.routes).as_bytes())?;
-        (DirBuilder::new().mode(0o700).create(&samples))
+        let Self { draft, samples } = self;
+        create(draft, settings_file(head, masks, &drafts.routes).as_bytes())?;
+        (DirBuilder::new().mode(0o700).create(samples))
             .with_context(|| format!("cannot make {}", samples.display()))?;
-        for (route, kept) in drafts.routes.iter().zip(&drafts.samples) {
-            for (nth, sample) in (1..).zip(kept) {
+        for route in &drafts.routes {
+            for (nth, sample) in (1..).zip(drafts.samples_of(route)) {
                 let name = format!("{}-{nth:02}.{EXTENSION}", route.name);
                 create(&samples.join(name), &sample.to_bytes())?;
             }
         }
         let routes = counted(drafts.routes.len(), "route");
-        let guesses =
-            counted(drafts.routes.iter().map(|it| it.draft.guesses()).sum::<usize>(), "line");
+        let methods =
+            counted(drafts.routes.iter().map(|it| it.methods.len()).sum::<usize>(), "method");
         let draft = draft.display();
         let samples = samples.display();
         Ok(vec![
             String::new(),
-            format!("Wrote {routes} to {draft}, with {guesses} marked GUESS, and {samples}/."),
-            format!("Next: backorder explain {draft}"),
+            format!("Wrote {routes} for {methods} to {draft}, and {samples}/."),
+            format!(
+                "Next: check each GUESS above with `backorder explain {draft}`, and set `mode`."
+            ),
         ])
     }
 }

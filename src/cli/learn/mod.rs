@@ -3,6 +3,7 @@
 mod explain;
 mod folder;
 mod report;
+mod source;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,9 +13,10 @@ pub use explain::Explain;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
+use self::source::Source;
 use super::terminal::{remark, say};
 use crate::config;
-use crate::learn::{Masker, MethodName, Setup, Survey, SurveyEvent};
+use crate::learn::{Masker, MethodName, Survey, SurveyEvent};
 use crate::mapping::{Path, Root};
 use crate::proxy::TappedCall;
 use crate::server::{TappedRelay, stop_signal};
@@ -25,10 +27,13 @@ const STOP_TIME_MAX: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Learn {
-    /// The provider
+    /// A YAML file with one upstream, such as a whole application in a registry
+    #[arg(required_unless_present = "to", conflicts_with_all = ["to", "listen"])]
+    file: Option<PathBuf>,
+    /// In place of FILE: the one provider
     #[arg(long, value_name = "HOST:PORT")]
-    to: Address,
-    /// Where A calls
+    to: Option<Address>,
+    /// With --to: where A calls
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:20880")]
     listen: Address,
     /// Where backorder.yaml and samples/ are written
@@ -59,8 +64,19 @@ impl Learn {
             anyhow::ensure!(file.is_file(), "--proto {}: there is no such file", file.display());
         }
         let stop = stop_signal()?;
-        let folder = folder::OutputFolder::check(&self.out)?;
-        let (relay, mut tapped_calls) = TappedRelay::start(&self.listen, &self.to).await?;
+        let folder = folder::OutputFolder::check(&self.out, self.file.as_deref())?;
+        let (source, config) = match (&self.file, &self.to) {
+            (Some(file), _) => Source::file(file, &self.out)?,
+            (None, Some(to)) => Source::provider(&self.listen, to)?,
+            (None, None) => anyhow::bail!("give a FILE or --to"),
+        };
+        // The log tells whether the proxy has registered, and why not.
+        if self.file.is_some() {
+            config.settings.log.install();
+        }
+        let upstream = self.to.as_ref().map(Address::to_string);
+        let upstream = upstream.or_else(|| config.settings.upstreams.keys().next().cloned());
+        let (mut relay, mut tapped_calls) = TappedRelay::start(config).await?;
         let survey = Arc::new(Mutex::new(Survey::new(Masker::new(self.mask.clone()))));
         let shared = survey.clone();
         let protos = self.proto.clone();
@@ -70,12 +86,17 @@ impl Learn {
                 record_call(&shared, &copy, &protos);
             }
         });
-        say(format!("listening on {}, relaying to {}", relay.address, self.to))?;
+        say(format!(
+            "listening on {}, relaying to {}",
+            relay.address,
+            upstream.unwrap_or_default()
+        ))?;
         remark("Point the consumer here. Ctrl-C ends the relay and writes the draft.");
         tokio::select! {
             () = stop => {}
             () = sleep(self.time.map_or(Duration::MAX, Period::duration)) => {}
         }
+        relay.leave_registry().await;
         let deadline = Instant::now() + STOP_TIME_MAX;
         while !relay.tap.is_idle() && Instant::now() < deadline {
             sleep(Duration::from_millis(10)).await;
@@ -87,16 +108,18 @@ impl Learn {
         let listen = relay.address.to_string().parse().unwrap_or(self.listen);
         // The files are written before anything is printed, so that a closed pipe cannot lose the
         // work.
-        let written = folder
-            .write(&Setup { listen: &listen, provider: &self.to, masks: &self.mask }, &drafts);
-        drafts.say(&survey, relay.tap.missed())?;
-        Ok(written?.iter().try_for_each(say)?)
+        let written = folder.write(&source.head(&listen), &self.mask, &drafts);
+        drafts.say(relay.tap.missed())?;
+        Ok(written?.iter().chain(&source.notes()).try_for_each(say)?)
     }
 }
 
 fn record_call(survey: &Mutex<Survey>, copy: &TappedCall, protos: &[PathBuf]) {
     let schema = |name: &MethodName| find_proto(protos, name).map(|found| found.1);
-    let events = survey.lock().add(copy.call.clone(), copy.reply.clone(), schema);
+    let events = match copy.is_one_way {
+        true => survey.lock().add_one_way(copy.call.clone()),
+        false => survey.lock().add(copy.call.clone(), copy.reply.clone(), schema),
+    };
     for event in events {
         remark(match event {
             SurveyEvent::Method(name) => format!("saw {name}"),
