@@ -14,19 +14,30 @@ use crate::mapping::Step;
 
 /// `updateStock` may be about many things, though its noun is no plural.
 const MASS_NOUNS: &str = "stock inventory status state price data quantity";
+/// A list with such a name belongs to the object that holds it.
+const LISTS_OF_PARTS: &str = "lines tags addresses roles";
+/// Beside the id of one of these, a list such as `items` is its content.
+const WHOLES: &str = "order cart invoice bill user";
 
 pub fn is_batch(joined: &Joined, outline: &Outline, method: &MethodWords) -> bool {
     let items = joined.items;
+    let is_argument = items.node.path.steps.len() == 2;
+    let is_alone = outline.call.iter().filter(|it| it.path.steps.len() == 1).count() == 1;
+    // Such as `reserve(orderNo, lines)`.
+    let is_beside_its_owner = is_argument
+        && !is_alone
+        && !method.says_batch()
+        && (are_parts(items, method)
+            || method.noun().is_some_and(|it| is_among(it, LISTS_OF_PARTS)));
     if method.is_indivisible()
+        || is_beside_its_owner
         || writes_one_other_thing(items, method)
         || holders(items, outline).any(|it| is_a_thing(it, items, outline, method))
     {
         return false;
     }
-    let is_whole_argument = items.node.path.steps.len() == 2
-        && outline.call.iter().filter(|it| it.path.steps.len() == 1).count() == 1;
-    joined.joins.iter().any(|join| is_whole_argument || !is_echo(join, items))
-        || is_whole_argument && are_independent(items, method)
+    joined.joins.iter().any(|join| !is_echo(join, items))
+        || is_argument && is_alone && are_independent(items, method)
         || method.says_batch() && !are_parts(items, method) && is_counted(items, outline)
 }
 
@@ -107,13 +118,16 @@ fn is_a_thing(
     let list = Name::of(&items.node.path);
     let fields = outline.call.iter().filter(|it| matches!(it.within(holder), Some([_])));
     let ids: Vec<_> = fields.map(|it| Name::of(&it.path)).filter(Name::is_id).collect();
-    let holds_parts = list.words().iter().any(|word| is_among(word, "lines tags addresses roles"));
     let is_named_by_method =
         |id: &Name| method.noun().is_some_and(|noun| !is_plural(noun) && id.words()[0] == noun);
-    !thing.stands_for_a_call()
-        && (ids.iter().any(|id| thing.is_named_by(id))
-            || !method.says_batch()
-                && (holds_parts || ids.iter().any(is_named_by_method) && method.makes_or_stores()))
+    let may_be_parts = list.words().last().is_some_and(|word| is_part(word));
+    // In `grant(Coupon{couponId, userIds})` the users are no part of the coupon.
+    let lists_receivers = method.is_additive() && !may_be_parts && list.is_id();
+    let has_own_id = ids.iter().any(|id| thing.is_named_by(id)) && !lists_receivers;
+    let holds_parts = list.words().iter().any(|word| is_among(word, LISTS_OF_PARTS))
+        || may_be_parts && ids.iter().any(|id| is_among(&id.words()[0], WHOLES))
+        || method.makes_or_stores() && ids.iter().any(is_named_by_method);
+    !thing.stands_for_a_call() && (has_own_id || holds_parts && !method.says_batch())
 }
 
 /// For a list that is the whole argument, and that no reply speaks of.

@@ -175,7 +175,7 @@ impl<'a> CallDrafter<'a> {
             let may_report = is_result
                 || name.is_status()
                 || name.is_reason() && !has_evidence
-                || values.iter().copied().any(is_collection) && node.path.steps.len() == 1;
+                || values.iter().copied().any(is_collection);
             let may_report = may_report && !(name.is_empty() || values.is_empty());
             return Ok(may_report.then_some(Sign::Guard(Expected::Absent)));
         }
@@ -183,16 +183,7 @@ impl<'a> CallDrafter<'a> {
             return Ok(self.of_holder(node, &values, is_result));
         }
         if is_result && has_evidence && !is_flag && !is_number {
-            let good = literals(good_values(scalars.iter().copied()).into_iter());
-            let is_constant =
-                |it: &&Scalar| it.text.chars().all(|it| it.is_ascii_uppercase() || it == '_');
-            return match good.is_empty() {
-                false => Ok(Some(Sign::Guard(Expected::OneOf(good)))),
-                true if scalars.iter().all(is_constant) => {
-                    self.of_unknown_status(&scalars, true, is_ever_absent).map(Some)
-                }
-                true => Ok(Some(Sign::Guard(Expected::Present))),
-            };
+            return self.of_wrapped_text(&scalars, is_ever_absent).map(Some);
         }
         let counts_rows = is_number && (name.is_success() || name.is_row_count());
         if is_result || is_flag && (name.is_success() || name.is_status()) {
@@ -217,16 +208,29 @@ impl<'a> CallDrafter<'a> {
         })))
     }
 
+    /// The `data` of a `Result<String>` whose code is good: a status of its own, an id or a message.
+    fn of_wrapped_text(&self, scalars: &[&Scalar], is_ever_absent: bool) -> Result<Sign, Unknown> {
+        let is_word =
+            |it: &&Scalar| it.text.chars().all(|it| it.is_ascii_alphabetic() || it == '_');
+        let is_prose = |it: &&Scalar| it.text.contains(' ') || !it.text.is_ascii();
+        let good = literals(good_values(scalars.iter().copied()).into_iter());
+        if !good.is_empty() {
+            Ok(Sign::Guard(Expected::OneOf(good)))
+        } else if scalars.iter().all(is_word) {
+            self.of_unknown_status(scalars, true, is_ever_absent)
+        } else if scalars.iter().any(|it| is_word(it) || is_prose(it)) {
+            bare_value::success(scalars, self.method).map(Sign::Guard).ok_or(NO_SUCCESS)
+        } else {
+            Ok(Sign::Guard(Expected::Present))
+        }
+    }
+
     /// An object or a collection that is there.
     fn of_holder(&self, node: &OutlineNode, values: &[&Value], is_result: bool) -> Option<Sign> {
         let rows = self.envelope.nodes.iter().find(|it| it.within(node) == Some(&[Step::Each]));
         let is_seldom_filled = rows.is_some() && values.iter().any(|it| !it.is_present());
         // Such as `outOfStock`. An empty list may as well be the failure, so it is no evidence.
-        if is_seldom_filled
-            && node.path.steps.len() == 1
-            && !is_result
-            && !Name::of(&node.path).is_success()
-        {
+        if is_seldom_filled && !is_result && !Name::of(&node.path).is_success() {
             return Some(Sign::Guard(Expected::Absent));
         }
         (is_result && !node.path.steps.is_empty()).then_some(Sign::Guard(Expected::Present))

@@ -249,6 +249,16 @@ impl<'a> Envelope<'a> {
         seen.map(|it| it.field(Expected::Present)).collect()
     }
 
+    /// Beside a good code, a number that is never above that of the items may count those that passed.
+    fn of_number(&self, seen: &FieldValues) -> Option<Field> {
+        let numbers = seen.node.found.iter().filter_map(|it| {
+            let number: usize = it.value.scalar().filter(|it| it.is_bare)?.text.parse().ok()?;
+            Some(self.sent.get(it.sample).is_some_and(|&sent| number <= sent))
+        });
+        let may_count = numbers.reduce(|a, b| a && b).filter(|_| !seen.name.is_empty())?;
+        Some(seen.field(if may_count { Expected::value("$sent") } else { Expected::Positive }))
+    }
+
     /// A count of all the items, or a receipt.
     fn of_success(&self, seen: &FieldValues) -> Option<Field> {
         if self.counts_the_items(seen.node) {
@@ -256,6 +266,11 @@ impl<'a> Envelope<'a> {
                 is_evidence: true,
                 ..seen.without_rows(Expected::value("$sent"))
             });
+        }
+        let may_be_number =
+            self.joins.is_empty() && (seen.name.is_result() || seen.name.is_success());
+        if let Some(number) = self.of_number(seen).filter(|_| may_be_number) {
+            return Some(number);
         }
         let is_receipt = seen.name.is_id() && seen.with_rows.iter().all(|it| it.is_present());
         is_receipt.then(|| Field { is_evidence: true, ..seen.field(Expected::Present) })

@@ -13,7 +13,7 @@ const PARTS: Words = "line item entry detail step leg waypoint segment part opti
     permission attribute attr column field rule posting split";
 const ID_ENDS: Words = "id no code number sn uuid";
 /// A class or an id with such a noun stands for the call, and not for a thing.
-const OF_A_CALL: Words = "batch bulk request req trace task job";
+const OF_A_CALL: Words = "batch bulk request req trace";
 
 /// What an object stands for, such as `[user, address]` for a `com.acme.UserAddressDTO`.
 #[derive(Default)]

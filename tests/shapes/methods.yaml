@@ -50,8 +50,34 @@
   seen: [[[[{$class: a.JournalEntry, id: 1, amount: 5}, {$class: a.JournalEntry, id: 2, amount: -5}]], null, S]]
 - method: saveSettings
   seen: [[[{theme: dark, page.size: "20"}], null, S]]
+- method: reserve
+  seen: [[[N1, &lines [{$class: a.OrderLine, sku: s1}, {$class: a.OrderLine, sku: s2}]], {$class: a.R, success: false, failedSkus: [s2]}, E]]
+- method: reserve
+  seen: [[[{$class: a.ReserveRequest, orderNo: N1, items: *lines}], {$class: a.R, success: false, failedSkus: [s2]}, E]]
+- method: saveOrderLines
+  seen: [[[*lines], *lines, E]]
+- method: updateAddresses
+  seen: [[[7, [{$class: a.Address, city: X}, {$class: a.Address, city: Z}]], [9001, 9002], E]]
+- method: checkout
+  seen:
+    - - [{$class: a.Cart, userId: 7, items: *lines}]
+      - {$class: a.Result, code: 0, data: {$class: a.Placed, orderNo: N1, soldOut: []}}
+      - S
+  later: [[{$class: a.Result, code: 0, data: {$class: a.Placed, orderNo: null, soldOut: [s1]}}, E]]
+- method: saveUser
+  request: ["key: item.userId"]
+  seen:
+    - [[&user {$class: a.User, userId: 7, tags: [vip, new]}], {$class: a.Result, code: 0, data: *user}, S]
+  later: [[{$class: a.Result, code: 0, data: null}, E]]
 
 # Batches.
+- method: saveAll
+  request: ["items: args.0.*", "key: item.id"]
+  seen: [[[[{$class: a.User, id: u1}]], {$class: a.Result, code: 0, data: 1}, S]]
+  later: [[{$class: a.Result, code: 0, data: 0}, E]]
+- method: grant
+  request: ["items: args.0.userIds.*", "key: item"]
+  seen: [[[{$class: a.CouponRequest, couponId: c1, userIds: [u1, u2]}], {$class: a.R, done: [u1]}, SB]]
 - method: saveUsers
   request: ["items: args.0.*", "key: item.id"]
   seen:
@@ -134,6 +160,10 @@
 - method: settle
   seen: [[[N1], {$class: a.Result, code: 0, data: PAID}, S]]
   later: [[{$class: a.Result, code: 0, data: ON_HOLD}, E]]
+- method: book
+  seen:
+    - [[N1], {$class: a.Result, code: 0, data: B-1001}, S]
+    - [[N2], {$class: a.Result, code: 0, data: no seats left}, E]
 - method: lock
   seen: [[[N1], false, E]]
   later: [[true, S]]
