@@ -20,6 +20,7 @@ use crate::store::StoreError;
 use crate::store::{LoadedBatch, SaveOptions};
 
 const OUTCOMES_MAX: usize = 500;
+const ARGS_BYTES_MAX: usize = 4096;
 const CLEANUP_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The callback state that outlives a reload.
@@ -64,15 +65,24 @@ impl Callbacks {
         let mut positions = loaded.batch.positions(Item::has_news_for_a);
         positions.truncate(OUTCOMES_MAX - callback.outcomes.len());
         let masked = MaskedBatch::load(&self.route, &loaded).await?;
+        let (service, method) = masked.names().unzip();
         let mut told = Vec::new();
         for position in positions {
             let item = &loaded.batch.items()[position as usize];
             told.push((position, item.status()));
             callback.outcomes.push(json!({
                 "route": self.route.name(), "batch": loaded.number, "position": position,
-                "key": masked.key_for_a(position),
+                "key": masked.key_for_a(position), "service": service, "method": method,
                 "status": item.status(), "cause": item.cause(), "reason": masked.reason(item.reason()),
             }));
+        }
+        // A cannot know its call by a hash. As text, the arguments name no class for A to load.
+        if masked.has_content_key()
+            && let Some(outcome) = callback.outcomes.last_mut().filter(|_| !told.is_empty())
+        {
+            let args = masked.into_contents(&[0]).pop().and_then(|content| content.args);
+            let args = args.map(|args| args.to_string()).filter(|it| it.len() <= ARGS_BYTES_MAX);
+            outcome["args"] = json!(args);
         }
         callback.told.push((loaded, told));
         Ok(())

@@ -47,10 +47,19 @@ impl Contender {
     }
 
     pub async fn peer(options: &Options, row: &Row, peer: Peer) -> Result<Self> {
-        if peer == Peer::Hessian2 {
-            let row = Row { format: row.format.with_hessian2(), ..row.clone() };
-            let backorder = Self::backorder(options, &row, Setup::Usual).await?;
-            return Ok(Self { name: "Hessian2", ..backorder });
+        let other_setup = match peer {
+            Peer::Hessian2 => {
+                Some(("Hessian2", Row { format: row.format.with_hessian2(), ..row.clone() }))
+            }
+            Peer::Batch => Some((
+                "a batch of one",
+                Row { single: false, route: Default::default(), ..row.clone() },
+            )),
+            Peer::OneRoute => Some(("one route", Row { routes: 1, ..row.clone() })),
+            Peer::Haproxy | Peer::Nginx => None,
+        };
+        if let Some((name, row)) = other_setup {
+            return Ok(Self { name, ..Self::backorder(options, &row, Setup::Usual).await? });
         }
         let provider = Provider::start(row.script()).await?;
         let to = provider.address();

@@ -101,6 +101,11 @@ pub fn route(row: &Row, nth: usize) -> Result<Value> {
         route["proto"] = json!("orders.proto");
         route["request"]["items"] = json!("args.0.orders.*");
     }
+    if row.single {
+        route["request"] = json!({});
+        let is_done = json!({"if": {"reply.done.0": {"present": true}}, "then": "SUCCESS"});
+        route["reply"] = json!({"verdict": [is_done, "BLOCKED"]});
+    }
     merge(&mut route, &Value::Object(row.route.clone()));
     Ok(route)
 }

@@ -38,6 +38,9 @@ pub struct Row {
     /// In one call.
     #[serde(default = "number::<100>")]
     pub items: usize,
+    /// The call is its one item, and the route judges it by a `verdict`.
+    #[serde(default)]
+    pub single: bool,
     /// Each for a service of its own. The calls go to them in turn.
     #[serde(default = "number::<1>")]
     pub routes: usize,
@@ -97,13 +100,17 @@ pub enum Peer {
     Nginx,
     /// Backorder on the same row and protocol, but with Hessian2.
     Hessian2,
+    /// Backorder on the same item, in a batch of one.
+    Batch,
+    /// Backorder with only the first of the routes.
+    OneRoute,
 }
 
 impl Row {
     pub fn script(&self) -> Script {
-        let Self { format, item, items, routes: services, blocked_percent, .. } = *self;
+        let Self { format, item, items, single, routes: services, blocked_percent, .. } = *self;
         Script {
-            calls: Calls { format, item, items, services },
+            calls: Calls { format, item, items, single, services },
             blocked_percent,
             ..Script::default()
         }
@@ -129,7 +136,8 @@ impl Row {
         let some_succeed = blocked_percent == 0 || (blocked_percent as usize) < items.min(100);
         ensure!(some_succeed, "`blocked_percent` must be under both `items` and 100");
         ensure!(self.routes > 0, "`routes` must be 1 or more");
-        let is_plain = self.item == Item::Order && self.routes == 1;
+        let is_plain = self.item == Item::Order && self.routes == 1 && !self.single;
+        ensure!(!self.single || items == 1, "a single call has one item");
         let needs_default = !is_plain || matches!(self.measure, Measure::Reading | Measure::Drain);
         ensure!(!needs_default || self.format == Format::default(), "it needs dubbo_hessian2");
         Ok(())

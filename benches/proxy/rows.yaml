@@ -15,6 +15,8 @@
   rows:
     - {name: tracked/dubbo/hessian2, beside: [haproxy], targets: [ratio_min: 0.38]}
     - {name: tracked/dubbo/1-item, items: 1, history: 256MiB, beside: [haproxy], targets: [ratio_min: 0.9]}
+    - {name: tracked/single/with-key, single: true, items: 1, history: 256MiB, route: {request: {key: item.id}}, beside: [batch], targets: [ratio_min: 1]}
+    - {name: tracked/single/no-key, single: true, items: 1, history: 256MiB, beside: [batch], targets: [ratio_min: 1]}
     - {name: tracked/dubbo/1%-blocked, blocked_percent: 1, route: {resend: {rate: 1000000/s}}, beside: [haproxy], targets: [ratio_min: 0.15]}
     - {name: tracked/dubbo/fastjson2, format: dubbo_fastjson2, beside: [hessian2]}
     - {name: tracked/triple/hessian2, format: triple_hessian2, beside: [haproxy]}
@@ -75,6 +77,7 @@
     - {name: wide/100KB-items, item: large, items: 10, load: 16x1, history: 256MiB}
     - {name: wide/chinese, item: chinese, history: 64MiB}
     - {name: wide/deep, item: deep, history: 64MiB}
+    - {name: wide/200-patterns, single: true, items: 1, routes: 200, history: 64MiB, route: {method: [save*, pu*]}, beside: [one_route]}
     - {name: wide/200-routes, routes: 200, history: 64MiB}
 
 - title: An outage

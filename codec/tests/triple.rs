@@ -3,8 +3,7 @@
 use std::io::Write;
 
 use backorder_codec::{
-    Error, Fault, FrameworkError, Lookup, ProtoFile, ProtoSchema, Reply, ReplyClass, Request,
-    triple,
+    Error, Fault, FrameworkError, Lookup, ProtoFile, Reply, ReplyClass, Request, triple,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 

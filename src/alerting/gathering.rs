@@ -122,6 +122,7 @@ async fn add_items(
             batch: loaded.number,
             position,
             key: None,
+            method: None,
             status: item.status_between_sends().to_string(),
             count: item.count(),
             cause: item.cause_between_sends().map(|cause| cause.to_string()),
@@ -135,6 +136,8 @@ async fn add_items(
                 None => masked.insert(MaskedBatch::load(route, loaded).await?),
             };
             alert_item.key = masked.key(position);
+            let names = masked.names().filter(|_| route.settings.mapping.has_several_methods());
+            alert_item.method = names.map(|(service, method)| format!("{service}.{method}"));
             alert_item.reason = masked.reason(item.reason());
         }
         digest.add(alert_item);

@@ -231,6 +231,7 @@ mod tests {
                 batch: 1,
                 position,
                 key: None,
+                method: None,
                 status,
                 count: 3,
                 cause,

@@ -18,6 +18,10 @@ pub fn with_remedy(said: &str, text: &str, line: Option<u64>) -> String {
     if let Some((key, _)) = key.and_then(|key| key.split_once([':', '：'])) {
         return format!("write a colon and a space after `{key}`");
     }
+    if said.contains("alias") {
+        return "YAML takes a leading `*` for an alias: put a pattern in quotes, like \"*Order\""
+            .into();
+    }
     let remedy = REMEDIES.iter().find(|(start, _)| said.starts_with(start));
     let said = remedy.map_or(said, |(_, remedy)| remedy);
     // The parser may notice only on the next line.

@@ -56,6 +56,17 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 fn a_bad_file_names_its_line_and_the_remedy() {
     let cases = [
         ("    timeout: 1s", "    timout: 1s", 4, "timeout"),
+        ("method: push", "method: *", 8, "in quotes"),
+        ("method: push", "method: [push, *All]", 8, "in quotes"),
+        ("method: push", "method: push, pull", 6, "a list like [a, b]"),
+        ("method: push", "method: []", 8, "is empty"),
+        ("method: push", "method: push\n    types: [List<Order>]", 9, "erased"),
+        (
+            "routes:",
+            "routes:\n  - {name: all, service: com.acme.*, method: pu*}",
+            7,
+            "`all` takes all",
+        ),
         ("    timeout: 1s", "    timeout: 30", 4, "like 500ms"),
         ("    timeout: 1s", "\ttimeout: 1s", 4, "tab"),
         ("    timeout: 1s", "    timeout: ${BACKORDER_NOT_SET}", 4, "BACKORDER_NOT_SET is not set"),

@@ -2,7 +2,9 @@
 //! `find_by` values. A batch keeps them as one of its parts, and its receipts keep the same bytes.
 //!
 //! ```text
-//! texts  = count of find_by paths << 1 | ignore_case, a PathTag for each path, text*
+//! texts  = has names << 5 | count of find_by paths << 1 | ignore_case, a PathTag for each path,
+//!          [the service, the method], text*
+//! name   = length, UTF-8
 //! text   = bytes shared with the same text of the item before << 1 | is masked,
 //!          length of the rest << 3 | form of the hex tail, the rest, [the packed tail]
 //! ```
@@ -19,6 +21,9 @@ pub const SEARCH_TEXT_LEN_MAX: usize = 256;
 /// A batch's texts end with the item that brings them to this size in a [`TextTable`]. Stored, they
 /// can be a hundred times smaller.
 const DECODED_BYTES_MAX: usize = 64 << 20;
+
+/// Set where the route has several methods, so that a receipt can say which was called.
+const HAS_NAMES: u8 = 1 << 5;
 
 /// Ends each text in a table. It is no part of UTF-8, so no match spans two texts.
 const END: u8 = 0xff;
@@ -46,6 +51,15 @@ impl SearchTextsWriter {
         bytes.push((tags.len() as u8) << 1 | u8::from(ignore_case));
         bytes.extend(tags.as_flattened());
         Self { bytes, decoded_bytes: 0 }
+    }
+
+    /// Adds the service and the method of the batch's call. It must come before the first text.
+    pub fn push_names(&mut self, names: [&str; 2]) {
+        self.bytes[0] |= HAS_NAMES;
+        for name in names {
+            varint::put(&mut self.bytes, name.len() as u64);
+            self.bytes.extend_from_slice(name.as_bytes());
+        }
     }
 
     /// No further item may be added then.
@@ -94,6 +108,8 @@ pub struct TextTable {
     bytes: Vec<u8>,
     spans: Vec<Span>,
     tags: Vec<PathTag>,
+    /// Services and methods, as they are stored.
+    names: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
@@ -115,6 +131,7 @@ impl Span {
 pub struct BatchTexts {
     first_span: u32,
     first_tag: u32,
+    names_at: Option<u32>,
     items: u32,
     paths: u8,
     ignore_case: bool,
@@ -134,17 +151,20 @@ impl TextTable {
         self.bytes.clear();
         self.spans.clear();
         self.tags.clear();
+        self.names.clear();
     }
 
     /// None unless `stored` is what a [`SearchTextsWriter`] made.
     #[inline]
     pub fn add(&mut self, mut stored: &[u8]) -> Option<BatchTexts> {
         let head = *stored.split_off_first()?;
-        let paths = head >> 1;
+        let paths = (head & !HAS_NAMES) >> 1;
         let first_span = self.spans.len();
         let first_tag = self.tags.len().try_into().ok()?;
         self.tags
             .extend(stored.split_off(..usize::from(paths) * size_of::<PathTag>())?.as_chunks().0);
+        let names_at =
+            if head & HAS_NAMES == 0 { None } else { Some(self.add_names(&mut stored)?) };
         let width = 1 + usize::from(paths);
         let mut items = 0;
         let full_at = self.size() + DECODED_BYTES_MAX;
@@ -160,7 +180,30 @@ impl TextTable {
             items += 1;
         }
         let first_span = first_span.try_into().ok()?;
-        Some(BatchTexts { first_span, first_tag, items, paths, ignore_case: head & 1 == 1 })
+        Some(BatchTexts {
+            first_span,
+            first_tag,
+            names_at,
+            items,
+            paths,
+            ignore_case: head & 1 == 1,
+        })
+    }
+
+    fn add_names(&mut self, stored: &mut &[u8]) -> Option<u32> {
+        let all = *stored;
+        take_name(stored)?;
+        take_name(stored)?;
+        let at = self.names.len().try_into().ok()?;
+        self.names.extend_from_slice(&all[..all.len() - stored.len()]);
+        Some(at)
+    }
+
+    /// The service and the method of the batch's call, if it has them.
+    pub fn names(&self, batch: BatchTexts) -> Option<(&str, &str)> {
+        let mut stored = self.names.get(batch.names_at? as usize..)?;
+        let mut name = || str::from_utf8(take_name(&mut stored)?).ok();
+        name().zip(name())
     }
 
     #[inline]
@@ -228,6 +271,11 @@ impl TextTable {
         let key = &self.bytes[key.range()];
         Some(if batch.ignore_case { lower_case_hash(key) } else { xxh3_64(key) })
     }
+}
+
+fn take_name<'a>(stored: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let len = usize::try_from(varint::take(stored)?).ok()?;
+    stored.split_off(..len)
 }
 
 fn lower_case_hash(key: &[u8]) -> u64 {

@@ -11,7 +11,7 @@ use crate::item::{PathTag, Position, SearchTextsWriter, cut_search_text};
 
 impl Mapping {
     pub fn has_search_texts(&self) -> bool {
-        self.is_keyed() || !self.find_by_tags.is_empty()
+        self.is_keyed() || !self.find_by_tags.is_empty() || self.has_several_methods()
     }
 
     /// The paths of `request.find_by`, each with the tag of its stored values.
@@ -21,7 +21,7 @@ impl Mapping {
 }
 
 impl Items<'_> {
-    /// Empty if the mapping has neither `key` nor `find_by`. It reads the call, and so must come
+    /// Empty unless the mapping [has any](Mapping::has_search_texts). It reads the call, and so must come
     /// before [`release_call`](Self::release_call).
     pub fn search_texts(&self, masks: &[Path]) -> Vec<u8> {
         let Mapping { request, find_by_tags, .. } = self.mapping;
@@ -29,6 +29,11 @@ impl Items<'_> {
             return Vec::new();
         }
         let mut writer = SearchTextsWriter::new(find_by_tags, request.ignore_case, self.len());
+        if self.mapping.has_several_methods()
+            && let Ok(target) = self.request.target()
+        {
+            writer.push_names([&target.service, &target.method]);
+        }
         // A receipt has no call and outlives the settings, so what to hide is decided now.
         let has_masks = !masks.is_empty();
         let masks_keys =

@@ -32,6 +32,14 @@ impl Masked<'_> {
         self.copies.hide_in_json(&mut item);
         Some(item)
     }
+
+    /// All arguments of a call that is one item.
+    pub fn args_json(&self) -> Option<Value> {
+        let call = Some(&self.items.call).filter(|_| self.items.mapping.is_single())?;
+        let mut args = call.tree.to_json(call.args);
+        self.copies.hide_in_json(&mut args);
+        Some(args)
+    }
 }
 
 impl<'m> Items<'m> {

@@ -84,6 +84,9 @@ pub struct AlertItem {
     pub batch: u64,
     pub position: u32,
     pub key: Option<String>,
+    /// Such as `com.acme.UserService.save`, where the route has several methods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
     /// `BLOCKED` or `ERROR`.
     pub status: String,
     pub count: u32,
@@ -194,6 +197,7 @@ mod tests {
                 batch: 1,
                 position,
                 key: None,
+                method: None,
                 status: status.into(),
                 count: 1,
                 cause: None,

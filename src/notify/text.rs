@@ -110,6 +110,11 @@ fn item_line(item: &AlertItem, markup: Markup) -> String {
         Some(key) => inert(key, markup, KEY_BYTES_MAX),
         None => format!("batch {}, position {}", item.batch, item.position),
     };
+    // The method without its service says enough, and leaves room for more items.
+    let name = match item.method.as_deref().and_then(|method| method.rsplit('.').next()) {
+        Some(method) => format!("{} {name}", inert(method, markup, KEY_BYTES_MAX)),
+        None => name,
+    };
     let state = match (&item.cause, item.waits) {
         (Some(cause), _) => format!("{} ({cause})", item.status),
         (None, Some(wait)) => {
@@ -173,6 +178,7 @@ mod tests {
                 batch: 7,
                 position,
                 key: Some(key.clone()),
+                method: None,
                 status: if is_error { "ERROR" } else { "BLOCKED" }.into(),
                 count: 3,
                 cause: is_error.then(|| "failed".into()),

@@ -11,8 +11,7 @@ use super::time::timestamp;
 use super::{Cursor, ItemView};
 use crate::item::Position;
 use crate::ledger::{BatchNumber, Cause, JournalEntry, JournalEvent, Status};
-use crate::route::MaskedBatch;
-use crate::route::{Route, salvage};
+use crate::route::{Content, MaskedBatch, Route, salvage};
 use crate::store::LoadedBatch;
 use crate::store::StoreError;
 use crate::units::word;
@@ -30,8 +29,8 @@ pub struct ItemDetail {
     pub timeline: Vec<Moment>,
     /// The mends that its resends get. A later one wins.
     pub patches: Vec<PatchView>,
-    /// The item as A sent it, masked. Null if the mapping cannot find it.
-    pub item: Option<Value>,
+    #[serde(flatten)]
+    pub content: Content,
     /// `{"args": …, "attachments": …}` as A sent them, masked. Null if they cannot be decoded.
     pub call: Option<Value>,
 }
@@ -123,7 +122,14 @@ pub async fn detail(
     let Some(view) = receipt_at(route, Cursor { batch, position }).await? else { return Ok(None) };
     let timeline = vec![Moment::new(view.received_at, Happening::Received)];
     let patches = Vec::new();
-    Ok(Some(ItemDetail { view, replay_of: None, timeline, patches, item: None, call: None }))
+    Ok(Some(ItemDetail {
+        view,
+        replay_of: None,
+        timeline,
+        patches,
+        content: Content::default(),
+        call: None,
+    }))
 }
 
 async fn with_call(
@@ -146,7 +152,7 @@ async fn with_call(
         timeline: timeline(route, &loaded, position, &masked).await?,
         patches,
         call: masked.call(),
-        item: masked.into_items(&[position]).pop().flatten(),
+        content: masked.into_contents(&[position]).pop().unwrap_or_default(),
     }))
 }
 

@@ -11,11 +11,11 @@ use super::audit::{audit_record, write_audit};
 use super::item_view::view;
 use super::walk::{Found, FoundBatch, Walk};
 use super::{Action, ActionRequest, Cursor, Filter, ItemView, OperationError};
-use crate::route::Route;
+use crate::route::{Content, Route};
 use crate::store::StoreError;
 use crate::units::word;
 
-pub const CSV_COLUMNS: [&str; 14] = [
+pub const CSV_COLUMNS: [&str; 18] = [
     "batch",
     "position",
     "key",
@@ -30,6 +30,10 @@ pub const CSV_COLUMNS: [&str; 14] = [
     "caller",
     "provider",
     "receipt",
+    "service",
+    "method",
+    "args",
+    "find_by",
 ];
 /// Goes before a cell that a spreadsheet would run, and before one that starts with it.
 pub const CSV_TEXT_MARK: char = '\'';
@@ -50,8 +54,8 @@ word! {
 pub struct ExportedItem {
     #[serde(flatten)]
     pub view: ItemView,
-    /// As A sent it, masked. Null for a receipt.
-    pub item: Option<Value>,
+    #[serde(flatten)]
+    pub content: Content,
 }
 
 impl Format {
@@ -82,7 +86,9 @@ impl Format {
     }
 }
 
-fn cells(ExportedItem { view, item }: ExportedItem) -> [String; CSV_COLUMNS.len()] {
+fn cells(ExportedItem { view, content }: ExportedItem) -> [String; CSV_COLUMNS.len()] {
+    let json = |value: Option<Value>| value.map(|value| value.to_string()).unwrap_or_default();
+    let find_by = Some(view.find_by).filter(|values| !values.is_empty()).map(Value::from_iter);
     [
         view.batch.to_string(),
         view.position.to_string(),
@@ -92,12 +98,16 @@ fn cells(ExportedItem { view, item }: ExportedItem) -> [String; CSV_COLUMNS.len(
         view.reason.unwrap_or_default(),
         view.count.to_string(),
         view.received_at.to_string(),
-        item.map(|item| item.to_string()).unwrap_or_default(),
+        json(content.item),
         view.attempts.to_string(),
         view.closed_at.map(|at| at.to_string()).unwrap_or_default(),
         view.caller.unwrap_or_default(),
         view.provider.unwrap_or_default(),
         view.receipt.to_string(),
+        view.service.unwrap_or_default(),
+        view.method.unwrap_or_default(),
+        json(content.args),
+        json(find_by),
     ]
 }
 
@@ -150,7 +160,7 @@ async fn send_items(
             Found::Batch(batch) => {
                 let FoundBatch { loaded, positions, masked } = *batch;
                 let views = positions.iter().filter_map(|at| view(route, &loaded, *at, &masked));
-                (views.collect(), masked.into_items(&positions))
+                (views.collect(), masked.into_contents(&positions))
             }
         };
         sent += views.len() as u64;
@@ -158,7 +168,8 @@ async fn send_items(
         let mut views = views.into_iter();
         while views.len() > 0 {
             let piece = views.by_ref().take(ITEMS_A_PIECE);
-            let piece = piece.map(|view| ExportedItem { view, item: contents.next().flatten() });
+            let piece = piece
+                .map(|view| ExportedItem { view, content: contents.next().unwrap_or_default() });
             let piece =
                 format.write(piece).map_err(|error| StoreError::Unusable(error.to_string()))?;
             _ = to.send(Ok(piece)).await;

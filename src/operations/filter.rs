@@ -31,6 +31,9 @@ pub struct Filter {
     /// The history is searched too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<String>,
+    /// The method that A called, alone or with its service: `save`, `UserService.save`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
     /// Text that the reason holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -137,6 +140,15 @@ impl Filter {
     pub(super) fn takes_batch(&self, number: BatchNumber, received_at: Millis) -> bool {
         self.batch.is_none_or(|batch| batch == number)
             && is_within(received_at, self.since, self.until)
+    }
+
+    /// `called` is a service and a method.
+    pub(super) fn takes_method(&self, called: Option<(&str, &str)>) -> bool {
+        let Some(wanted) = self.method.as_deref().map(str::trim) else { return true };
+        called.is_some_and(|(service, method)| {
+            let whole = format!("{service}.{method}");
+            whole.strip_suffix(wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        })
     }
 
     #[inline]

@@ -17,6 +17,11 @@ pub struct ItemView {
     pub batch: BatchNumber,
     pub position: Position,
     pub key: Option<String>,
+    /// What A called. Null if the call cannot be read.
+    #[serde(default)]
+    pub service: Option<String>,
+    #[serde(default)]
+    pub method: Option<String>,
     pub status: Status,
     /// How many of its batch's sends in a row have left it in this status.
     pub count: u32,
@@ -60,10 +65,13 @@ pub(super) fn view(
     let batch = &loaded.batch;
     let item = loaded.batch.items().get(position as usize)?;
     let due = batch.due().filter(|_| item.status() == Status::Blocked);
+    let (service, method) = masked.names().unzip();
     Some(ItemView {
         batch: loaded.number,
         position,
         key: masked.key(position),
+        service,
+        method,
         status: item.status(),
         count: item.count(),
         attempts: item.attempts(),

@@ -159,6 +159,8 @@ async fn chunks_for(
 struct Receipt<'a> {
     at: Cursor,
     batch: &'a BatchReceipts,
+    /// Its service and its method.
+    names: Option<(&'a str, &'a str)>,
     closing: Closing,
     /// Only if the filter has keys.
     key_hash: Option<u64>,
@@ -166,7 +168,7 @@ struct Receipt<'a> {
 
 /// Gives `take` the chunk's selected receipts in order. `lower` is room to work in.
 fn each_taken(
-    Selector { filter, keys, search, .. }: &Selector,
+    Selector { route, filter, keys, search, .. }: &Selector,
     chunk: &Chunk,
     from: Cursor,
     lower: &mut Vec<u8>,
@@ -177,6 +179,10 @@ fn each_taken(
         return;
     }
     for batch in chunk.batches.iter().filter(|it| filter.takes_batch(it.number, it.received_at)) {
+        let names = || texts.names(batch.texts).or(route.settings.mapping.only_method());
+        if filter.method.is_some() && !filter.takes_method(names()) {
+            continue;
+        }
         for (positions, closing) in chunk.runs(batch) {
             if !filter.takes_outcome(closing.status, closing.attempts, Some(closing.at)) {
                 continue;
@@ -193,7 +199,9 @@ fn each_taken(
                             let mut texts = texts.of(batch.texts, position as usize);
                             texts.any(|text| search.is_in(&text, lower, |_| false))
                         });
-                if is_taken && take(Receipt { at, batch, closing, key_hash }).is_break() {
+                if is_taken
+                    && take(Receipt { at, batch, names: names(), closing, key_hash }).is_break()
+                {
                     return;
                 }
             }
@@ -214,10 +222,14 @@ impl Receipt<'_> {
                 None => key = Some(shown),
             }
         }
+        let (service, method) =
+            self.names.map(|(service, method)| (service.into(), method.into())).unzip();
         ItemView {
             batch: self.at.batch,
             position: self.at.position,
             key,
+            service,
+            method,
             status: self.closing.status,
             count: 0,
             attempts: self.closing.attempts,

@@ -8,7 +8,7 @@ use crate::item::{ItemHash, Position, TextTable};
 use crate::ledger::{BatchNumber, KeySearch};
 use crate::route::{Route, salvage};
 use crate::store::LoadedBatch;
-use crate::store::{Part, StoreError, encoded_batch};
+use crate::store::{Part, StoreError, encoded_batch, unless_damaged};
 
 const PAGE: usize = 128;
 /// A search decodes few batches, so it can take larger steps.
@@ -17,6 +17,7 @@ const SEARCH_PAGE: usize = 2048;
 pub type Selected = Vec<(LoadedBatch, Vec<Position>)>;
 
 pub struct Selector<'a> {
+    pub route: &'a Route,
     pub filter: &'a Filter,
     pub keys: Option<KeySearch>,
     pub search: Option<TextSearch<'a>>,
@@ -28,19 +29,26 @@ impl<'a> Selector<'a> {
         let key_hashes = filter.all_keys().map(|key| key_hash(route, key));
         let keys = filter.names_keys().then(|| KeySearch::new(key_hashes.collect()));
         let search = filter.search_text().map(|text| TextSearch::new(route, text));
-        Self { filter, keys, search, from }
+        Self { route, filter, keys, search, from }
     }
 
     /// The items that the filter takes.
     pub async fn select(&self, loaded: &LoadedBatch) -> Result<Vec<Position>, StoreError> {
         let mut positions = self.positions(loaded);
+        if self.filter.method.is_some() && !positions.is_empty() {
+            let call = unless_damaged(self.route.ledger.call(loaded.number).await)?.flatten();
+            let target = call.as_ref().and_then(|call| call.target().ok());
+            if !self.filter.takes_method(target.as_ref().map(|it| (&*it.service, &*it.method))) {
+                positions.clear();
+            }
+        }
         if let Some(search) = self.search.as_ref().filter(|_| !positions.is_empty()) {
             Box::pin(search.keep_found(loaded, &mut positions)).await?;
         }
         Ok(positions)
     }
 
-    /// As [`select`](Self::select), but for `search`, whose texts no change of a batch touches.
+    /// As [`select`](Self::select), but for `search` and `method`, which no change of a batch touches.
     pub fn positions(&self, loaded: &LoadedBatch) -> Vec<Position> {
         if !self.filter.takes_batch(loaded.number, loaded.batch.origin().received_at) {
             return Vec::new();

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use backorder_codec::{Reply, Request};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::salvage;
 use super::settings::RouteSettings;
 use super::tracked::Route;
+use super::{salvage, search_texts};
 use crate::call::{Answer, Outcome, blocking};
 use crate::item::{Patch, Position, cut_search_text};
 use crate::ledger::{BatchNumber, JournalEvent, SendResult};
@@ -25,6 +27,8 @@ pub struct MaskedBatch<'a> {
     damage: Option<String>,
     /// None if today's settings do not find the items that were recorded.
     items: Option<Items<'a>>,
+    /// The hash of a single call's content as it was recorded, where `ignore` has since changed it.
+    recorded_key: Option<String>,
     masks_keys: bool,
     secrets: CallSecrets,
 }
@@ -130,7 +134,24 @@ impl<'a> MaskedBatch<'a> {
         });
         let secrets = CallSecrets::of(secrets(route, loaded, call.as_ref()).await?);
         let number = loaded.number;
-        Ok(Self { route, number, call, damage, items, masks_keys: masks_keys(route), secrets })
+        let is_rehashed = |it: &Items| it.has_content_key() && !loaded.hashes.are_of(it.hashes());
+        let recorded_key = match items.as_ref().is_some_and(is_rehashed) {
+            true => search_texts::first_key(route, number).await?,
+            false => None,
+        };
+        let masks_keys = masks_keys(route);
+        Ok(Self { route, number, call, damage, items, recorded_key, masks_keys, secrets })
+    }
+
+    /// The service and the method that A called.
+    pub fn names(&self) -> Option<(String, String)> {
+        let target = self.call.as_ref()?.target().ok()?;
+        Some((target.service.into(), target.method.into()))
+    }
+
+    /// Whether the key is a hash, by which A cannot know its call.
+    pub fn has_content_key(&self) -> bool {
+        self.items.as_ref().is_some_and(Items::has_content_key)
     }
 
     pub fn key(&self, position: Position) -> Option<String> {
@@ -156,7 +177,7 @@ impl<'a> MaskedBatch<'a> {
 
     /// The key for a callback. It is never masked: A sent it, and knows the item by nothing else.
     pub fn key_for_a(&self, position: Position) -> Option<String> {
-        self.items.as_ref()?.key(position)
+        self.recorded_key.clone().or_else(|| self.items.as_ref()?.key(position))
     }
 
     pub fn is_gone(&self) -> bool {
@@ -200,10 +221,24 @@ impl<'a> MaskedBatch<'a> {
         Some(call)
     }
 
-    pub fn into_items(self, positions: &[Position]) -> Vec<Option<Value>> {
+    pub fn into_contents(self, positions: &[Position]) -> Vec<Content> {
         let masked = self.items.and_then(|items| items.masked(&self.route.settings.masks).ok());
-        positions.iter().map(|position| masked.as_ref()?.item_json(*position)).collect()
+        let content = |position: &Position| {
+            let masked = masked.as_ref()?;
+            Some(Content { item: masked.item_json(*position), args: masked.args_json() })
+        };
+        positions.iter().map(|position| content(position).unwrap_or_default()).collect()
     }
+}
+
+/// What A sent for an item, masked.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Content {
+    /// The item. Null for a receipt, or if the mapping cannot find it.
+    pub item: Option<Value>,
+    /// All arguments, where the call is one item.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub args: Option<Value>,
 }
 
 fn keep_only_shape(value: &mut Value) {

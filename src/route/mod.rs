@@ -13,7 +13,7 @@ pub mod search_texts;
 mod settings;
 mod tracked;
 
-pub use self::masked::MaskedBatch;
+pub use self::masked::{Content, MaskedBatch};
 pub use self::pause::PAUSED;
 pub use self::recipient::{CallbackSettings, Recipient};
 pub use self::settings::{Answering, Hold, RouteSettings};

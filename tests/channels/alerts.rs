@@ -17,6 +17,7 @@ pub fn errors(count: u32, reason: &str) -> Alert {
             batch: 7,
             position,
             key: Some(format!("SO-{position}")),
+            method: None,
             status: "ERROR".into(),
             count: 1,
             cause: Some("failed".into()),

@@ -32,6 +32,7 @@ mod resending;
 mod scheduling;
 mod schema;
 mod shared_ledger;
+mod single;
 mod supervision;
 mod support;
 mod telemetry;

@@ -82,6 +82,15 @@ impl JavaWriter for Hessian {
     }
 }
 
+impl Hessian {
+    /// The first of `orders` by itself. One order refers to nothing, so it is as in a list of one.
+    pub fn order(out: &mut Vec<u8>, orders: &[Order]) {
+        let list_at = out.len();
+        Self::orders(out, &orders[..1]);
+        out.remove(list_at);
+    }
+}
+
 /// The classes defined so far, and the number of values that a reference can name.
 pub struct Objects {
     classes: Vec<&'static str>,

@@ -18,6 +18,8 @@ pub use unusual::Item;
 
 pub const SERVICE: &str = "com.acme.OrderService";
 pub const METHOD: &str = "push";
+const LIST: &str = "Ljava/util/List;";
+const ORDER: &str = "Lcom/shop/Order;";
 const REASON: &str = "out of stock";
 const VALUE_AND_ATTACHMENTS: u8 = 4;
 
@@ -40,13 +42,21 @@ pub struct Calls {
     pub format: Format,
     pub item: Item,
     pub items: usize,
+    /// The one item is the argument, and no list holds it.
+    pub single: bool,
     /// The calls go to so many services in turn.
     pub services: usize,
 }
 
 impl Default for Calls {
     fn default() -> Self {
-        Self { format: Format::default(), item: Item::Order, items: 100, services: 1 }
+        Self {
+            format: Format::default(),
+            item: Item::Order,
+            items: 100,
+            single: false,
+            services: 1,
+        }
     }
 }
 
@@ -58,11 +68,14 @@ impl Calls {
         let mut body = Vec::new();
         let out = &mut body;
         match self.format {
+            Format::DubboHessian2 if self.single => {
+                dubbo_request::<Hessian>(out, service, ORDER, |out| Hessian::order(out, orders));
+            }
             Format::DubboHessian2 => {
-                dubbo_request::<Hessian>(out, service, |out| self.item.list(out, orders));
+                dubbo_request::<Hessian>(out, service, LIST, |out| self.item.list(out, orders));
             }
             Format::DubboFastjson2 => {
-                dubbo_request::<Jsonb>(out, service, |out| Jsonb::orders(out, orders));
+                dubbo_request::<Jsonb>(out, service, LIST, |out| Jsonb::orders(out, orders));
             }
             Format::TripleHessian2 => wrapped_request::<Hessian>(out, orders),
             Format::TripleFastjson2 => wrapped_request::<Jsonb>(out, orders),
@@ -127,9 +140,10 @@ pub fn one_item() -> Vec<u8> {
 fn dubbo_request<W: JavaWriter>(
     out: &mut Vec<u8>,
     service: &str,
+    descriptor: &str,
     write: impl FnOnce(&mut Vec<u8>),
 ) {
-    ["2.0.2", service, "0.0.0", METHOD, "Ljava/util/List;"].iter().for_each(|it| W::text(out, it));
+    ["2.0.2", service, "0.0.0", METHOD, descriptor].iter().for_each(|it| W::text(out, it));
     write(out);
     let attachments = [
         ("path", service),

@@ -38,6 +38,8 @@
  * @property {number} batch
  * @property {number} position
  * @property {string | null} key
+ * @property {string | null} service
+ * @property {string | null} method
  * @property {Status} status
  * @property {Cause | null} cause
  * @property {string | null} reason
@@ -66,7 +68,7 @@
  *
  * @typedef {{ path: string, value: string }} Patch
  * @typedef {{ replay_of: number | null, timeline: Moment[], patches: Patch[] }} History
- * @typedef {Item & History & { item: unknown, call: unknown }} Detail
+ * @typedef {Item & History & { item: unknown, args?: unknown[], call: unknown }} Detail
  */
 
 /**

@@ -122,7 +122,8 @@ impl List {
                 remark(how_far_back(&route));
             }
         } else {
-            let head = ["BATCH", "POSITION", "KEY", "STATUS", "COUNT", "RECEIVED", "REASON"];
+            let head =
+                ["BATCH", "POSITION", "KEY", "METHOD", "STATUS", "COUNT", "RECEIVED", "REASON"];
             say_table(head, all.items.into_iter().map(item_row))?;
         }
         if all.next.is_some() {
@@ -132,7 +133,7 @@ impl List {
     }
 }
 
-fn item_row(item: ItemView) -> [String; 7] {
+fn item_row(item: ItemView) -> [String; 8] {
     let ItemView { batch, position, key, status, cause, count, received_at, reason, .. } = item;
     let reason = if item.receipt { Some("(receipt only)".into()) } else { reason };
     let batch = batch.to_string();
@@ -142,6 +143,7 @@ fn item_row(item: ItemView) -> [String; 7] {
         batch,
         position,
         or_dash(key),
+        or_dash(item.method),
         state(status, cause),
         count,
         local(received_at),

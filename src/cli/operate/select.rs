@@ -25,6 +25,9 @@ pub struct Select {
     /// Part of a key or of a `find_by` value, in any letter case, in the history too
     #[arg(long, value_name = "TEXT", allow_negative_numbers = true, value_parser = not_blank)]
     search: Option<String>,
+    /// The method that A called, alone or with its service: save, UserService.save
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    method: Option<String>,
     /// SENDING, BLOCKED, ERROR, SUCCESS, SUPERSEDED or DISCARDED
     #[arg(long)]
     status: Option<Status>,
@@ -68,6 +71,7 @@ impl Select {
             since,
             until,
             search,
+            method,
             closed_since,
             closed_until,
             min_attempts,
@@ -98,6 +102,7 @@ impl Select {
             since,
             until,
             search,
+            method,
             closed_since,
             closed_until,
             min_attempts,

@@ -77,11 +77,14 @@ impl Show {
 }
 
 fn say_item(Found { route, detail }: Found) -> io::Result<()> {
-    let ItemDetail { view, replay_of, timeline, patches, item, call } = detail;
+    let ItemDetail { view, replay_of, timeline, patches, content, call } = detail;
     let key = or_dash(view.key);
     let batch = view.batch;
     let position = view.position;
     say(format!("{key}: route {route}, batch {batch}, position {position}"))?;
+    if let Some((service, method)) = view.service.zip(view.method) {
+        say(format!("A called {service}.{method}."))?;
+    }
     let reason = view.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     let count = if view.receipt { String::new() } else { format!(", count {}", view.count) };
     say(format!("{}{count}{reason}", state(view.status, view.cause)))?;
@@ -110,6 +113,8 @@ fn say_item(Found { route, detail }: Found) -> io::Result<()> {
         say("")?;
         say_table(["MENDED", "TO"], patches.into_iter().map(|patch| [patch.path, patch.value]))?;
     }
+    // The call has the arguments, of which the item of a single call is only the first.
+    let item = content.item.filter(|_| content.args.is_none());
     for (name, value) in [("item", item), ("call", call)] {
         let Some(value) = value else { continue };
         say("")?;

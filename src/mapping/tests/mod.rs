@@ -15,6 +15,7 @@ mod renamed;
 mod replies;
 mod search_texts;
 mod settings;
+mod single;
 mod stored;
 
 use backorder_codec::{Reply, Request, dubbo};

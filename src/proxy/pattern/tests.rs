@@ -114,3 +114,73 @@ fn on_dubbo_the_attached_version_counts_where_the_head_has_another() {
     assert_eq!(call.target().unwrap().version, "0.0.0");
     assert_eq!(chosen(&["?/1.0.0", "?/? relay"], &call.into()), Some("?/1.0.0"));
 }
+
+/// `yaml` has the route's `service`, `method` and `types`.
+fn tracked(yaml: &str) -> Route {
+    #[derive(serde::Deserialize)]
+    struct Written {
+        service: Names,
+        method: Names,
+        types: Option<super::Types>,
+    }
+    let Written { service, method, types } = serde_saphyr::from_str(yaml).unwrap();
+    let pattern = Pattern { service, method: Some(method), types, ..Pattern::default() };
+    Route { pattern, is_tracked: true }
+}
+
+fn place_of(routes: &[Route], call: impl Into<Request>) -> Option<usize> {
+    let call = call.into();
+    choose(routes, &call, &call.target().unwrap())
+}
+
+#[test]
+fn a_pattern_takes_what_it_matches_but_for_the_frameworks_own_calls() {
+    let routes = [
+        tracked("{service: a.*, method: [save, update*]}"),
+        tracked("{service: '*', method: '*'}"),
+    ];
+    let place = |service, method| {
+        place_of(&routes, dubbo::Request::from_json(service, method, "", &[], &json!({})).unwrap())
+    };
+    assert_eq!(place("a.b.Users", "updateName"), Some(0));
+    assert_eq!(place("a.Users", "saveAll"), Some(1));
+    assert_eq!(place("a.Users", "$echo"), None);
+    assert_eq!(place("org.apache.dubbo.metadata.MetadataService", "getMetadataInfo"), None);
+}
+
+#[test]
+fn types_pick_an_overload_in_plain_generic_and_json_calls() {
+    let routes = ["[a.Outer.User]", "[String, 'long...']", "[]", "[java.util.List]"]
+        .map(|types| tracked(&format!("{{service: S, method: m, types: {types}}}")));
+    let plain = |method, descriptor, args: Value| {
+        let args = args.as_array().unwrap();
+        place_of(
+            &routes,
+            dubbo::Request::from_json("S", method, descriptor, args, &json!({})).unwrap(),
+        )
+    };
+    assert_eq!(plain("m", "La/Outer$User;", json!([{}])), Some(0));
+    assert_eq!(plain("m", "Ljava/lang/String;[J", json!(["a", [1]])), Some(1));
+    assert_eq!(plain("m", "", json!([])), Some(2));
+    assert_eq!(plain("m", "Ljava/util/List;", json!([[]])), Some(3));
+    assert_eq!(plain("m", "Lb/a/Outer$User;", json!([{}])), None);
+    assert_eq!(plain("m", "La/MyString;[J", json!(["a", [1]])), None);
+
+    let invoke = "Ljava/lang/String;[Ljava/lang/String;[Ljava/lang/Object;";
+    assert_eq!(plain("$invoke", invoke, json!(["m", ["java.util.List"], [[]]])), Some(3));
+    assert_eq!(plain("$invoke", invoke, json!(["m", null, ["a", [1]]])), Some(1));
+
+    for (body, place) in [
+        ("{}", Some(0)),
+        (r#"["a", [1]]"#, Some(1)),
+        ("[{}, {}, {}]", Some(3)),
+        ("[[], 1, 2]", None),
+    ] {
+        let Request::Http(call) = http("application/json", &[]) else { unreachable!() };
+        assert_eq!(
+            place_of(&routes, triple::Request { body: body.into(), ..call }),
+            place,
+            "{body}"
+        );
+    }
+}

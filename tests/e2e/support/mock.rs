@@ -11,7 +11,7 @@ use backorder::call::Failure;
 use backorder::framed::{Inbox, Outbox, Received};
 use backorder::units::Address;
 use backorder::upstream::{Upstream, UpstreamSettings};
-use backorder_codec::{DecodedRequest, Reply, Request, dubbo, triple};
+use backorder_codec::{Reply, Request, dubbo, triple};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
@@ -74,6 +74,8 @@ struct Mind {
     fates: Fates,
     reactions: Reactions,
     calls: Vec<Vec<Order>>,
+    /// Such as `save [7,"Ann"]`.
+    invocations: Vec<String>,
     sightings: HashMap<String, u32>,
     done: Vec<Order>,
 }
@@ -98,8 +100,14 @@ impl MockB {
     pub fn start() -> Self {
         let (fates, reactions): (Fates, Reactions) =
             (Box::new(|_, _| Fate::Done), Box::new(|_| Reaction::Usual));
-        let mind =
-            Mind { fates, reactions, calls: vec![], sightings: HashMap::new(), done: vec![] };
+        let mind = Mind {
+            fates,
+            reactions,
+            calls: vec![],
+            invocations: vec![],
+            sightings: HashMap::new(),
+            done: vec![],
+        };
         // Shared only after the bind, so that the kernel picks a port that nobody else has.
         let port = TcpSocket::new_v4().unwrap();
         port.bind(any_port()).unwrap();
@@ -140,6 +148,11 @@ impl MockB {
     /// Every call so far, in order.
     pub fn calls(&self) -> Vec<Vec<Order>> {
         self.mind.lock().calls.clone()
+    }
+
+    /// Every call so far as its method and its arguments, such as `save [7,"Ann"]`.
+    pub fn invocations(&self) -> Vec<String> {
+        self.mind.lock().invocations.clone()
     }
 
     pub async fn expect_calls(&self, count: usize) -> Vec<Vec<Order>> {
@@ -193,7 +206,6 @@ async fn answer_triple(
     }
     let path = head.uri.path().to_owned();
     let call = Request::Http(triple::Request { path, headers: head.headers, body: body.into() });
-    let call = call.decode(None).unwrap();
     let result = {
         let mut mind = mind.lock();
         let sent = mind.note_call(&call);
@@ -207,7 +219,9 @@ async fn answer_triple(
             Reaction::Usual | Reaction::Late(_) | Reaction::Throw(_) => mind.result(sent),
         }
     };
-    let Ok(Reply::Http(reply)) = call.into_reply(&result, &[], None) else { unreachable!() };
+    let Ok(Reply::Http(reply)) = call.decode(None).unwrap().into_reply(&result, &[], None) else {
+        unreachable!()
+    };
     let mut head = http::Response::new(());
     *head.headers_mut() = reply.headers;
     let mut download = respond.send_response(head, false)?;
@@ -257,9 +271,16 @@ async fn serve_dubbo(socket: TcpStream, mind: Arc<Mutex<Mind>>) {
 }
 
 impl Mind {
-    fn note_call(&mut self, call: &DecodedRequest) -> Vec<Order> {
+    /// The first argument is a list of orders, or one.
+    fn note_call(&mut self, request: &Request) -> Vec<Order> {
+        const INVOCATION_LEN_MAX: usize = 200;
+        let call = request.decode(None).unwrap();
         let args = call.tree.to_json_within(call.args, usize::MAX, usize::MAX);
-        let sent = args[0].as_array().into_iter().flatten().filter_map(|order| {
+        let method = request.target().unwrap().method;
+        let shown = call.tree.to_json_within(call.args, 20, INVOCATION_LEN_MAX);
+        self.invocations.push(format!("{method} {shown}"));
+        let list = args[0].as_array().map_or(std::slice::from_ref(&args[0]), Vec::as_slice);
+        let sent = list.iter().filter_map(|order| {
             Some(Order { id: order["id"].as_str()?.into(), amount: order["amount"].as_i64()? })
         });
         let sent: Vec<_> = sent.collect();
@@ -268,7 +289,7 @@ impl Mind {
     }
 
     fn answer(&mut self, body: Bytes) -> Option<(Duration, dubbo::Reply)> {
-        let call = Request::Dubbo(dubbo::Request { serialization: 2, body }).decode(None).unwrap();
+        let call = Request::Dubbo(dubbo::Request { serialization: 2, body });
         let sent = self.note_call(&call);
         let exception =
             |text| json!({"$class": "java.lang.RuntimeException", "detailMessage": text});
@@ -331,7 +352,22 @@ impl MockA {
     ) -> Result<Value, String> {
         let call =
             dubbo::Request::from_json(SERVICE, method, "Ljava/util/List;", &[arg], &attachments);
-        let call = Request::Dubbo(call.unwrap());
+        self.send(call.unwrap()).await
+    }
+
+    /// `name` is such as `Users.save`, below `com.acme`.
+    pub async fn invoke(&self, name: &str, descriptor: &str, args: Value) -> Result<Value, String> {
+        let (service, method) = name.split_once('.').unwrap();
+        let service = format!("com.acme.{service}");
+        let args = args.as_array().unwrap();
+        self.send(
+            dubbo::Request::from_json(&service, method, descriptor, args, &json!({})).unwrap(),
+        )
+        .await
+    }
+
+    async fn send(&self, call: dubbo::Request) -> Result<Value, String> {
+        let call = Request::Dubbo(call);
         let reply = self.0.send(&call, Instant::now() + PATIENCE).await;
         let reply = reply.map_err(|failure: Failure| failure.to_string())?;
         let reply = reply.decode(&call, None).map_err(|error| error.to_string())?;

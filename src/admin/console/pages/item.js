@@ -78,6 +78,7 @@ function summary(route, { status, cause, reason, replay_of, resend_at, ...item }
     h(
       "dl",
       "facts",
+      item.method && fact(t.fields.method, foreign(item.method), item.service ?? ""),
       fact(t.receivedAt, time(item.received_at)),
       fact(t.fields.position, String(item.position)),
       item.closed_at && fact(t.closedAt, time(item.closed_at)),
@@ -132,7 +133,8 @@ function step({ at, event, status, cause, reason, action, who, note }, times) {
 }
 
 /** @param {Detail} detail */
-function payload({ item, call, patches }) {
+function payload({ item, args, call, patches }) {
+  const sent = args && args.length !== 1 ? args : (args?.[0] ?? item);
   const mends = patches.map(({ path, value }) =>
     h("li", "code", foreign(path), " = ", foreign(value)),
   );
@@ -140,7 +142,7 @@ function payload({ item, call, patches }) {
     "section",
     "card stack tight",
     h("header", "row apart", h("h2", "", t.payload), h("span", "quiet", t.asSent)),
-    item === null ? h("p", "quiet", t.noPayload) : json(item),
+    sent === null && !args ? h("p", "quiet", t.noPayload) : json(sent),
     mends.length > 0 && h("div", "notice warning", h("h3", "", t.mends), h("ul", "", mends)),
     call !== null && h("details", "", h("summary", "", t.wholeCall), json(call)),
   );

@@ -15,7 +15,7 @@ import { link } from "../place.js";
 import { t, wordFor } from "../words/index.js";
 
 const CLOSED = ["SUCCESS", "SUPERSEDED", "DISCARDED"];
-const TEXTS = ["search", "key", "status", "cause", "reason", "since", "until"];
+const TEXTS = ["search", "key", "method", "status", "cause", "reason", "since", "until"];
 
 /** @param {Record<string, string>} asked */
 function filterOf(asked) {
@@ -96,7 +96,7 @@ function filterForm(route, asked) {
   const form = h(
     "form",
     { class: "filters", onsubmit },
-    [input("search"), input("key")],
+    [input("search"), input("key"), input("method")],
     [select("status", t.statuses), select("cause", t.causes), input("reason")],
     [input("batch", "number"), input("since", "datetime-local"), input("until", "datetime-local")],
     h("div", "row end", clear, h("button", { id: "apply", class: "button primary" }, t.apply)),

@@ -43,9 +43,11 @@ export function pathEditor(title) {
  * @param {Detail} detail
  * @returns {Editor}
  */
-export function itemEditor({ item, patches }) {
+export function itemEditor({ item, args, patches }) {
   const mended = new Map(patches.map(({ path, value }) => [path, value]));
-  const shown = item === null ? [] : scalars(item, "item").slice(0, FIELDS_MAX);
+  const own = item === null ? [] : scalars(item, "item");
+  const beside = (args ?? []).slice(1).flatMap((value, at) => scalars(value, `args.${at + 1}`));
+  const shown = [...own, ...beside].slice(0, FIELDS_MAX);
   const rows = shown.map(([path, sent]) => {
     const text = mended.get(path) ?? sent;
     const input = h(/[\r\n]/.test(text) ? "textarea" : "input", CODE);

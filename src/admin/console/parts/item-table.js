@@ -11,11 +11,12 @@ import { badge, foreign, table } from "./blocks.js";
  * @param {Item[]} items
  */
 export function itemTable(route, items) {
-  const { key, status, reason, batch, position } = t.fields;
+  const { key, method, status, reason, batch, position } = t.fields;
   const rows = items.map((item) => {
     const href = link([route, "items", item.batch, item.position]);
     const cells = [
       h("a", { href, class: "key" }, item.key ? foreign(item.key) : t.noKey),
+      item.method && h("span", { class: "code", title: item.service ?? "" }, foreign(item.method)),
       badge(item.status, item.cause),
       item.receipt
         ? h("span", "quiet", t.receiptOnly)
@@ -26,5 +27,6 @@ export function itemTable(route, items) {
     ];
     return { key: href, cells };
   });
-  return table([key, status, reason, t.count, `${batch} / ${position}`, t.receivedAt], rows);
+  const head = [key, method, status, reason, t.count, `${batch} / ${position}`, t.receivedAt];
+  return table(head, rows);
 }

@@ -136,6 +136,7 @@ export const en = {
     search: "Part of a key or value",
     key: "Key",
     keys: "Keys",
+    method: "Method",
     status: "Status",
     cause: "Cause",
     reason: "Reason",

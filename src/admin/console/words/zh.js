@@ -123,6 +123,7 @@ export const zh = {
     search: "业务键或值的一部分",
     key: "业务键",
     keys: "业务键",
+    method: "方法",
     status: "状态",
     cause: "错误类型",
     reason: "原因",

@@ -1,0 +1,57 @@
+use serde_json::json;
+
+use super::{KEYED, ORDER, STRING, code, order, start};
+use crate::support::{Webhook, eventually};
+
+#[tokio::test]
+async fn accepted_calls_of_several_methods_reach_b_in_their_order() {
+    let more = format!(
+        "{KEYED}, answer: accepted, accept_with: {{code: 202}}, order_by: attachments.path"
+    );
+    let (a, proxy, mut b) = start(200, &more).await;
+    b.go_away().await;
+    let mut sent = Vec::new();
+    for id in ["A", "B", "C"] {
+        let calls = [("create", ORDER, order(id, 1)), ("cancel", STRING, json!([id]))];
+        for (method, descriptor, args) in calls {
+            sent.push(format!("{method} {args}"));
+            let answer = a.invoke(&format!("Orders.{method}"), descriptor, args).await;
+            assert_eq!(answer, Ok(json!({"code": 202})));
+        }
+    }
+    b.come_back();
+    proxy.expect_totals("orders", json!({"SUCCESS": 6})).await;
+    assert_eq!(b.invocations(), sent);
+}
+
+#[tokio::test]
+async fn a_held_call_gets_the_reply_that_settled_it() {
+    for last in [200, 400] {
+        let (a, _proxy, b) = start(503, "answer: merged, hold: {deadline: 60s}").await;
+        let mut codes = [503, 503, last].into_iter();
+        b.react(move |_| code(codes.next().unwrap()));
+        assert_eq!(a.invoke("Orders.create", ORDER, order("A", 1)).await.unwrap()["code"], last);
+    }
+}
+
+#[tokio::test]
+async fn dedupe_answers_an_equal_call_until_another_method_has_had_its_key() {
+    let (a, proxy, b) = start(200, &format!("{KEYED}, dedupe: 10m")).await;
+    for (nth, method) in (1..).zip(["create", "create", "updateAmount", "create"]) {
+        a.invoke(&format!("Orders.{method}"), ORDER, order("A", 1)).await.unwrap();
+        let reached_b = if nth == 1 { 1 } else { nth - 1 };
+        proxy.expect_totals("orders", json!({"SUCCESS": reached_b})).await;
+        assert_eq!(b.calls().len(), reached_b);
+    }
+}
+
+#[tokio::test]
+async fn a_callback_names_the_method_and_for_want_of_a_key_the_arguments() {
+    let webhook = Webhook::start().await;
+    let callback = format!("callback: {{webhook: {{url: '{}', secret: s}}}}", webhook.url());
+    let (a, _proxy, _b) = start(200, &format!("answer: accepted, {callback}")).await;
+    a.invoke("Orders.cancel", STRING, json!(["A"])).await.unwrap();
+    let told = eventually("a callback", async || webhook.items(), |told| !told.is_empty()).await;
+    let told = ["method", "args", "status"].map(|name| told[0][name].clone());
+    assert_eq!(told, [json!("cancel"), json!(r#"["A"]"#), json!("SUCCESS")]);
+}
