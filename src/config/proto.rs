@@ -25,7 +25,7 @@ pub(super) fn load_for(
         let found = services.literals().map(|service| file.method(service, method));
         found.reduce(Result::or).transpose().map_err(|error| error.to_string())?;
     }
-    file.unary_methods().map_err(|error| error.to_string())
+    file.all_methods().map_err(|error| error.to_string())
 }
 
 /// A name that ends in `.proto` is source, and any other a descriptor set.

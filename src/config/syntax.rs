@@ -18,7 +18,7 @@ pub fn with_remedy(said: &str, text: &str, line: Option<u64>) -> String {
     if let Some((key, _)) = key.and_then(|key| key.split_once([':', '：'])) {
         return format!("write a colon and a space after `{key}`");
     }
-    if said.contains("alias") {
+    if said.contains("alias") || said.starts_with("reference to unknown") {
         return "YAML takes a leading `*` for an alias: put a pattern in quotes, like \"*Order\""
             .into();
     }

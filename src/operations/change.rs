@@ -111,7 +111,10 @@ async fn try_patches(
     let identities = |patches: &[Patch]| {
         let made = route.cut(batch, &call, keep, patches)?;
         let items = route.read_without_contents(&made)?;
-        let identity = |hash: &ItemHash| (!hash.is_keyless()).then_some(hash.identity);
+        // The hash of a single call's content changes with any mend, and names no record of B's.
+        let has_own_keys = !items.has_content_key();
+        let identity =
+            |hash: &ItemHash| (has_own_keys && !hash.is_keyless()).then_some(hash.identity);
         Ok::<Vec<_>, String>(items.hashes().iter().map(identity).collect())
     };
     let why = match identities(&[batch.patches(), &patches(acting, keep)].concat()) {

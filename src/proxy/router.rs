@@ -66,6 +66,12 @@ impl Candidate for Entry {
         self.destination.tracked.is_some()
     }
 
+    fn knows_as_stream(&self, target: &Target) -> bool {
+        let delivery = self.destination.tracked.as_ref();
+        let proto = delivery.and_then(|delivery| delivery.route.settings.mapping.proto());
+        proto.is_some_and(|proto| proto.is_stream(&target.service, &target.method))
+    }
+
     fn group_for<'a>(&'a self, group: &'a str) -> &'a str {
         self.destination.upstream.group_for(group)
     }

@@ -84,12 +84,12 @@ impl ProtoFile {
         Ok(ProtoSchema(Methods::One(Method::of(found_method))))
     }
 
-    /// Every method that is no stream. A call finds its own as in [`method`](Self::method).
-    pub fn unary_methods(&self) -> Result<ProtoSchema> {
+    /// Every method. A call finds its own as in [`method`](Self::method).
+    pub fn all_methods(&self) -> Result<ProtoSchema> {
         let all = self.0.services().flat_map(|service| service.methods().collect::<Vec<_>>());
-        let methods: Arc<[_]> = all.filter(|method| !is_stream(method)).map(Method::of).collect();
+        let methods: Arc<[_]> = all.map(Method::of).collect();
         if methods.is_empty() {
-            return Err(schema_error("the schema has no service with a unary method".into()));
+            return Err(schema_error("the schema has no service with a method".into()));
         }
         Ok(ProtoSchema(Methods::Several(methods)))
     }
@@ -106,15 +106,23 @@ impl Method {
 impl ProtoSchema {
     /// The method of an HTTP call to `path`.
     pub(crate) fn method_at(&self, path: &str) -> Option<&Method> {
+        let no_headers = http::HeaderMap::new();
+        let Target { service, method, .. } = Target::of_http(path, &no_headers).ok()?;
+        self.method(&service, &method)
+    }
+
+    pub fn is_stream(&self, service: &str, method: &str) -> bool {
+        self.method(service, method).is_some_and(|method| is_stream(&method.descriptor))
+    }
+
+    fn method(&self, service: &str, method: &str) -> Option<&Method> {
         let methods = match &self.0 {
             Methods::One(method) => return Some(method),
             Methods::Several(methods) => methods,
         };
-        let no_headers = http::HeaderMap::new();
-        let Target { service, method, .. } = Target::of_http(path, &no_headers).ok()?;
         let alike = methods.iter().filter(|Method { descriptor, .. }| {
-            descriptor.name().eq_ignore_ascii_case(&method)
-                && descriptor.parent_service().name() == last_part(&service)
+            descriptor.name().eq_ignore_ascii_case(method)
+                && descriptor.parent_service().name() == last_part(service)
         });
         alike.max_by_key(|Method { descriptor, .. }| {
             (descriptor.parent_service().full_name() == service, descriptor.name() == method)

@@ -81,6 +81,11 @@ pub trait Candidate {
 
     fn is_tracked(&self) -> bool;
 
+    /// Whether its `proto` file has the method as a stream, which cannot be tracked.
+    fn knows_as_stream(&self, _target: &Target) -> bool {
+        false
+    }
+
     /// The group that B is sent for a call in `group`.
     fn group_for<'a>(&'a self, group: &'a str) -> &'a str {
         group
@@ -103,6 +108,7 @@ pub fn named<R: Candidate>(
             pattern.service.has_pattern() || pattern.method.iter().any(Names::has_pattern);
         pattern.has_method(service, method, is_http)
             && !(is_built_in && is_by_pattern && routes[at].is_tracked())
+            && !routes[at].knows_as_stream(target)
     })
 }
 

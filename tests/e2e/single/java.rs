@@ -23,7 +23,7 @@ async fn void_methods_and_those_with_no_or_many_arguments_work_as_they_do_direct
         let scenario = Scenario::new(way).await;
         let settings = route("com.acme.Plain*", "method: [ignore, absent, re*]");
         let proxy = Proxy::before(scenario.b(), &settings).await;
-        scenario.script(json!({"calls": [{"throwing": TIMEOUT}]})).await;
+        scenario.script(json!({"calls": [{"throwing": TIMEOUT}, {}]})).await;
         scenario.call(&Call::new(proxy.address, "PlainService.ignore").args(json!(["A"]))).await;
         assert_eq!(scenario.received(2).await[1].keys, ["A"], "{way:?}");
 
@@ -70,7 +70,7 @@ async fn a_resend_gives_java_equal_arguments_in_protobuf_and_json_too() {
         let scenario = Scenario::new(way).await;
         let settings = route("com.acme.*", &format!("method: pu*, proto: {}", json!(proto)));
         let proxy = Proxy::before(scenario.b(), &settings).await;
-        scenario.script(json!({"calls": [{"throwing": TIMEOUT}]})).await;
+        scenario.script(json!({"calls": [{"throwing": TIMEOUT}, {}]})).await;
         scenario.push(proxy.address, &["A", "B"]).await;
         proxy.expect_totals("orders", json!({"received": 1, "SUCCESS": 1})).await;
         let resend = scenario.received(2).await.remove(1);
@@ -80,4 +80,19 @@ async fn a_resend_gives_java_equal_arguments_in_protobuf_and_json_too() {
             "{way:?}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_pattern_leaves_the_streams_of_its_proto_file_to_be_relayed() {
+    let proto = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java/src/main/proto/streams.proto");
+    let scenario = Scenario::new(Way::new(Dubbo::V3_3, Wire::TripleProtobuf)).await;
+    let settings = route("com.acme.*", &format!("method: '*', proto: {}", json!(proto)));
+    let proxy = Proxy::before(scenario.b(), &settings).await;
+    for method in ["download", "upload", "echo"] {
+        let call = |to| Call::new(to, &format!("streams.StreamService.{method}"));
+        let demand = json!({"count": 2, "size": 5, "fail": ""});
+        let direct = scenario.stream(&call(scenario.b()), demand.clone()).await;
+        assert_eq!(scenario.stream(&call(proxy.address), demand).await, direct);
+    }
+    proxy.expect_totals("orders", json!({"received": 0})).await;
 }
