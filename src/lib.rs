@@ -28,5 +28,6 @@ pub mod server;
 pub mod store;
 mod supervisor;
 mod telemetry;
+pub mod traffic;
 pub mod units;
 pub mod upstream;

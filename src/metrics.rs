@@ -1,6 +1,6 @@
 //! The Prometheus metrics. Every label's value comes from the settings or from this program.
 
-use std::time::Instant;
+use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -25,6 +25,7 @@ pub struct Metrics {
     pub leader: Gauge,
     pub connections: Gauge,
     pub reload_refused: Gauge,
+    pub access_log_dropped_lines: Counter,
     calls: Labelled<Counter>,
     call_duration_seconds: Labelled<Histogram>,
 }
@@ -66,6 +67,7 @@ impl Default for Metrics {
             leader: Gauge::default(), "1 on the replica that alerts and trims";
             connections: Gauge::default(), "Open connections from consumers";
             reload_refused: Gauge::default(), "1 if the last reload was refused";
+            access_log_dropped_lines: Counter::default(), "Lines that the reader did not take";
             calls: Family::default(), "Calls from consumers";
             call_duration_seconds: Family::new_with_constructor(seconds as fn() -> Histogram),
                 "Time from a consumer's call to its answer";
@@ -110,9 +112,9 @@ pub struct CallMetrics {
 
 impl CallMetrics {
     /// `replied` is false when the answer was the proxy's own error.
-    pub fn observe(&self, started: Instant, replied: bool) {
+    pub fn observe(&self, took: Duration, replied: bool) {
         let calls = if replied { &self.replied } else { &self.failed };
         calls.inc();
-        self.duration.observe(started.elapsed().as_secs_f64());
+        self.duration.observe(took.as_secs_f64());
     }
 }

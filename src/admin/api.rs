@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 use super::access::Caller;
 use super::query::Params;
+use super::traffic::add_hints;
 use super::{Admin, ApiError};
 use crate::item::Position;
 use crate::ledger::BatchNumber;
@@ -55,7 +56,9 @@ pub async fn routes(State(admin): State<Arc<Admin>>, params: Params) -> Reply<Ve
     params.end()?;
     let operations = admin.operations()?;
     let statuses = operations.routes.iter().map(|route| operations.status(route));
-    Ok(Json(futures_util::future::try_join_all(statuses).await?))
+    let mut statuses = futures_util::future::try_join_all(statuses).await?;
+    add_hints(&admin, &mut statuses);
+    Ok(Json(statuses))
 }
 
 pub async fn route(
@@ -64,7 +67,9 @@ pub async fn route(
     params: Params,
 ) -> Reply<RouteStatus> {
     params.end()?;
-    Ok(Json(admin.operations()?.status(&route).await?))
+    let mut status = admin.operations()?.status(&route).await?;
+    add_hints(&admin, std::slice::from_mut(&mut status));
+    Ok(Json(status))
 }
 
 pub async fn items(NamedRoute(route): NamedRoute, mut params: Params) -> Reply<ItemPage> {

@@ -10,11 +10,12 @@ use axum::routing::{MethodRouter, get, post};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::access::Caller;
-use super::{Admin, Reloaded, api, openapi, reload};
+use super::{Admin, Reloaded, api, openapi, reload, traffic};
 use crate::operations::{
     ActionReport, ActionRequest, AuditPage, BatchPage, ExportedItem, Filter, ItemDetail, ItemPage,
     Reasons, RouteStatus, SampledSend,
 };
+use crate::traffic::TrafficReport;
 
 const BODY_BYTES_MAX: usize = 8 << 20;
 
@@ -58,6 +59,8 @@ impl Endpoint {
 pub fn all() -> Vec<Endpoint> {
     vec![
         Endpoint::get("/whoami", api::whoami).gives::<Caller>("The token's name and role"),
+        Endpoint::get("/traffic", traffic::report)
+            .gives::<TrafficReport>("Each service and method that this replica has seen"),
         Endpoint::get("/routes", api::routes)
             .gives::<Vec<RouteStatus>>("How every tracked route stands"),
         Endpoint::get("/routes/{route}", api::route).gives::<RouteStatus>("How one route stands"),

@@ -9,6 +9,7 @@ mod openapi;
 mod query;
 mod reload;
 mod serve;
+mod traffic;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -27,6 +28,7 @@ use tokio::sync::mpsc;
 use crate::metrics::Metrics;
 use crate::net::AccessPolicy;
 use crate::operations::Operations;
+use crate::traffic::Traffic;
 
 pub struct Admin {
     pub tokens: ArcSwap<Tokens>,
@@ -34,17 +36,24 @@ pub struct Admin {
     /// Set once the store is open. The port answers before that, so that no probe kills a repair.
     pub operations: ArcSwapOption<Operations>,
     metrics: Arc<Metrics>,
+    traffic: Arc<Traffic>,
     reloads: OnceLock<mpsc::Sender<reload::ReloadRequest>>,
     draining: AtomicBool,
 }
 
 impl Admin {
-    pub fn new(tokens: Tokens, access_policy: AccessPolicy, metrics: Arc<Metrics>) -> Arc<Self> {
+    pub fn new(
+        tokens: Tokens,
+        access_policy: AccessPolicy,
+        metrics: Arc<Metrics>,
+        traffic: Arc<Traffic>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             tokens: ArcSwap::from_pointee(tokens),
             access_policy: ArcSwap::from_pointee(access_policy),
             operations: ArcSwapOption::empty(),
             metrics,
+            traffic,
             reloads: OnceLock::new(),
             draining: AtomicBool::new(false),
         })

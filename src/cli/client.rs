@@ -13,11 +13,18 @@ use crate::operations::{
     ActionReport, ActionRequest, AuditPage, Cursor, Filter, Format, ItemDetail, ItemPage, ItemView,
     Reasons, RouteStatus, SampledSend,
 };
+use crate::traffic::TrafficReport;
 use crate::units::Secret;
 
 /// An action on a large ledger answers only at its end.
 const ACTION_TIME_MAX: Duration = Duration::from_secs(3600);
 const STATUS_TIME_MAX: Duration = Duration::from_secs(20);
+
+pub const TOKEN_VARIABLE: &str = "BACKORDER_TOKEN";
+
+pub fn given_token() -> Option<Secret> {
+    std::env::var(TOKEN_VARIABLE).ok()?.trim().parse().ok()
+}
 
 pub struct Client {
     http: reqwest::Client,
@@ -89,6 +96,10 @@ impl Client {
 
     pub async fn routes(&self) -> anyhow::Result<Vec<RouteStatus>> {
         self.call(self.get(&["routes"]).timeout(STATUS_TIME_MAX)).await
+    }
+
+    pub async fn traffic(&self) -> anyhow::Result<TrafficReport> {
+        self.call(self.get(&["traffic"]).timeout(STATUS_TIME_MAX)).await
     }
 
     pub async fn reload(&self) -> anyhow::Result<Reloaded> {

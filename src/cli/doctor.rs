@@ -19,6 +19,7 @@ use crate::discovery::{Catalog, Listing, Protocol};
 use crate::net::{ClientTls, Socket};
 use crate::notify::{Alert, What};
 use crate::store::embedded::Embedded;
+use crate::traffic::Hint;
 use crate::units::{Address, Names};
 use crate::upstream::{Dialer, UpstreamSettings};
 
@@ -46,8 +47,9 @@ impl Doctor {
             ensure!(is_known, "`{name}` is not under `notify`");
         }
         ensure!(self.test_alert.is_none() || !targets.is_empty(), "`notify` names no target");
+        let mut hints = Vec::new();
         let mut trials = vec![
-            ("proxy".to_owned(), proxy(&self.file).boxed()),
+            ("proxy".to_owned(), proxy(&self.file, &mut hints).boxed()),
             ("store".to_owned(), store(&settings).boxed()),
         ];
         for (name, upstream) in &settings.upstreams {
@@ -73,13 +75,16 @@ impl Doctor {
             Ok(text) => ["ok".into(), name, text],
             Err(error) => ["FAILED".into(), name, format!("{error:#}")],
         });
-        let said = say_table(["RESULT", "PART", "FINDING"], rows);
+        // A hint is a guess, so it fails no check.
+        let warning = |it: &Hint| ["WARNING".into(), format!("route {}", it.route), it.to_string()];
+        let said = say_table(["RESULT", "PART", "FINDING"], rows.chain(hints.iter().map(warning)));
         ensure!(failures == 0, "{} failed", counted(failures, "check"));
         Ok(said?)
     }
 }
 
-async fn proxy(file: &Path) -> Finding {
+/// Adds the hints of a running proxy to `hints`.
+async fn proxy(file: &Path, hints: &mut Vec<Hint>) -> Finding {
     let access = Access::load(file)?;
     let address = access.address();
     if Dialer::new(0, None).connect(&address, &[]).await.is_err() {
@@ -87,6 +92,7 @@ async fn proxy(file: &Path) -> Finding {
     }
     let token = access.token().with_context(|| format!("something listens on {address}"))?;
     let routes = Client::new(access.url().parse()?, token, &access.client_tls())?.routes().await?;
+    hints.extend(routes.iter().filter_map(|route| route.hint.clone()));
     let damage: Vec<_> = routes.iter().filter_map(|route| route.damage()).collect();
     ensure!(damage.is_empty(), "running at {address}, but {}", damage.join("; "));
     Ok(format!("running at {address}, with {}", counted(routes.len(), "tracked route")))

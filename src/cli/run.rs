@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::client::given_token;
 use crate::config::Config;
 use crate::server;
 use crate::units::Address;
@@ -45,6 +46,10 @@ impl Run {
         let settings = &mut config.settings;
         settings.listen = self.listen.clone().unwrap_or(settings.listen.clone());
         settings.admin.listen = self.admin.clone().unwrap_or(settings.admin.listen.clone());
+        if scratch.is_some() {
+            // The commands would not find a token that is made in the scratch folder.
+            settings.admin.token = given_token();
+        }
         Ok(config)
     }
 }

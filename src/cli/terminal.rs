@@ -3,39 +3,26 @@
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
-use crate::notify::is_invisible;
+use crate::notify::escape_invisible;
 
 /// In a table, every column but the last is padded up to this. A wider cell pushes its row along.
 const COLUMN_WIDTH_MAX: usize = 48;
 
-/// One line, with what a terminal would act on written as JSON writes it.
-pub fn inert(line: &str) -> String {
-    let mut shown = String::with_capacity(line.len());
-    for letter in line.chars() {
-        if is_invisible(letter) || letter.width().is_none() {
-            shown.push_str(&format!("\\u{:04x}", u32::from(letter)));
-        } else {
-            shown.push(letter);
-        }
-    }
-    shown
-}
-
 /// Unlike `println!`, a closed pipe is an error and no panic.
 pub fn say(line: impl AsRef<str>) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", inert(line.as_ref()))
+    writeln!(io::stdout(), "{}", escape_invisible(line.as_ref()))
 }
 
 /// For people, on stderr, so that it stays out of what a script reads.
 pub fn remark(line: impl AsRef<str>) {
-    _ = writeln!(io::stderr(), "{}", inert(line.as_ref()));
+    _ = writeln!(io::stderr(), "{}", escape_invisible(line.as_ref()));
 }
 
 pub fn say_json(value: &impl serde::Serialize) -> io::Result<()> {
     let text = serde_json::to_string_pretty(value)?;
-    let lines: Vec<_> = text.lines().map(inert).collect();
+    let lines: Vec<_> = text.lines().map(escape_invisible).collect();
     writeln!(io::stdout(), "{}", lines.join("\n"))
 }
 
@@ -43,7 +30,7 @@ pub fn say_table<const N: usize>(
     head: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let rows = rows.into_iter().map(|row| row.map(|cell| inert(&cell)));
+    let rows = rows.into_iter().map(|row| row.map(|cell| escape_invisible(&cell)));
     let rows: Vec<_> = std::iter::once(head.map(String::from)).chain(rows).collect();
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| row[column].width()).max().unwrap_or(0).min(COLUMN_WIDTH_MAX)

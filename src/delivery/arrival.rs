@@ -1,6 +1,7 @@
 //! All that is read from A's call before it is recorded.
 
 use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
 
 use backorder_codec::{Reply, Request};
 use bytes::Bytes;
@@ -12,10 +13,13 @@ use crate::item::Position;
 use crate::ledger::{ItemHashes, Lane, NO_LANE, Origin};
 use crate::mapping::{Contents, Items, Path, Unreadable};
 use crate::route::{Answering, Route};
-use crate::units::Millis;
+use crate::units::{Address, Millis};
 
 /// Dubbo's own default, for a call that names no timeout.
 const TIMEOUT_DEFAULT: Millis = 1000;
+
+/// Tells the access log which provider got a call.
+pub type ProviderNote = Arc<OnceLock<Address>>;
 
 pub struct Arrival<'a> {
     pub call: Request,
@@ -24,6 +28,7 @@ pub struct Arrival<'a> {
     pub search_texts: Bytes,
     pub origin: Origin,
     pub terms: Terms,
+    pub provider_note: Option<ProviderNote>,
     _memory: Share,
 }
 
@@ -62,7 +67,15 @@ impl<'a> Arrival<'a> {
         // call itself.
         let decoded_size = items.as_ref().map_or(0, Items::size) + search_texts.len();
         let _memory = Share::of_call(call.size() + decoded_size)?;
-        Ok(Self { call, items, search_texts, origin, terms, _memory })
+        Ok(Self { call, items, search_texts, origin, terms, provider_note: None, _memory })
+    }
+
+    pub fn note_provider(&self, provider: Option<&str>) {
+        if let Some(note) = &self.provider_note
+            && let Some(Ok(provider)) = provider.map(str::parse)
+        {
+            _ = note.set(provider);
+        }
     }
 
     /// An item may have begun to watch its content while the call waited to be recorded.

@@ -31,7 +31,7 @@ const REWRITE_GRACE: Millis = 10_000;
 pub struct Answered {
     pub answer: Answer,
     outcome: Outcome,
-    provider: Option<Arc<str>>,
+    pub provider: Option<Arc<str>>,
 }
 
 impl Answered {

@@ -10,7 +10,7 @@ use futures_util::future::{join_all, poll_immediate};
 use tokio::sync::SemaphorePermit;
 use tokio::time::timeout;
 
-use super::arrival::Arrival;
+use super::arrival::{Arrival, ProviderNote};
 use super::attempt::Answered;
 use super::dedupe::{Joined, Recorded};
 use super::state::{Delivery, LIVE_SLOTS, SLOT_BYTES};
@@ -37,6 +37,7 @@ const ACCEPTED_LATE_AFTER: Millis = 100;
 pub struct Intake {
     delivery: Arc<Delivery>,
     permit: RoutePermit,
+    provider_note: Option<ProviderNote>,
 }
 
 /// A call's place among those of its connection.
@@ -60,7 +61,12 @@ impl Intake {
     /// `request`.
     pub async fn enter(delivery: &Arc<Delivery>) -> Option<Self> {
         let permit = delivery.route.enter().await?;
-        Some(Self { delivery: delivery.clone(), permit })
+        Some(Self { delivery: delivery.clone(), permit, provider_note: None })
+    }
+
+    /// The note has the provider of the first send before A is answered, if A waits for that send.
+    pub fn note_provider(&mut self) -> ProviderNote {
+        self.provider_note.get_or_insert_default().clone()
     }
 
     pub fn route_name(&self) -> &str {
@@ -86,7 +92,7 @@ impl Intake {
         let caller = order.caller();
         // Boxed, since spawning would copy so large a future three times.
         Box::pin(async move {
-            receive(&self.delivery, call, caller, tickets, answer_a).await;
+            receive(&self.delivery, call, caller, self.provider_note, tickets, answer_a).await;
             drop(self.permit);
         })
     }
@@ -96,6 +102,7 @@ async fn receive(
     delivery: &Delivery,
     call: Request,
     caller: Option<IpAddr>,
+    provider_note: Option<ProviderNote>,
     tickets: Tickets,
     answer_a: impl FnOnce(Answer) + Send,
 ) {
@@ -104,6 +111,7 @@ async fn receive(
         Ok(arrival) => arrival,
         Err(refusal) => return answer_a(Err(refusal.and(NOT_RECORDED))),
     };
+    arrival.provider_note = provider_note;
     match route.settings.dedupe {
         Some(window) => {
             Box::pin(deduplicate(delivery, &mut arrival, tickets, window, answer_a)).await
@@ -191,6 +199,7 @@ async fn track(
             (Some(slots), attempt::send(delivery, &loaded, &arrival.call, ticket).await)
         }
     };
+    arrival.note_provider(from_b.provider.as_deref());
     let now = route.now();
     let mut ended =
         attempt::judge(delivery, &loaded, &arrival.call, arrival.items.as_ref(), &from_b, now);

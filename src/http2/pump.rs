@@ -42,6 +42,7 @@ pub struct Pump {
     ending: Option<Result<Option<HeaderMap>, h2::Error>>,
     on_trailers: fn(&mut HeaderMap),
     copier: Option<Copier>,
+    passed_bytes: u64,
 }
 
 impl Pump {
@@ -59,7 +60,12 @@ impl Pump {
             ending: None,
             on_trailers,
             copier,
+            passed_bytes: 0,
         }
+    }
+
+    pub fn passed_bytes(&self) -> u64 {
+        self.passed_bytes
     }
 
     /// Takes in what has arrived, before there is a sink.
@@ -112,6 +118,7 @@ impl Pump {
         &mut self,
         context: &mut Context,
         sink: &mut SendStream<Bytes>,
+        see_trailers: impl FnOnce(&HeaderMap),
     ) -> Poll<Result<(), PumpError>> {
         if self.take_in(context, Some(sink))? {
             return Poll::Ready(Ok(()));
@@ -140,6 +147,7 @@ impl Pump {
         let sent = match ending.map_err(PumpError::Source)? {
             Some(mut trailers) => {
                 (self.on_trailers)(&mut trailers);
+                see_trailers(&trailers);
                 if let Some(copy) = &self.copier {
                     copy(Piece::Trailers(&trailers));
                 }
@@ -156,6 +164,7 @@ impl Pump {
         is_last: bool,
         sink: &mut SendStream<Bytes>,
     ) -> Result<(), PumpError> {
+        self.passed_bytes += data.len() as u64;
         if !is_last {
             _ = self.source.flow_control().release_capacity(data.len());
         }

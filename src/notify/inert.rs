@@ -1,5 +1,7 @@
 //! Makes text from A or B harmless: one line, no markup, no mention, no link.
 
+use unicode_width::UnicodeWidthChar;
+
 /// What the receiving end would otherwise act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Markup {
@@ -43,6 +45,19 @@ pub(super) fn inert(text: &str, markup: Markup, bytes_max: usize) -> String {
         }
     }
     out
+}
+
+/// One line, with what a terminal would act on written as JSON writes it.
+pub fn escape_invisible(line: &str) -> String {
+    let mut shown = String::with_capacity(line.len());
+    for letter in line.chars() {
+        if is_invisible(letter) || letter.width().is_none() {
+            shown.push_str(&format!("\\u{:04x}", u32::from(letter)));
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
 }
 
 /// Characters that start a line, hide, or reorder the text around them.

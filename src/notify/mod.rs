@@ -34,7 +34,7 @@ use serde::Deserialize;
 pub use self::alert::{Alert, AlertItem, ConditionKind, Digest, Wait, What};
 pub use self::daily_cap::DailyCap;
 pub use self::error::{InvalidChannel, SendError};
-pub use self::inert::is_invisible;
+pub use self::inert::{escape_invisible, is_invisible};
 pub use self::values::SecretUrl;
 pub use self::webhook::{Webhook, WebhookSettings};
 

@@ -9,6 +9,7 @@ use super::time::timestamp;
 use crate::ledger::{Counter, Index, Mode, Status};
 use crate::route::Route;
 use crate::store::StoreError;
+use crate::traffic::Hint;
 use crate::units::Millis;
 
 /// Every item ever recorded, by its present status. The statuses add up to `received`.
@@ -69,6 +70,9 @@ pub struct RouteStatus {
     pub breaker_open: bool,
     /// The action that this replica is running on it.
     pub acting: Option<Progress>,
+    /// Set if it matches no call, while a method much like it passes this replica untracked.
+    #[serde(default)]
+    pub hint: Option<Hint>,
 }
 
 impl RouteStatus {
@@ -117,6 +121,7 @@ pub(super) async fn status(
         upstream: route.upstream.name.clone(),
         breaker_open: route.upstream.breaker.is_open(),
         acting,
+        hint: None,
     })
 }
 

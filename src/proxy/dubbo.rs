@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use backorder_codec::dubbo::{self, Frame, Header, status};
-use backorder_codec::{Reply, Request};
+use backorder_codec::{Reply, Request, Target};
 use bytes::Bytes;
 use tokio::io::AsyncRead;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -19,6 +19,9 @@ use crate::call::memory::{self, CALL_BYTES, SMALL_BYTES_MAX, Share};
 use crate::call::{Failure, FailureKind, NOT_RECORDED, Order};
 use crate::framed::{Inbox, Outbox, Received};
 use crate::net::Socket;
+use crate::traffic::{CountedCall, Handling, Incoming, Outcome, Protocol, Traffic};
+use crate::units::Address;
+use crate::upstream::OnReply;
 
 /// One slot for each call in flight, and one more for each 16 KiB of it. With none left, the
 /// connection is not read.
@@ -34,6 +37,7 @@ struct Consumer {
     outbox: Outbox,
     slots: Semaphore,
     order: Order,
+    traffic: Arc<Traffic>,
 }
 
 /// A call that has not had its answer.
@@ -42,6 +46,7 @@ struct PendingCall {
     destination: Arc<Destination>,
     header: Header,
     started: Instant,
+    counted: CountedCall,
     recording: Option<Box<Recording>>,
     _share: Share,
 }
@@ -54,7 +59,8 @@ pub async fn serve(
     draining: &CancellationToken,
 ) -> io::Result<()> {
     let slots = Semaphore::new(SLOTS as usize);
-    let consumer = Arc::new(Consumer { outbox: Outbox::default(), slots, order });
+    let traffic = proxy.traffic.clone();
+    let consumer = Arc::new(Consumer { outbox: Outbox::default(), slots, order, traffic });
     let reading = async {
         let inbox = Inbox::new(&mut reader, proxy.message_bytes_max, SILENCE_MAX).after(start);
         tokio::select! {
@@ -96,23 +102,20 @@ async fn read(
                 }
             }
             Received::Frame(frame) => {
-                let header = frame.header;
-                let started = inbox.read_at().into_std();
-                if let Err(failure) = take_call(proxy, consumer, frame, started).await {
-                    proxy.count_unrouted(started, false);
-                    consumer.refuse(header, &failure);
-                }
+                take_call(proxy, consumer, frame, inbox.read_at().into_std()).await;
             }
             Received::NoRoom(header) => {
-                proxy.count_unrouted(Instant::now(), false);
-                consumer.refuse(header, &memory::no_room_for_call().and(NOT_RECORDED));
+                let failure = memory::no_room_for_call().and(NOT_RECORDED);
+                let counted = consumer.count(header, None, None);
+                turn_away(proxy, consumer, header, counted, Instant::now(), &failure);
             }
             Received::TooLarge(header) => {
                 let len = header.body_len;
                 let max = proxy.message_bytes_max;
                 let why = format!("the call has {len} bytes, and max_message allows {max}");
-                proxy.count_unrouted(Instant::now(), false);
-                consumer.refuse(header, &Failure::new(FailureKind::BadCall, why));
+                let failure = Failure::new(FailureKind::BadCall, why);
+                let counted = consumer.count(header, None, None);
+                turn_away(proxy, consumer, header, counted, Instant::now(), &failure);
             }
         }
     }
@@ -124,24 +127,53 @@ fn slots_for(header: Header) -> u32 {
 }
 
 /// A large body counts only for as long as it is held, which for a relayed call is not long.
-fn count_in_memory(body: Bytes) -> Result<(Bytes, Share), Failure> {
+fn count_in_memory(body: &mut Bytes) -> Result<Share, Failure> {
     if body.len() + CALL_BYTES <= SMALL_BYTES_MAX {
-        let share = Share::of_call(body.len() + CALL_BYTES)?;
-        return Ok((body, share));
+        return Share::of_call(body.len() + CALL_BYTES);
     }
-    Ok((Share::of_call(body.len())?.attach(body), Share::of_call(CALL_BYTES)?))
+    *body = Share::of_call(body.len())?.attach(std::mem::take(body));
+    Share::of_call(CALL_BYTES)
+}
+
+/// Ends a call that has no destination.
+fn turn_away(
+    proxy: &Proxy,
+    consumer: &Consumer,
+    header: Header,
+    mut counted: CountedCall,
+    started: Instant,
+    failure: &Failure,
+) {
+    let took = started.elapsed();
+    proxy.count_unrouted(took, false);
+    consumer.traffic.end(&mut counted, Outcome::ProxyError, started, took);
+    consumer.refuse(header, failure);
 }
 
 async fn take_call(
     proxy: &Proxy,
     consumer: &Arc<Consumer>,
-    Frame { header, body }: Frame,
+    Frame { header, mut body }: Frame,
     started: Instant,
-) -> Result<(), Failure> {
-    let (body, _share) = count_in_memory(body).map_err(|failure| failure.and(NOT_RECORDED))?;
+) {
+    let share = count_in_memory(&mut body);
     let call = Request::Dubbo(dubbo::Request { serialization: header.serialization(), body });
+    let target = call.target();
+    let named = target.as_ref().ok().map(|target| (&call, target));
+    let refuse = |handling, failure: &Failure| {
+        let counted = consumer.count(header, named, handling);
+        turn_away(proxy, consumer, header, counted, started, failure);
+    };
+    let _share = match share {
+        Ok(share) => share,
+        Err(failure) => return refuse(None, &failure.and(NOT_RECORDED)),
+    };
     let router = proxy.router.load();
-    let (destination, intake) = proxy.admit(&router, &call).await?;
+    let (destination, intake) = match proxy.admit(&router, &call, &target).await {
+        Ok(admitted) => admitted,
+        Err(failure) => return refuse(Some(&Handling::Unrouted), &failure),
+    };
+    let counted = consumer.count(header, named, Some(&destination.handling));
     consumer.take_slots(slots_for(header)).await;
     let upstream = &destination.upstream;
     let recording =
@@ -151,35 +183,48 @@ async fn take_call(
         destination: Arc::clone(&destination),
         header,
         started,
+        counted,
         recording,
         _share,
     };
     match (intake, call) {
         // A tracked one-way call goes to B two-way, since only a reply can settle its items.
-        (Some(intake), call) => {
+        (Some(mut intake), call) => {
             // Written back to back, and not between verdicts, answers wake their readers less often.
             waiting.consumer.outbox.gather();
-            let answer = |answer: Result<Reply, _>| match answer {
-                Ok(Reply::Dubbo(reply)) => waiting.answer(Ok(Some(reply))),
-                other => waiting.answer(other.map(|_| None)),
+            let provider = waiting.counted.is_logged().then(|| intake.note_provider());
+            let answer = move |answer: Result<Reply, _>| {
+                let provider = provider.as_ref().and_then(|provider| provider.get());
+                match answer {
+                    Ok(Reply::Dubbo(reply)) => waiting.answer(Ok(Some(reply)), provider),
+                    other => waiting.answer(other.map(|_| None), provider),
+                }
             };
             tokio::spawn(intake.receive(call, &consumer.order, answer));
         }
         (None, Request::Dubbo(call)) => {
             let deadline = (started + upstream.timeout.duration()).into();
-            let answer = Box::new(|answer| waiting.answer(answer));
+            let answer: OnReply = Box::new(|answer, provider| waiting.answer(answer, provider));
             upstream.relay_dubbo(&call, header.is_two_way(), deadline, &consumer.order, answer);
         }
         (None, Request::Http(_)) => {}
     }
-    Ok(())
 }
 
 impl PendingCall {
-    fn answer(mut self, answer: Result<Option<dubbo::Reply>, Failure>) {
+    fn answer(mut self, answer: Result<Option<dubbo::Reply>, Failure>, provider: Option<&Address>) {
         let len = answer.iter().flatten().next().map_or(0, |reply| reply.body.len());
         let answer = memory::check_reply(len).and(answer);
-        self.destination.metrics.observe(self.started, answer.is_ok());
+        let took = self.started.elapsed();
+        self.destination.metrics.observe(took, answer.is_ok());
+        let outcome = match &answer {
+            Ok(Some(reply)) => reply.class().into(),
+            Ok(None) => Outcome::Sent,
+            Err(_) => Outcome::ProxyError,
+        };
+        self.counted.reply_bytes = len as u64;
+        self.counted.set_provider(provider);
+        self.consumer.traffic.end(&mut self.counted, outcome, self.started, took);
         match answer {
             Ok(Some(reply)) if self.header.is_two_way() => {
                 self.consumer.outbox.push_reply(self.header.id, &reply);
@@ -200,6 +245,19 @@ impl Drop for PendingCall {
 }
 
 impl Consumer {
+    fn count(
+        &self,
+        header: Header,
+        named: Option<(&Request, &Target)>,
+        handling: Option<&Handling>,
+    ) -> CountedCall {
+        let caller = self.order.caller();
+        let mut counted =
+            self.traffic.begin(&Incoming { caller, protocol: Protocol::Dubbo, named, handling });
+        counted.call_bytes = header.body_len.into();
+        counted
+    }
+
     /// Takes slots, which [`PendingCall`] gives back when it is dropped.
     async fn take_slots(&self, count: u32) {
         let slots = match self.slots.try_acquire_many(count) {

@@ -1,6 +1,7 @@
 //! The port that A calls.
 
 mod dubbo;
+mod hints;
 mod http;
 pub mod pattern;
 mod router;
@@ -25,10 +26,12 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use self::router::ReadTarget;
 use crate::call::{Failure, Order};
 use crate::delivery::Intake;
 use crate::framed::STALL_MAX;
 use crate::net::AccessPolicy;
+use crate::traffic::Traffic;
 
 const CONNECTIONS_MAX: u32 = 20_000;
 /// A Java consumer sends a heartbeat each minute.
@@ -40,7 +43,8 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const FIRST_BYTE_GRACE: Duration = Duration::from_millis(500);
 
 pub struct Proxy {
-    pub router: ArcSwap<Router>,
+    router: ArcSwap<Router>,
+    pub traffic: Arc<Traffic>,
     pub access_policy: ArcSwap<AccessPolicy>,
     /// Copies the calls that are only relayed.
     pub tap: Option<Arc<Tap>>,
@@ -63,9 +67,13 @@ impl Proxy {
         access_policy: AccessPolicy,
         message_bytes_max: usize,
         connections: Gauge,
+        traffic: Arc<Traffic>,
     ) -> Self {
+        let router = Arc::new(router);
+        traffic.set_routing(router.clone());
         Self {
-            router: ArcSwap::from_pointee(router),
+            router: ArcSwap::new(router),
+            traffic,
             access_policy: ArcSwap::from_pointee(access_policy),
             tap: None,
             message_bytes_max,
@@ -74,6 +82,12 @@ impl Proxy {
             draining: CancellationToken::new(),
             says_read_only: AtomicBool::new(false),
         }
+    }
+
+    pub fn set_router(&self, router: Router) {
+        let router = Arc::new(router);
+        self.router.store(router.clone());
+        self.traffic.set_routing(router);
     }
 
     /// Takes connections until the drain begins.
@@ -159,19 +173,20 @@ impl Proxy {
         &self,
         router: &'a Router,
         call: &Request,
+        target: &ReadTarget<'_>,
     ) -> Result<(Cow<'a, Arc<Destination>>, Option<Intake>), Failure> {
         // The destination is borrowed, since every thread would contend for the count of a clone.
-        let mut destination = Cow::Borrowed(router.find(call)?);
+        let mut destination = Cow::Borrowed(router.find(call, target)?);
         while let Some(delivery) = &destination.tracked {
             if let Some(intake) = Intake::enter(delivery).await {
                 return Ok((destination, Some(intake)));
             }
-            destination = Cow::Owned(self.router.load().find(call)?.clone());
+            destination = Cow::Owned(self.router.load().find(call, target)?.clone());
         }
         Ok((destination, None))
     }
 
-    fn count_unrouted(&self, started: std::time::Instant, replied: bool) {
-        self.router.load().unrouted.observe(started, replied);
+    fn count_unrouted(&self, took: Duration, replied: bool) {
+        self.router.load().unrouted.observe(took, replied);
     }
 }

@@ -1,5 +1,6 @@
 //! Which route a call belongs to.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use backorder_codec::{Request, Target};
@@ -9,10 +10,12 @@ use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{Equivalent, UnitWeighter};
 use smallvec::SmallVec;
 
-use super::pattern::{Candidate, Pattern, choose_among, named};
+use super::hints::hint_for;
+use super::pattern::{CallFacts, Candidate, Pattern, choose_among, named};
 use crate::call::{Failure, FailureKind};
 use crate::delivery::Delivery;
 use crate::metrics::CallMetrics;
+use crate::traffic::{Handling, Hint, Routing, Seen, Signature};
 use crate::units::Names;
 use crate::upstream::Upstream;
 
@@ -34,11 +37,15 @@ impl Equivalent<Method<Box<str>>> for Method<&str> {
     }
 }
 
+/// What [`Request::target`] gave. It is read once, for the router and for the counts.
+pub type ReadTarget<'a> = Result<Target<'a>, backorder_codec::Error>;
+
 pub struct Destination {
     pub upstream: Arc<Upstream>,
     /// None if calls are only relayed.
     pub tracked: Option<Arc<Delivery>>,
     pub metrics: CallMetrics,
+    pub handling: Handling,
 }
 
 struct Entry {
@@ -109,24 +116,23 @@ impl Router {
     }
 
     /// Whether a route picks among the overloads of the call's method, which only its body tells apart.
-    pub fn needs_body(&self, call: &Request) -> bool {
+    pub fn needs_body(&self, call: &Request, target: &ReadTarget) -> bool {
         let has_types = |&at: &usize| self.routes[at].pattern.types.is_some();
-        self.has_types && call.target().is_ok_and(|it| self.named(call, &it).iter().any(has_types))
+        self.has_types && target.as_ref().is_ok_and(|it| self.named(call, it).iter().any(has_types))
     }
 
-    pub fn find(&self, call: &Request) -> Result<&Arc<Destination>, Failure> {
+    pub fn find(&self, call: &Request, target: &ReadTarget) -> Result<&Arc<Destination>, Failure> {
         if self.routes.is_empty()
             && let Some(only) = &self.otherwise
         {
             return Ok(only);
         }
-        let target = call.target();
-        let found = match &target {
+        let found = match target {
             Ok(target) => self.first_match(call, target),
             Err(_) => self.tracked_and_named_in(call),
         };
         found.or(self.otherwise.as_ref()).ok_or_else(|| {
-            let why = match &target {
+            let why = match target {
                 Ok(target) => {
                     format!("no route matches {:.200}.{:.200}", target.service, target.method)
                 }
@@ -165,5 +171,26 @@ impl Router {
         let key = Method(Box::from(&**service), Box::from(&**method), is_http);
         self.by_method.insert(key, found.clone());
         found
+    }
+}
+
+impl Routing for Router {
+    fn handling_of(&self, signature: &Signature) -> Handling {
+        let target = signature.target();
+        let named: Positions = named(&self.routes, &target, signature.is_http()).collect();
+        let found = choose_among(&self.routes, &named, signature, &target);
+        let destination = found.map(|at| &self.routes[at].destination).or(self.otherwise.as_ref());
+        destination.map_or(Handling::Unrouted, |destination| destination.handling.clone())
+    }
+
+    fn hints(&self, seen: &[Seen]) -> Vec<Hint> {
+        let busy: HashSet<_> = seen.iter().map(|seen| &seen.handling).collect();
+        let hints = self.routes.iter().filter_map(|route| match &route.destination.handling {
+            handling @ Handling::Tracked(name) if !busy.contains(handling) => {
+                hint_for(name, route, seen)
+            }
+            _ => None,
+        });
+        hints.collect()
     }
 }

@@ -33,6 +33,7 @@ impl Server {
         }
         self.tasks.shutdown().await;
         self.listeners.shutdown().await;
+        self.proxy.traffic.finish().await;
         if let Some(traces) = self.traces {
             traces.finish().await;
         }

@@ -20,7 +20,7 @@ use self::ports::Ports;
 use self::registering::registrants;
 pub use self::run::{run, stop_signal};
 pub use self::tapped::TappedRelay;
-use self::wiring::{connect_routes, upstreams_of};
+use self::wiring::{connect_routes, traffic_of, upstreams_of};
 use crate::admin::Admin;
 use crate::config::{Config, Settings, open_store_to_serve, read_or_make_token};
 use crate::discovery::Registrations;
@@ -61,7 +61,9 @@ impl Server {
         let offers = settings.offers(&address.into()).map_err(anyhow::Error::msg)?;
         let token = read_or_make_token(&settings)?;
         let metrics = Arc::new(Metrics::default());
-        let admin = Admin::new(settings.admin.all_tokens(&token), security.admin, metrics.clone());
+        let traffic = traffic_of(&settings, &metrics)?;
+        let tokens = settings.admin.all_tokens(&token);
+        let admin = Admin::new(tokens, security.admin, metrics.clone(), traffic.clone());
         let mut listeners = JoinSet::new();
         listeners.spawn(supervise("admin listener", admin.clone().serve(ports.admin)));
 
@@ -80,7 +82,7 @@ impl Server {
         crate::call::memory::set_limit(settings.buffered_bytes_max());
         let bytes_max = settings.message_bytes_max();
         let connections = metrics.connections.clone();
-        let proxy = Arc::new(Proxy::new(router, security.calls, bytes_max, connections));
+        let proxy = Arc::new(Proxy::new(router, security.calls, bytes_max, connections, traffic));
         listeners.spawn(supervise("listener", proxy.clone().serve(ports.calls)));
         admin.operations.store(Some(generation.operations.clone()));
         let registrants = registrants(&offers, &generation.upstreams, &storage);

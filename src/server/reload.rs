@@ -57,7 +57,7 @@ impl Server {
         for upstream in &generation.upstreams {
             upstream.dialer.renew(security.upstreams.get(&upstream.name).cloned());
         }
-        self.proxy.router.store(Arc::new(router));
+        self.proxy.set_router(router);
         self.proxy.access_policy.store(Arc::new(security.calls));
         self.admin.operations.store(Some(generation.operations.clone()));
         self.admin.tokens.store(Arc::new(settings.admin.all_tokens(&token)));

@@ -16,6 +16,7 @@ use crate::discovery::{Memory, Registrant, Registrations};
 use crate::metrics::Metrics;
 use crate::proxy::{Destination, Proxy, Router, Tap, TappedCall};
 use crate::supervisor::{self, supervise};
+use crate::traffic::{Handling, Traffic};
 
 /// A relay with a tap. It has no store and no admin port.
 pub struct TappedRelay {
@@ -44,10 +45,13 @@ impl TappedRelay {
         let message_bytes_max = settings.message_bytes_max();
         crate::call::memory::set_limit(settings.buffered_bytes_max());
         let calls = metrics.for_calls("");
-        let only = Destination { upstream, tracked: None, metrics: calls.clone() };
+        let handling = Handling::Relayed(None);
+        let only = Destination { upstream, tracked: None, metrics: calls.clone(), handling };
         let (tap, tapped_calls) = Tap::new(message_bytes_max);
         let router = Router::new(Vec::new(), Some(only), calls);
-        let mut proxy = Proxy::new(router, security.calls, message_bytes_max, metrics.connections);
+        let traffic = Traffic::new(None);
+        let mut proxy =
+            Proxy::new(router, security.calls, message_bytes_max, metrics.connections, traffic);
         proxy.tap = Some(tap.clone());
         let mut serving = JoinSet::new();
         serving.spawn(supervise("listener", Arc::new(proxy).serve(listener)));

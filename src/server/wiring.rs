@@ -7,8 +7,10 @@ use anyhow::Context;
 
 use super::generation::Generation;
 use crate::config::{RoutePlan, Settings};
+use crate::metrics::Metrics;
 use crate::net::ClientTls;
 use crate::proxy::{Destination, Router};
+use crate::traffic::{AccessLog, Handling, Traffic};
 use crate::upstream::{Dialer, Upstream};
 
 /// `kept` gives an upstream that is to go on as it is.
@@ -45,7 +47,11 @@ pub fn connect_routes(
     let metrics = earlier.metrics();
     let patterns = planned.into_iter().map(|(name, pattern, upstream)| {
         let tracked = next.delivery(&name).cloned();
-        (pattern, Destination { upstream, tracked, metrics: metrics.for_calls(&name) })
+        let handling = match tracked {
+            Some(_) => Handling::Tracked(name.as_str().into()),
+            None => Handling::Relayed(Some(name.as_str().into())),
+        };
+        (pattern, Destination { upstream, tracked, metrics: metrics.for_calls(&name), handling })
     });
     let patterns = patterns.collect();
     let only = upstreams.first().filter(|_| upstreams.len() == 1).cloned();
@@ -53,7 +59,15 @@ pub fn connect_routes(
         upstream,
         tracked: None,
         metrics: metrics.for_calls(""),
+        handling: Handling::Relayed(None),
     });
     let router = Router::new(patterns, otherwise, metrics.for_calls(""));
     Ok((router, next))
+}
+
+/// The access log has stdout, so that its lines cannot fill the pipe of the other logs.
+pub fn traffic_of(settings: &Settings, metrics: &Metrics) -> anyhow::Result<Arc<Traffic>> {
+    let dropped = metrics.access_log_dropped_lines.clone();
+    let start = || AccessLog::start(std::io::stdout(), settings.log.format, dropped);
+    Ok(Traffic::new(settings.log.access.then(start).transpose()?))
 }

@@ -34,11 +34,13 @@ pub struct LogSettings {
     pub format: LogFormat,
     /// The environment variable `BACKORDER_LOG` overrides it.
     pub level: Level,
+    /// Writes a line for each call to stdout, with no payload.
+    pub access: bool,
 }
 
 impl Default for LogSettings {
     fn default() -> Self {
-        Self { format: LogFormat::Text, level: Level::Info }
+        Self { format: LogFormat::Text, level: Level::Info, access: false }
     }
 }
 

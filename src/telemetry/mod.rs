@@ -5,5 +5,5 @@ mod logs;
 mod spans;
 
 pub use export::{Exporter, TraceSettings};
-pub use logs::{Level, LogSettings};
+pub use logs::{Level, LogFormat, LogSettings};
 pub use spans::{Attempt, Timer};

@@ -21,6 +21,7 @@ use crate::call::{Failure, FailureKind, Order, SendTicket};
 use crate::discovery::Tag;
 use crate::framed::{Inbox, Outbox, Received};
 use crate::net::Socket;
+use crate::units::Address;
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(50);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(20);
@@ -29,7 +30,8 @@ const SILENCE_MAX: Duration = Duration::from_secs(60);
 const OWN_TASKS: usize = 2;
 
 /// Called once: with B's reply, with none when a one-way call has been queued, or with a failure.
-pub type OnReply = Box<dyn FnOnce(Result<Option<dubbo::Reply>, Failure>) + Send>;
+/// The address is that of the provider, if one was chosen.
+pub type OnReply = Box<dyn FnOnce(Result<Option<dubbo::Reply>, Failure>, Option<&Address>) + Send>;
 
 pub struct DubboLink {
     health: Arc<HealthMonitor>,
@@ -86,7 +88,7 @@ impl Pool<DubboLink> {
             let constraints = pool.constraints_of(&call, deadline);
             match pool.link_in_turn(&constraints, &ticket).await {
                 Ok(link) => link.send(&call, two_way, waiting),
-                Err(failure) => (waiting.done)(Err(failure)),
+                Err(failure) => (waiting.done)(Err(failure), None),
             }
         });
     }
@@ -104,7 +106,7 @@ impl Pool<DubboLink> {
         let chosen = self.link_in_turn(&constraints, &ticket).await?;
         dispatch.provider = Some(chosen.link.health.clone());
         let (done, answer) = oneshot::channel();
-        let done = Box::new(|reply| _ = done.send(reply));
+        let done: OnReply = Box::new(|reply, _| _ = done.send(reply));
         chosen.send(call, true, Waiting { deadline, is_relayed: false, done });
         drop(ticket);
         let stopped = || Failure::new(FailureKind::Lost, "the proxy is stopping");
@@ -205,7 +207,7 @@ impl DubboLink {
         let header = Header::request(id, call.serialization, two_way, call.body.len() as u32);
         self.outbox.push(header, &call.body);
         if let Some(queued) = one_way {
-            (queued.done)(Ok(None));
+            (queued.done)(Ok(None), Some(&self.health.address));
         }
     }
 
@@ -268,7 +270,7 @@ impl DubboLink {
                 Err(failure) => failure.kind.fault().into(),
             });
         }
-        (call.done)(reply.map(Some));
+        (call.done)(reply.map(Some), Some(&self.health.address));
     }
 
     /// Times calls out and sends heartbeats. One sweep for all calls is cheaper than a timer for

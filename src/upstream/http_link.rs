@@ -253,6 +253,10 @@ impl Exchange {
 }
 
 impl InFlight {
+    pub fn address(&self) -> &Address {
+        &self.0.health.address
+    }
+
     pub(super) fn provider(&self) -> &Arc<HealthMonitor> {
         &self.0.health
     }

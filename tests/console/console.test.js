@@ -56,6 +56,28 @@ test("a search finds part of a key, and a miss says how far back the history rea
     await page.getByText("退款: The history is empty.").waitFor();
   }));
 
+test("the traffic page lists each method as text, and names the setting that is wrong", () =>
+  visit(scene.reader, async (page) => {
+    const hint = page.getByText("Change method: refund to refunds.");
+    await hint.waitFor();
+    await page.getByRole("link", { name: "Traffic" }).click();
+    await page.getByText("Calls to this replica since").waitFor();
+    await hint.waitFor();
+    const rows = page.locator("tbody tr");
+    const cells = await rows.first().getByRole("cell").allInnerTexts();
+    const words = cells.map((cell) => cell.split(/\s+/).join(" "));
+    assert.deepEqual(words.slice(0, 4), ["push com.acme.OrderService", "Tracked orders", "3", "0"]);
+    assert.match(words[5], /^[\d.]+ m?s$/);
+    await rows.getByText(scene.markupKey, { exact: true }).waitFor();
+    assert.equal(await page.locator("main img").count(), 0);
+
+    await page.getByLabel("Filter by name").fill("REFUND");
+    await page.getByRole("link", { name: "orders" }).waitFor({ state: "detached" });
+    assert.equal(await rows.count(), 1);
+    await page.getByLabel("Filter by name").fill("never-called");
+    await page.getByText("No method matches").waitFor();
+  }));
+
 test("a receipt is marked, and has no action", () =>
   visit(scene.operator, async (page) => {
     await page.route("**/items/1/0*", async (request) => {
@@ -155,6 +177,7 @@ test("every page fits a laptop and a phone, in both languages", async () => {
         ["audit", "orders/audit", "table"],
         ["mended", "orders/items/1/1", ".timeline"],
         ["search", "?key=SO-2", "table"],
+        ["traffic", "?page=traffic", ".traffic table"],
         ["item", "orders/items/1/2", ".timeline"],
       ]) {
         await go(page, place);

@@ -40,7 +40,11 @@ async fn an_operator_finds_mends_and_retries_errors_in_a_browser() {
     let slow = "mode: subset, backoff: {first: 1h, max: 1h}, rate: 100000/s";
     let idle = route(slow, "").replace("orders", "退款").replace("push", "refund");
     let proxy = Proxy::before(b.address, &(route(slow, "") + &idle)).await;
-    fill_ledger(&MockA::new(proxy.address)).await;
+    let a = MockA::new(proxy.address);
+    fill_ledger(&a).await;
+    for method in ["refunds", MARKUP_KEY] {
+        a.call(method, json!([]), json!({"version": "2.0.0"})).await.unwrap();
+    }
     proxy.expect_totals("orders", json!({"ERROR": 2503, "BLOCKED": 2})).await;
 
     let scene = json!({

@@ -1,6 +1,7 @@
 //! Classifies a reply: is it from the method, from the framework, or from a gateway?
 
-use http::StatusCode;
+use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
 use super::payload::{self, Wrapper};
@@ -66,6 +67,33 @@ impl Reply {
                 ReplyClass::failed_with(fault, format_args!("HTTP {}", self.status), &text)
             }
         }
+    }
+
+    /// As [`class`](Self::class), for a reply whose body passes unread. None if only its trailers can
+    /// tell.
+    pub fn class_of_head(status: StatusCode, head: &HeaderMap) -> Option<ReplyClass> {
+        if status.is_success() && !head.contains_key("grpc-status") {
+            return match headers::text(head, "tri-exception-code") {
+                None | Some("0") => (!headers::is_grpc(head)).then_some(ReplyClass::Returned),
+                Some(_) => Some(ReplyClass::Threw),
+            };
+        }
+        if status == StatusCode::INTERNAL_SERVER_ERROR
+            && headers::media_type(head).is_some_and(headers::is_json)
+        {
+            return Some(ReplyClass::Threw);
+        }
+        Some(Self { status, headers: head.clone(), body: Bytes::new(), trailers: None }.class())
+    }
+
+    /// For a reply of which [`class_of_head`](Self::class_of_head) could not tell.
+    pub fn class_of_trailers(trailers: &HeaderMap) -> ReplyClass {
+        match headers::text(trailers, "grpc-status") {
+            Some("0") => Some(ReplyClass::Returned),
+            Some(_) => Self::class_of_head(StatusCode::OK, trailers),
+            None => None,
+        }
+        .unwrap_or_else(|| ReplyClass::failed(Fault::Call, "the reply has no grpc-status"))
     }
 
     pub(crate) fn class_for(&self, call: &Request) -> ReplyClass {

@@ -65,6 +65,11 @@ impl Request {
         Ok(Wrapper::parse(&message).and_then(|wrapper| wrapper.parameter_types()))
     }
 
+    /// Whether the body is framed as gRPC's, and is not plain JSON.
+    pub fn is_grpc(&self) -> bool {
+        headers::is_grpc(&self.headers)
+    }
+
     pub fn group(&self) -> Option<&str> {
         headers::service_header(&self.headers, headers::GROUP)
     }

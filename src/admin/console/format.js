@@ -15,6 +15,13 @@ export function size(bytes) {
   return `${number(bytes / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
+/** @param {number | null} milliseconds */
+export function latency(milliseconds) {
+  if (milliseconds === null) return "–";
+  const [value, unit] = milliseconds < 1000 ? [milliseconds, "ms"] : [milliseconds / 1000, "s"];
+  return `${value.toLocaleString(t.locale, { maximumSignificantDigits: 2 })} ${unit}`;
+}
+
 /** @param {number} seconds */
 export function period(seconds) {
   if (seconds < 120) return t.seconds(Math.floor(seconds));

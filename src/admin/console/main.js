@@ -9,6 +9,7 @@ import { overviewPage } from "./pages/overview.js";
 import { routePage } from "./pages/route.js";
 import { searchPage } from "./pages/search.js";
 import { signInPage } from "./pages/sign-in.js";
+import { trafficPage } from "./pages/traffic.js";
 import { topBar } from "./parts/top-bar.js";
 import { here } from "./place.js";
 import { redraw, session } from "./session.js";
@@ -34,6 +35,7 @@ function pageAt(place) {
   if (!session.token()) return signInPage();
   if (!session.caller) return live(identify, () => null);
   if (place.route) return routePage(place);
+  if (place.asked.page === "traffic") return trafficPage();
   return place.asked.key ? searchPage(place.asked.key) : overviewPage();
 }
 

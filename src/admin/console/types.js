@@ -23,6 +23,25 @@
  * @property {boolean} paused
  * @property {string} upstream
  * @property {boolean} breaker_open
+ * @property {Hint | null} hint
+ */
+
+/**
+ * @typedef {object} MethodTraffic
+ * @property {string | null} service
+ * @property {string | null} method
+ * @property {string | null} version
+ * @property {string | null} route
+ * @property {"tracked" | "relayed" | "refused"} treatment
+ * @property {number} calls
+ * @property {number} errors
+ * @property {number | null} p50_ms
+ * @property {number | null} p99_ms
+ * @property {string} last_call_at
+ *
+ * @typedef {{ setting: string, from: string, to: string | null }} Change
+ * @typedef {{ route: string, service: string, method: string, changes: Change[] }} Hint
+ * @typedef {{ since: string, methods: MethodTraffic[], unlisted_calls: number, hints: Hint[] }} Traffic
  */
 
 /**

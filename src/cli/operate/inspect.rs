@@ -38,6 +38,10 @@ impl Status {
             say("")?;
             say(damage)?;
         }
+        for hint in routes.iter().filter_map(|route| route.hint.as_ref()) {
+            say("")?;
+            say(hint.to_string())?;
+        }
         for route in routes.iter().filter(|route| route.totals.blocked + route.totals.error > 0) {
             let reasons = client.reasons(&route.name).await?;
             let part = if reasons.complete { "" } else { ", in its oldest batches" };

@@ -9,6 +9,7 @@ mod reach;
 mod select;
 mod show;
 mod target;
+mod traffic;
 
 use self::act::{Change, Rejudge, Retry, Switch};
 pub use self::target::RouteOptions;
@@ -19,6 +20,8 @@ use crate::operations::Action;
 pub enum Operate {
     /// Show how each route stands, and what its open items wait for
     Status(inspect::Status),
+    /// Show each service and method seen: calls, errors, latency, and its route or none
+    Traffic(traffic::Traffic),
     /// List items, oldest first
     Ls(inspect::List),
     /// Show an item's timeline and its call
@@ -51,6 +54,7 @@ impl Operate {
     pub async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Status(it) => it.run().await,
+            Self::Traffic(it) => it.run().await,
             Self::Ls(it) => it.run().await,
             Self::Show(it) => it.run().await,
             Self::Export(it) => it.run().await,

@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use reqwest::Url;
 
-use crate::cli::client::Client;
+use crate::cli::client::{Client, TOKEN_VARIABLE, given_token};
 use crate::config::Access;
 use crate::operations::RouteStatus;
 
 const DEFAULT_FILE: &str = "backorder.yaml";
-const TOKEN_VARIABLE: &str = "BACKORDER_TOKEN";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Proxy")]
@@ -49,9 +48,8 @@ impl ProxyOptions {
         let file = Some(Path::new(DEFAULT_FILE)).filter(|file| here && file.exists());
         let access = self.config.as_deref().or(file).map(Access::load).transpose()?;
         let access = access.or(here.then(Access::default));
-        let given = std::env::var(TOKEN_VARIABLE).ok().and_then(|it| it.trim().parse().ok());
         let remedy = || format!("no token: set {TOKEN_VARIABLE}, or give --config FILE");
-        let token = match given {
+        let token = match given_token() {
             Some(token) => token,
             None => access.as_ref().with_context(remedy)?.token().with_context(remedy)?,
         };

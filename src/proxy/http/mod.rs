@@ -1,13 +1,13 @@
 //! Calls over HTTP/2 and HTTP/1.1: Triple, gRPC and JSON.
 
 mod body;
+mod count;
 mod relay;
 mod v1;
 mod v2;
 
 use std::io;
 use std::sync::Arc;
-use std::time::Instant;
 
 use backorder_codec::triple::{self, Code};
 use backorder_codec::{Reply, Request, Target};
@@ -18,6 +18,7 @@ use http::{HeaderMap, HeaderValue, Method, Response};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use self::count::Count;
 use super::tap::HttpRecording;
 use super::{Destination, Proxy};
 use crate::call::memory::Share;
@@ -25,6 +26,7 @@ use crate::call::{Failure, FailureKind, Order, Ticket};
 use crate::delivery::Intake;
 use crate::framed::Writer;
 use crate::net::Socket;
+use crate::traffic::{Handling, Outcome};
 
 /// `start` has been read already.
 pub async fn serve(
@@ -52,8 +54,7 @@ struct Caller<'a> {
     destination: Option<Arc<Destination>>,
     /// Says in which form the caller can read an error.
     content_type: Option<HeaderValue>,
-    started: Instant,
-    failed: bool,
+    count: Count,
     recording: Option<HttpRecording>,
 }
 
@@ -66,8 +67,7 @@ impl<'a> Caller<'a> {
             order,
             destination: None,
             content_type,
-            started: Instant::now(),
-            failed: false,
+            count: Count::new(order.caller()),
             recording,
         }
     }
@@ -75,11 +75,35 @@ impl<'a> Caller<'a> {
     /// Where the call goes if it is only relayed, as far as its head can tell.
     fn relayed_to(&mut self, head: &mut Parts) -> Result<Option<Arc<Destination>>, Failure> {
         let call = Request::Http(take_call(head, Bytes::new()));
+        let target = call.target();
         let router = self.proxy.router.load();
-        let found = (!router.needs_body(&call)).then(|| router.find(&call).cloned());
+        let found =
+            (!router.needs_body(&call, &target)).then(|| router.find(&call, &target).cloned());
+        // A call that may be tracked is counted once its body has settled its route.
+        let handling = match &found {
+            Some(Ok(destination)) if destination.tracked.is_none() => Some(&destination.handling),
+            Some(Err(_)) => Some(&Handling::Unrouted),
+            _ => None,
+        };
+        if handling.is_some() {
+            self.count.begin(&self.proxy.traffic, &call, &target, handling);
+        }
         give_back(call, head);
         self.destination = found.transpose()?;
         Ok(self.destination.clone().filter(|destination| destination.tracked.is_none()))
+    }
+
+    /// Counts a call that failed before its route was settled, under the names in its head.
+    fn count_by_head(&mut self, head: &mut Parts) {
+        let call = take_call(head, Bytes::new());
+        let named = Request::Http(call.clone());
+        self.count.begin(
+            &self.proxy.traffic,
+            &named,
+            &Target::of_http(&call.path, &call.headers),
+            None,
+        );
+        give_back(named, head);
     }
 
     async fn admit(
@@ -90,9 +114,13 @@ impl<'a> Caller<'a> {
         if let Some(recording) = &self.recording {
             recording.add_to_call(&body);
         }
+        self.count.call_bytes = body.len() as u64;
         let call = Request::Http(take_call(head, body));
+        let target = call.target();
         let router = self.proxy.router.load();
-        let admitted = self.proxy.admit(&router, &call).await;
+        let admitted = self.proxy.admit(&router, &call, &target).await;
+        let handling = admitted.as_ref().map_or(&Handling::Unrouted, |(it, _)| &it.handling);
+        self.count.begin(&self.proxy.traffic, &call, &target, Some(handling));
         give_back(call, head);
         let (destination, intake) = admitted?;
         let destination = destination.into_owned();
@@ -101,7 +129,7 @@ impl<'a> Caller<'a> {
     }
 
     fn refusal(&mut self, failure: &Failure) -> triple::Reply {
-        self.failed = true;
+        self.count.outcome = Outcome::ProxyError;
         let code = match failure.kind {
             FailureKind::BadCall => Code::InvalidArgument,
             FailureKind::TimedOut => Code::DeadlineExceeded,
@@ -117,10 +145,13 @@ impl<'a> Caller<'a> {
 
 impl Drop for Caller<'_> {
     fn drop(&mut self) {
+        let took = self.count.elapsed();
+        let replied = self.count.outcome != Outcome::ProxyError;
         match &self.destination {
-            Some(destination) => destination.metrics.observe(self.started, !self.failed),
-            None => self.proxy.count_unrouted(self.started, !self.failed),
+            Some(destination) => destination.metrics.observe(took, replied),
+            None => self.proxy.count_unrouted(took, replied),
         }
+        self.count.end(&self.proxy.traffic, took);
     }
 }
 
@@ -156,12 +187,12 @@ fn give_back(call: Request, head: &mut Parts) {
 }
 
 /// The call runs as a task of its own, so dropping this future cancels nothing. `arrival` is dropped
-/// once the call has its place in `order`.
+/// once the call has its place in the caller's order.
 async fn track(
-    intake: Intake,
+    caller: &mut Caller<'_>,
+    mut intake: Intake,
     mut head: Parts,
     body: Bytes,
-    order: &Order,
     arrival: Ticket,
 ) -> Result<triple::Reply, Failure> {
     if head.method != Method::POST {
@@ -172,11 +203,18 @@ async fn track(
     head.headers.remove(CONTENT_LENGTH);
     let call = Request::Http(take_call(&mut head, body));
     let (answer_a, answer) = oneshot::channel();
-    tokio::spawn(intake.receive(call, order, |answer| _ = answer_a.send(answer)));
+    let provider = caller.count.is_logged().then(|| intake.note_provider());
+    tokio::spawn(intake.receive(call, caller.order, |answer| _ = answer_a.send(answer)));
     drop(arrival);
-    match answer.await {
-        Ok(Ok(Reply::Http(reply))) => Share::of_reply(reply.body.len())
-            .map(|it| triple::Reply { body: it.attach(reply.body), ..reply }),
+    let answer = answer.await;
+    caller.count.set_provider(provider.as_ref().and_then(|provider| provider.get()));
+    match answer {
+        Ok(Ok(Reply::Http(reply))) => {
+            caller.count.outcome = reply.class().into();
+            caller.count.reply_bytes = reply.body.len() as u64;
+            let share = Share::of_reply(reply.body.len())?;
+            Ok(triple::Reply { body: share.attach(reply.body), ..reply })
+        }
         Ok(Err(failure)) => Err(failure),
         _ => Err(Failure::new(FailureKind::Lost, "the proxy is stopping")),
     }

@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use backorder_codec::triple::Reply;
 use bytes::Bytes;
 use h2::server::SendResponse;
 use h2::{Reason, SendStream};
@@ -13,6 +14,7 @@ use http::header::CONTENT_TYPE;
 use super::Caller;
 use crate::call::{Failure, FailureKind};
 use crate::http2::{self, Pump, PumpError};
+use crate::traffic::Outcome;
 use crate::upstream::Exchange;
 
 /// Fails only while A has had no part of a reply. Returning cancels whatever B has not finished.
@@ -22,8 +24,10 @@ pub async fn relay(
     mut exchange: Exchange,
     respond: &mut SendResponse<Bytes>,
 ) -> Result<(), Failure> {
+    let count = &mut caller.count;
+    count.set_provider(Some(exchange.call.address()));
     let reply = poll_fn(|context| {
-        let broken = poll_upload(context, &mut upload, &mut exchange.upload);
+        let broken = poll_upload(context, &mut upload, &mut exchange.upload, &mut count.call_bytes);
         match (Pin::new(&mut exchange.reply).poll(context), broken) {
             (Poll::Pending, Some(broken)) => Poll::Ready(Err(broken)),
             (Poll::Pending, None) => respond.poll_reset(context).map(|_| Err(PumpError::Sink)),
@@ -39,6 +43,7 @@ pub async fn relay(
         Err(_) => return Ok(()),
         Ok(Ok(reply)) => reply.into_parts(),
         Ok(Err(error)) if is_cancellation(&error) => {
+            count.outcome = Outcome::ProviderError;
             respond.send_reset(Reason::CANCEL);
             return Ok(());
         }
@@ -46,24 +51,31 @@ pub async fn relay(
     };
     http2::tidy_reply(&mut head.headers);
     let copier = caller.recording.as_ref().map(|it| it.reply_copier(head.status, &head.headers));
+    let mut class = Reply::class_of_head(head.status, &head.headers);
     let is_all = body.is_end_stream();
     let download = respond.send_response(Response::from_parts(head, ()), is_all);
     let Ok(mut download) = download else { return Ok(()) };
     if is_all {
+        count.outcome = class.map_or(Outcome::ProviderError, Outcome::from);
         return Ok(());
     }
 
     let mut pump = Pump::new(body, http2::tidy_reply, copier);
     let ended = poll_fn(|context| {
-        let broken = poll_upload(context, &mut upload, &mut exchange.upload);
-        match (pump.poll(context, &mut download), broken) {
+        let broken = poll_upload(context, &mut upload, &mut exchange.upload, &mut count.call_bytes);
+        let see_trailers = |trailers: &_| {
+            class.get_or_insert_with(|| Reply::class_of_trailers(trailers));
+        };
+        match (pump.poll(context, &mut download, see_trailers), broken) {
             (Poll::Pending, Some(broken)) => Poll::Ready(Err(broken)),
             (Poll::Pending, None) => download.poll_reset(context).map(|_| Err(PumpError::Sink)),
             (ended, _) => ended,
         }
     });
-    match ended.await {
-        Ok(()) => {}
+    let ended = ended.await;
+    count.reply_bytes = pump.passed_bytes();
+    match ended {
+        Ok(()) => count.outcome = class.map_or(Outcome::ProviderError, Outcome::from),
         Err(PumpError::Source(error)) if !is_cancellation(&error) => {
             break_off(caller, &mut download, &exchange.call.lost(&error));
         }
@@ -79,8 +91,12 @@ fn poll_upload(
     context: &mut Context,
     upload: &mut Option<Pump>,
     to: &mut SendStream<Bytes>,
+    passed_bytes: &mut u64,
 ) -> Option<PumpError> {
-    let Poll::Ready(ended) = upload.as_mut()?.poll(context, to) else { return None };
+    let pump = upload.as_mut()?;
+    let polled = pump.poll(context, to, |_| ());
+    *passed_bytes = pump.passed_bytes();
+    let Poll::Ready(ended) = polled else { return None };
     *upload = None;
     match ended.err()? {
         PumpError::Source(_) => Some(PumpError::Sink),

@@ -23,6 +23,7 @@ use crate::framed::Writer;
 use crate::http2::{self, CALL_HEADER_BYTES_MAX};
 use crate::net::ReadHalf;
 use crate::proxy::Proxy;
+use crate::traffic::Outcome;
 
 /// From the last reply to the end of the next call's head. Longer than clients keep idle connections.
 const HEAD_TIME_MAX: Duration = Duration::from_secs(120);
@@ -75,22 +76,29 @@ async fn answer(
     mut head: Parts,
     body: Incoming,
 ) -> Result<Reply, Failure> {
-    let body = body::read(body.into_data_stream(), caller.proxy.message_bytes_max).await?;
+    let body = body::read(body.into_data_stream(), caller.proxy.message_bytes_max).await;
     http2::drop_hop_by_hop(&mut head.headers);
-    check_size(&head)?;
+    let body = body.and_then(|body| check_size(&head).map(|()| body));
+    let body = body.inspect_err(|_| caller.count_by_head(&mut head))?;
     let (destination, intake) = caller.admit(&mut head, body.clone()).await?;
     if let Some(intake) = intake {
-        return track(intake, head, body, caller.order, Ticket::default()).await.map(whole);
+        return track(caller, intake, head, body, Ticket::default()).await.map(whole);
     }
     let head = Request::from_parts(head, ());
     let deadline = deadline(&destination);
     let upstream = &destination.upstream;
     let ticket = caller.order.to_relay(&upstream.name);
     let mut exchange = upstream.relayed_http.open_whole(head, body, ticket, deadline).await?;
+    caller.count.set_provider(Some(exchange.call.address()));
     let (head, body) = exchange.reply_head(deadline).await?.into_parts();
+    // No trailers reach A on HTTP/1.1.
+    let class = triple::Reply::class_of_head(head.status, &head.headers);
+    caller.count.outcome = class.map_or(Outcome::Returned, Outcome::from);
+    let mut count = caller.count.hand_over(caller.proxy.traffic.clone());
     let copier = caller.recording.as_ref().map(|it| it.reply_copier(head.status, &head.headers));
     let frames = http2::pieces(body).map(move |piece| {
         let _in_flight = &exchange;
+        count.on_piece(&piece);
         if let (Some(copy), Ok(data)) = (&copier, &piece) {
             copy(http2::Piece::Data(data));
         }

@@ -24,6 +24,7 @@ use crate::framed::{STALL_MAX, Writer};
 use crate::http2::{self, Pump, Reader};
 use crate::net::ReadHalf;
 use crate::proxy::Proxy;
+use crate::traffic::Outcome;
 
 /// gRPC allows no more than one ping in five minutes.
 const PING_INTERVAL: Duration = Duration::from_secs(300);
@@ -111,8 +112,8 @@ async fn answer(
     body: RecvStream,
     respond: &mut SendResponse<Bytes>,
 ) -> Result<(), Failure> {
-    let _share =
-        Share::of_call(CALL_BYTES + head_size(&head)).map_err(|it| it.and(NOT_RECORDED))?;
+    let share = Share::of_call(CALL_BYTES + head_size(&head)).map_err(|it| it.and(NOT_RECORDED));
+    let _share = share.inspect_err(|_| caller.count_by_head(&mut head))?;
     if !is_generic(&head)
         && let Some(destination) = caller.relayed_to(&mut head)?
     {
@@ -153,12 +154,13 @@ async fn answer_whole(
 ) -> Result<(), Failure> {
     let mut reading = pin!(body::read(http2::pieces(body), caller.proxy.message_bytes_max));
     let (body, arrival) = match tokio::time::timeout(BODY_WAIT_MAX, &mut reading).await {
-        Ok(body) => (body?, arrival),
+        Ok(body) => (body, arrival),
         Err(_) => {
             drop(arrival);
-            (reading.await?, caller.order.to_arrive())
+            (reading.await, caller.order.to_arrive())
         }
     };
+    let body = body.inspect_err(|_| caller.count_by_head(&mut head))?;
     arrival.wait().await;
     let (destination, intake) = caller.admit(&mut head, body.clone()).await?;
     let Some(intake) = intake else {
@@ -170,7 +172,9 @@ async fn answer_whole(
         let exchange = upstream.relayed_http.open_whole(head, body, ticket, deadline).await?;
         return relay(caller, None, exchange, respond).await;
     };
-    _ = send_whole(respond, track(intake, head, body, caller.order, arrival).await?);
+    if send_whole(respond, track(caller, intake, head, body, arrival).await?).is_err() {
+        caller.count.outcome = Outcome::Cancelled;
+    }
     Ok(())
 }
 

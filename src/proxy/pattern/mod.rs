@@ -1,5 +1,6 @@
 //! Which route takes a call.
 
+mod facts;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -8,8 +9,9 @@ use std::cell::LazyCell;
 
 use backorder_codec::{Request, Target};
 
-use self::types::Parameters;
+pub use self::facts::CallFacts;
 pub use self::types::Types;
+use crate::traffic::plain_version;
 use crate::units::Names;
 
 /// The version that a Triple provider tries first for a call that names none. Consumers on Dubbo 3.0
@@ -63,14 +65,17 @@ impl Pattern {
 
     /// Whether `service` and `method` match, which alone does not depend on the rest of the call.
     pub fn has_method(&self, service: &str, method: &str, is_http: bool) -> bool {
-        let has_method = |names: &Names| match is_http {
-            true => names.matches_but_for_first_letter(method),
-            false => names.matches(method),
-        };
-        self.service.matches(service) && self.method.as_ref().is_none_or(has_method)
+        self.service.matches(service) && self.has_method_named(method, is_http)
     }
 
-    fn has_version(&self, version: &str) -> bool {
+    pub fn has_method_named(&self, method: &str, is_http: bool) -> bool {
+        self.method.as_ref().is_none_or(|names| match is_http {
+            true => names.matches_but_for_first_letter(method),
+            false => names.matches(method),
+        })
+    }
+
+    pub fn has_version(&self, version: &str) -> bool {
         self.version.as_ref().is_none_or(|own| plain_version(own) == plain_version(version))
     }
 }
@@ -92,6 +97,11 @@ pub trait Candidate {
     }
 }
 
+/// Whether the method is one of the framework's probes.
+pub fn is_built_in(service: &str, method: &str) -> bool {
+    method == ECHO_METHOD || BUILT_IN_SERVICES.iter().any(|start| service.starts_with(start))
+}
+
 /// The positions of the routes whose `service` and `method` match.
 pub fn named<R: Candidate>(
     routes: &[R],
@@ -99,8 +109,7 @@ pub fn named<R: Candidate>(
     is_http: bool,
 ) -> impl Iterator<Item = usize> {
     let Target { service, method, .. } = target;
-    let is_built_in =
-        method == ECHO_METHOD || BUILT_IN_SERVICES.iter().any(|start| service.starts_with(start));
+    let is_built_in = is_built_in(service, method);
     (0..routes.len()).filter(move |&at| {
         let pattern = routes[at].pattern();
         // A pattern is meant for B's own methods, and not for the framework's probes.
@@ -123,18 +132,18 @@ pub fn choose<R: Candidate>(routes: &[R], call: &Request, target: &Target) -> Op
 pub fn choose_among<R: Candidate>(
     routes: &[R],
     named: &[usize],
-    call: &Request,
+    call: &impl CallFacts,
     target: &Target,
 ) -> Option<usize> {
-    let parameters = LazyCell::new(|| Parameters::of(call));
+    let parameters = LazyCell::new(|| call.parameters());
     let has_types =
         |route: &R| route.pattern().types.as_ref().is_none_or(|it| it.may_be(&parameters));
     // Reading the group takes a walk over every argument, so it is done at most once, and last.
-    let group = LazyCell::new(|| call.group());
+    let group = LazyCell::new(|| call.readable_group());
     let is_in_group = |route: &R| {
         let Some(wanted) = &route.pattern().group else { return true };
         // A call that cannot be read must not slip past its route unrecorded.
-        let Ok(group) = &*group else { return true };
+        let Some(group) = &*group else { return true };
         // A call in the proxy's own group is a call to B's.
         wanted == group || wanted == route.group_for(group)
     };
@@ -146,11 +155,11 @@ pub fn choose_among<R: Candidate>(
     let version = plain_version(&target.version);
     let mut found = first_for(version);
 
-    if let Request::Dubbo(call) = call {
+    if !call.is_http() {
         // The provider goes by the attachment, which costs a walk and nearly always says the same.
         let may_be_missed = found.is_none_or(|at| !routes[at].is_tracked())
             && first(&|route| route.is_tracked() && route.pattern().version.is_some()).is_some();
-        if may_be_missed && let Ok(Some(attached)) = call.attachment("version") {
+        if may_be_missed && let Some(attached) = call.attached_version() {
             return first_for(&attached);
         }
         return found;
@@ -166,7 +175,7 @@ pub fn choose_among<R: Candidate>(
     }
     // Last, a Triple provider falls back on a service of that name in any version and group.
     let any_version = version.is_empty() && !found.is_some_and(names_version);
-    let any_group = group.as_ref().is_ok_and(String::is_empty) && !found.is_some_and(names_group);
+    let any_group = group.as_ref().is_some_and(String::is_empty) && !found.is_some_and(names_group);
     let fallback = |has_version: &dyn Fn(&Pattern) -> bool| {
         first(&|route| {
             route.is_tracked() && has_version(route.pattern()) && (any_group || is_in_group(route))
@@ -176,9 +185,4 @@ pub fn choose_among<R: Candidate>(
         .or_else(|| fallback(&|pattern| any_version && pattern.has_version(DEFAULT_VERSION)))
         .or_else(|| fallback(&|_| any_version))
         .or(found)
-}
-
-/// A provider reads all of these as no version.
-fn plain_version(version: &str) -> &str {
-    if matches!(version, "0.0.0" | "*") { "" } else { version }
 }

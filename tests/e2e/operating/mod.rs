@@ -7,6 +7,7 @@ mod doctor;
 mod looking;
 mod rejudge;
 mod replay;
+mod traffic;
 
 use crate::support::Proxy;
 use crate::support::mock::{EAGER, Fate, MockA, MockB, route};

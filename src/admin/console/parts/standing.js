@@ -7,6 +7,7 @@ import { localTime, number, period, size } from "../format.js";
 import { link } from "../place.js";
 import { ratesOf } from "../routes.js";
 import { t } from "../words/index.js";
+import { hintNotice } from "./hint.js";
 import { icon } from "./icons.js";
 
 /** @param {Route} route */
@@ -36,11 +37,11 @@ export function reach({ receipts_since, calls_since }) {
 }
 
 /** @param {Route} route */
-export function notices({ breaker_open, paused, totals }) {
+export function notices({ breaker_open, paused, totals, hint }) {
   return [
     breaker_open && h("p", "notice bad", t.breakerHelp),
     paused && h("p", "notice warning", t.pausedHelp),
-    totals.received === 0 && h("p", "notice", t.noCalls),
+    hint ? hintNotice(hint) : totals.received === 0 && h("p", "notice", t.noCalls),
   ];
 }
 

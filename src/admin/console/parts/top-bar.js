@@ -20,11 +20,18 @@ export function topBar(place) {
     caller && button(t.signOut, session.end, "plain"),
   ];
   const brand = h("a", { class: "brand", href: link([]) }, logo, "Backorder");
-  return h(
-    "header",
-    "top",
-    h("div", "", brand, caller && searchBox(place), h("div", "row own", own)),
-  );
+  const forCaller = caller && [trafficLink(place), searchBox(place)];
+  return h("header", "top", h("div", "", brand, forCaller, h("div", "row own", own)));
+}
+
+/**
+ * The page is named in the query, since any path could be a route's name.
+ * @param {Place} place
+ */
+function trafficLink({ route, asked }) {
+  const isHere = !route && asked.page === "traffic";
+  const href = link([], { page: "traffic" });
+  return h("a", { class: "section", href, "aria-current": isHere && "page" }, t.traffic);
 }
 
 /** @param {Place} place */

@@ -1,5 +1,6 @@
 /** @typedef {(count: number) => string} OfCount */
 /** @typedef {(text: string) => string} OfText */
+/** @typedef {(...parts: Node[]) => (Node | string | undefined)[]} Around */
 
 /** @type {OfCount} */
 const n = (count) => count.toLocaleString("en");
@@ -24,6 +25,31 @@ export const en = {
   notFound: "Not found",
   firstPage: "First page",
   nextPage: "Next page",
+
+  traffic: "Traffic",
+  trafficSince: /** @type {OfText} */ (time) => `Calls to this replica since ${time}.`,
+  filterMethods: "Filter by name",
+  method: "Method",
+  route: "Route",
+  calls: "Calls",
+  lastCall: "Last call",
+  treatments: { tracked: "Tracked", relayed: "Relayed", refused: "Refused" },
+  unreadableCalls: "Calls with no readable name",
+  noTraffic: "No calls yet",
+  noTrafficHelp: "Each method appears here once a consumer calls it through the proxy.",
+  noSuchMethod: "No method matches",
+  noSuchMethodHelp: "Try part of the name of a service, a method or a route.",
+  moreMethods: /** @type {OfCount} */ (count) => `${n(count)} more: use the filter to find them.`,
+  unlistedCalls: /** @type {OfCount} */ (count) =>
+    `The list was full, and has dropped some methods. Their calls: ${n(count)}.`,
+  matchesNothing: /** @type {Around} */ (route, method) => [
+    route,
+    " matches no call, while ",
+    method,
+    " is not tracked.",
+  ],
+  changeSetting: /** @type {Around} */ (from, to) => ["Change ", from, " to ", to, "."],
+  removeSetting: /** @type {Around} */ (setting) => ["Remove ", setting, "."],
 
   statuses: {
     SENDING: "Sending",

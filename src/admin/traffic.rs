@@ -1,0 +1,47 @@
+//! The traffic of this replica, and its hints in each route's status.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+
+use super::query::Params;
+use super::{Admin, ApiError};
+use crate::operations::RouteStatus;
+use crate::traffic::{Hint, TrafficReport};
+
+/// Answers while the store is away, too.
+pub async fn report(
+    State(admin): State<Arc<Admin>>,
+    params: Params,
+) -> Result<Json<TrafficReport>, ApiError> {
+    params.end()?;
+    let operations = admin.operations()?;
+    let snapshot = admin.traffic.snapshot();
+    let mut hints = Vec::new();
+    for hint in snapshot.hints() {
+        let status = match operations.route(&hint.route) {
+            Some(route) if operations.store_failure().is_none() => {
+                operations.status(route).await.ok()
+            }
+            _ => None,
+        };
+        if status.is_some_and(|status| applies(&hint, &status)) {
+            hints.push(hint);
+        }
+    }
+    Ok(Json(snapshot.report(hints)))
+}
+
+pub fn add_hints(admin: &Admin, statuses: &mut [RouteStatus]) {
+    let hints = admin.traffic.snapshot().hints();
+    for status in statuses {
+        status.hint = hints.iter().find(|hint| applies(hint, status)).cloned();
+    }
+}
+
+/// A route with items has matched calls before a restart or on another replica. Only a reload can
+/// be seen to have broken it since.
+fn applies(hint: &Hint, route: &RouteStatus) -> bool {
+    hint.route == route.name && (route.totals.received == 0 || hint.was_tracked)
+}
