@@ -66,7 +66,7 @@ pub async fn send(
 ) -> Answered {
     let Delivery { route, state, .. } = delivery;
     if route.settings.dedupe.is_some()
-        && let Err(error) = Box::pin(dedupe::before_resend(delivery, leased)).await
+        && let Err(error) = Box::pin(dedupe::before_resend(delivery, leased, call)).await
     {
         return Answered::new(call, Err(Failure::not_sent(error.to_string())));
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::item::{Crossing, Watching};
 use super::same_key::{report_crossing, report_crossing_of_trimmed};
-use super::{Batch, BatchNumber, Item, ItemHashes, ItemId, LaterItems, Mode, Rules, Status};
+use super::{Batch, BatchNumber, Cause, Item, ItemHashes, ItemId, LaterItems, Mode, Rules, Status};
 use crate::item::Position;
 
 /// What the stored calls say of an item and a later one whose content has another hash.
@@ -15,6 +15,8 @@ pub enum Difference {
     None,
     /// The paths that differ.
     At(Arc<str>),
+    /// The later item is of this other method.
+    Method(Arc<str>),
 }
 
 pub type Differences = HashMap<Position, Difference>;
@@ -101,7 +103,14 @@ impl Batch {
                 let gap_matters =
                     hit_is_unseen || (item.uncompared && later.gap > item.compared_through);
                 item.newer.same |= found.same || is_equal;
-                item.newer.other |= found.other && !is_equal;
+                // Another method is not the rejected call sent anew. It still makes a retry stale.
+                let is_of_other_method =
+                    matches!(findings.differences.get(&position), Some(Difference::Method(_)));
+                if is_of_other_method && item.cause() == Some(Cause::Rejected) {
+                    item.newer.unknown = true;
+                } else {
+                    item.newer.other |= found.other && !is_equal;
+                }
                 item.newer.unknown |= found.unknown && gap_matters;
             }
             // A watch that was hit is set again, through `watches_to_renew`. What is recorded until

@@ -72,7 +72,8 @@ impl Batch {
     /// Adds the paths that differ to the reason of each overtaken item.
     pub(super) fn name_differences(&mut self, differences: &Differences, rules: &Rules) {
         let paths_of = |position| match differences.get(&position)? {
-            Difference::At(paths) => Some(paths),
+            Difference::At(paths) => Some(paths.to_string()),
+            Difference::Method(method) => Some(format!("the method, which is now {method}")),
             Difference::None => None,
         };
         let first = differences.keys().copied().filter(|at| paths_of(*at).is_some()).min();

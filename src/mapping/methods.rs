@@ -1,6 +1,7 @@
 //! The services and methods whose calls a mapping reads, and what it says of a call that does not fit.
 
 use backorder_codec::Request;
+use itertools::Itertools;
 
 use super::{Items, Mapping, Unreadable};
 use crate::units::Names;
@@ -48,37 +49,45 @@ impl Mapping {
     /// Adds to `why` what the call is, and the line that would make it fit.
     #[cold]
     pub(super) fn misfit(&self, call: &Request, why: Unreadable) -> Unreadable {
-        let (Ok(target), Ok(Some(types))) = (call.target(), call.parameter_types()) else {
+        let Some(target) = call.target().ok().filter(|_| !why.is_of_the_message()) else {
             return why;
         };
         let method = &target.method;
-        let signature = format!("{method}({})", types.join(", "));
-        if why.is_of_the_message() || signature.len() > SIGNATURE_LEN_MAX {
+        let types = call.parameter_types().ok().flatten();
+        let mut remedies = Vec::new();
+        if self.is_single() && self.has_several_methods() {
+            remedies.push(format!("name its key here, like `key_for: {{{method}: args.0}}`"));
+        }
+        if let Some(types) = &types {
+            // YAML would take the brackets of an array for a list.
+            let mut quoted = types
+                .iter()
+                .map(|it| if it.ends_with(']') { format!("\"{it}\"") } else { it.clone() });
+            remedies
+                .push(format!("give it an earlier route with `types: [{}]`", quoted.join(", ")));
+        }
+        let signature = signature_of(method, types.as_deref());
+        if remedies.is_empty() || signature.len() > SIGNATURE_LEN_MAX {
             return why;
         }
-        // YAML would take the brackets of an array for a list.
-        let quoted =
-            types.iter().map(|it| if it.ends_with(']') { format!("\"{it}\"") } else { it.clone() });
-        let types = quoted.collect::<Vec<_>>().join(", ");
-        let mut remedy = format!("give it an earlier route with `types: [{types}]`");
-        if self.is_single() && self.has_several_methods() {
-            remedy += &format!(", or name its key here, like `key_for: {{{method}: args.0}}`");
-        }
+        let remedies = remedies.join(", or ");
         Unreadable::new(format_args!(
-            "{why}. The call is {signature}: if it has another shape, {remedy}"
+            "{why}. The call is {signature}: if it has another shape, {remedies}"
         ))
     }
+}
+
+fn signature_of(method: &str, types: Option<&[String]>) -> String {
+    types.map_or_else(|| method.to_owned(), |types| format!("{method}({})", types.join(", ")))
 }
 
 impl Items<'_> {
     /// Such as `save(com.acme.User, int)`, or only `save` where the call names no types.
     pub fn signature(&self) -> Result<String, Unreadable> {
-        let mut signature = self.request.target()?.method.into_owned();
+        let types = self.request.parameter_types()?;
+        let mut signature = signature_of(&self.request.target()?.method, types.as_deref());
         // Go and gRPC spell the same method with a capital.
         signature.get_mut(..1).into_iter().for_each(str::make_ascii_lowercase);
-        if let Some(types) = self.request.parameter_types()? {
-            signature.extend(["(", &types.join(", "), ")"]);
-        }
         Ok(signature)
     }
 }

@@ -2,34 +2,61 @@
 
 use std::sync::Arc;
 
-use backorder_codec::{Kind, NodeId, Tree};
+use backorder_codec::{Kind, Lookup, NodeId, Tree};
 use itertools::Itertools;
 
 use super::decide::shorten;
 use super::reader::Reader;
 use super::rules::Rules;
 use super::unreadable::Unreadable;
+use super::wrong_name::is_good;
 
 const FLAGS: [&str; 4] = ["success", "isSuccess", "succeeded", "ok"];
+const CODES: [&str; 5] = ["code", "errorCode", "errCode", "resultCode", "retCode"];
+const MESSAGES: [&str; 5] = ["message", "msg", "errorMessage", "errorMsg", "errMsg"];
 
 /// A bare `verdict: SUCCESS` is for methods that throw when they fail. A pattern can bring in one
-/// that does not, and its `false` must not close the item.
+/// that does not, and its failure must not close the item.
 pub fn check_none(tree: &Tree, reply: NodeId) -> Result<(), Unreadable> {
-    let is_false =
-        |node| tree.kind(node) == Kind::Bool && tree.text(node).is_some_and(|it| it == "false");
-    let is_false_flag = |name: &&str| tree.field(reply, name).node().is_some_and(is_false);
-    let path = match tree.kind(reply) {
-        Kind::Bool if is_false(reply) => "reply".to_owned(),
-        Kind::Object | Kind::Map if let Some(flag) = FLAGS.into_iter().find(is_false_flag) => {
-            format!("reply.{flag}")
-        }
-        _ => return Ok(()),
-    };
+    let Some(path) = sign_of_failure(tree, reply) else { return Ok(()) };
     Err(Unreadable::new(format_args!(
-        "`{path}` is false, which `verdict: SUCCESS` does not take: write \
-         `verdict: [{{if: {{{path}: true}}, then: SUCCESS}}, ERROR]`, \
+        "`{path}` may report a failure, which a bare `verdict: SUCCESS` does not take: give \
+         `verdict` rules, like `[{{if: {{reply.code: 200}}, then: SUCCESS}}, ERROR]`, \
          or add `read_if: always` if every reply is a success"
     )))
+}
+
+/// A flag decides, and then a code. fastjson2 leaves `false` off the wire, so then only the message is left.
+fn sign_of_failure(tree: &Tree, reply: NodeId) -> Option<String> {
+    let is_false = |node| tree.text(node).is_some_and(|text| text == "false");
+    match tree.kind(reply) {
+        Kind::Bool => return is_false(reply).then(|| "reply".into()),
+        Kind::Object | Kind::Map => {}
+        _ => return None,
+    }
+    let first_of = |names: &[&'static str], kinds: &[Kind]| {
+        names.iter().find_map(|&name| {
+            let (Lookup::Found { node, .. } | Lookup::Omitted { zero: Some(node) }) =
+                tree.field(reply, name)
+            else {
+                return None;
+            };
+            let text = tree.text(node).filter(|_| kinds.contains(&tree.kind(node)))?;
+            Some((name, text))
+        })
+    };
+    let has_message = first_of(&MESSAGES, &[Kind::Text]);
+    // Beside no message, a code in words is more likely that of a product.
+    let code_kinds: &[_] =
+        if has_message.is_some() { &[Kind::Number, Kind::Text] } else { &[Kind::Number] };
+    let (name, is_failure) = match (first_of(&FLAGS, &[Kind::Bool]), first_of(&CODES, code_kinds)) {
+        (Some((name, flag)), _) => (name, flag == "false"),
+        (None, Some((name, code))) => (name, !is_good(&code)),
+        (None, None) => {
+            has_message.map(|(name, text)| (name, !is_good(&text) && !text.ends_with("成功")))?
+        }
+    };
+    is_failure.then(|| format!("reply.{name}"))
 }
 
 /// The values that `rules` went by, as the reason where B gives none.

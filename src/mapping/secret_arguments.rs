@@ -3,7 +3,7 @@
 use backorder_codec::{DecodedRequest, Kind, Request};
 
 use super::Mapping;
-use super::path::{Root, Step};
+use super::path::{Path, Root, Step};
 use super::secret_names::Secrecy;
 
 /// Methods that take a password without saying so.
@@ -15,6 +15,17 @@ pub fn takes_a_secret(method: &str) -> bool {
 }
 
 impl Mapping {
+    /// Whether `path` leads to an argument of `request` that is masked for the name of its method.
+    pub fn is_secret_argument(&self, request: &Request, path: &Path) -> bool {
+        let path = path.under(self.request.item_path());
+        let Some(Ok(call)) = self.is_single().then(|| self.decode(request)) else { return false };
+        path.root == Root::Args
+            && path
+                .steps
+                .first()
+                .is_some_and(|step| self.secret_arguments(request, &call).contains(step))
+    }
+
     /// The steps to the bare strings and bytes in a single call such as `resetPassword(user, password)`.
     /// An argument by which the route knows or finds the call is none of them.
     pub(super) fn secret_arguments(&self, request: &Request, call: &DecodedRequest) -> Vec<Step> {
@@ -27,11 +38,11 @@ impl Mapping {
         let named = key.iter().chain(settings.scope.iter()).chain(settings.find_by.iter());
         let named: Vec<_> = named.map(|path| path.under(settings.item_path())).collect();
         let is_named = |step: &Step| {
-            named.iter().any(|it| it.root == Root::Args && it.steps.first() == Some(step))
+            named.iter().any(|it| it.root == Root::Args && it.steps == std::slice::from_ref(step))
         };
         let arguments = call.tree.children(call.args);
-        let bare =
-            arguments.filter(|it| matches!(call.tree.kind(it.node), Kind::Text | Kind::Binary));
+        let bare = arguments
+            .filter(|it| matches!(call.tree.kind(it.node), Kind::Text | Kind::Binary | Kind::Null));
         bare.map(|it| Step::name(&it.slot.index.to_string())).filter(|it| !is_named(it)).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! A call that is one item: what `item` is, and its key.
 
-use backorder_codec::{Child, DecodedRequest};
+use backorder_codec::{Child, DecodedRequest, Kind};
 
 use super::item_hash::mix;
 use super::items::{Contents, Items};
@@ -64,7 +64,13 @@ impl<'m> Items<'m> {
         let mut reader = self.reader();
         let mut writer = KeyWriter::new(parts, settings.enums.of(parts));
         if writer.key(&mut reader, self.element_at(0))? == KeyLookup::Key {
-            return Ok(Some(writer.text));
+            // A primitive id is 0 in an insert, and fastjson2 leaves it off the wire like a null.
+            let is_number = |path| {
+                let value = reader.value(path, Some(self.element_at(0))).ok().and_then(Value::node);
+                value.is_some_and(|(tree, node)| tree.kind(node) == Kind::Number)
+            };
+            let is_zero = writer.text == "0" && parts.iter().all(is_number);
+            return Ok((!is_zero).then_some(writer.text));
         }
         // A call that has no such argument is of another overload.
         for path in parts.iter().filter(|path| path.root == Root::Args) {

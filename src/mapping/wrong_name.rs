@@ -114,7 +114,8 @@ fn is_bad(tree: &Tree, node: NodeId) -> bool {
     tree.text(node).map_or(tree.len(node) > 0, |text| !is_good(&text))
 }
 
-fn is_good(text: &str) -> bool {
+/// Whether a code or a status is one of the usual ones for success.
+pub fn is_good(text: &str) -> bool {
     let is = |word: &&str| word.eq_ignore_ascii_case(text);
     text.bytes().all(|digit| digit == b'0')
         || ["200", "false", "ok", "success", "成功"].iter().any(is)

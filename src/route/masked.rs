@@ -44,7 +44,7 @@ pub async fn secrets(
         return Ok(Secrets::of(Vec::new()));
     };
     let mut secrets = blocking::run_if_large(call.size(), || mapping.secrets(call, None, masks));
-    let mends = loaded.batch.patches().iter().filter(|patch| masks_patch(route, patch));
+    let mends = loaded.batch.patches().iter().filter(|patch| masks_patch(route, Some(call), patch));
     secrets.add(Secrets::of(mends.map(|patch| patch.value.clone()).collect()));
     if masks.iter().any(Path::is_of_reply) {
         for at in 0..loaded.batch.journal_len() {
@@ -64,8 +64,12 @@ pub async fn secrets(
     Ok(secrets)
 }
 
-fn masks_patch(route: &Route, patch: &Patch) -> bool {
-    let is_masked = |path| route.settings.mapping.is_masked(&path, &route.settings.masks);
+fn masks_patch(route: &Route, call: Option<&Request>, patch: &Patch) -> bool {
+    let RouteSettings { mapping, masks, .. } = &route.settings;
+    let is_masked = |path| {
+        mapping.is_masked(&path, masks)
+            || call.is_some_and(|it| mapping.is_secret_argument(it, &path))
+    };
     patch.path.parse().map_or(true, is_masked)
 }
 
@@ -205,7 +209,7 @@ impl<'a> MaskedBatch<'a> {
     }
 
     pub fn patch_value(&self, patch: &Patch) -> String {
-        if self.is_blind() || masks_patch(self.route, patch) {
+        if self.is_blind() || masks_patch(self.route, self.call.as_ref(), patch) {
             return MASK.into();
         }
         self.secrets.distinctive.hide_in(&patch.value).into()

@@ -21,15 +21,25 @@ const PAGE: u64 = 256;
 const KEYS_MAX: usize = 450_000;
 
 /// The keys of one call, each with the last content that the call gives it.
-pub struct Keys(HashMap<u64, u64, RandomState>);
+pub struct Keys {
+    contents: HashMap<u64, u64, RandomState>,
+    /// The call's key is only its hash, so any other call may be about the same thing.
+    is_any_call_a_change: bool,
+}
 
 impl Keys {
     pub fn of(hashes: &ItemHashes) -> Self {
-        Self(hashes.iter().map(low_halves).collect())
+        Self { contents: hashes.iter().map(low_halves).collect(), is_any_call_a_change: false }
+    }
+
+    pub fn of_content_key(hashes: &ItemHashes) -> Self {
+        Self { is_any_call_a_change: true, ..Self::of(hashes) }
     }
 
     pub fn are_changed_by(&self, other: &ItemHashes) -> bool {
-        let changes = |(key, content)| self.0.get(&key).is_some_and(|own| differs(*own, content));
+        let changes = |(key, content)| {
+            self.contents.get(&key).map_or(self.is_any_call_a_change, |own| differs(*own, content))
+        };
         other.is_lost() || other.iter().map(low_halves).any(changes)
     }
 }
@@ -77,6 +87,9 @@ impl KeyChanges {
     ) -> Result<bool, StoreError> {
         let mut unseen = batch + 1..route.ledger.counters().await?.last_batch() + 1;
         if unseen.end.saturating_sub(unseen.start) > FEW_BATCHES {
+            if keys.is_any_call_a_change {
+                return Ok(true);
+            }
             let mut remembered = self.0.lock().await;
             remembered.extend_over(route, &unseen).await?;
             if remembered.any_since(batch, keys) {
@@ -165,7 +178,7 @@ impl Remembered {
             Some(latest) => latest.other > batch,
             None => false,
         };
-        self.gap > batch || keys.0.iter().any(has_changed)
+        self.gap > batch || keys.contents.iter().any(has_changed)
     }
 }
 

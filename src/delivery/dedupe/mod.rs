@@ -20,6 +20,7 @@ pub use self::older_content::before_resend;
 pub use self::under_way::{Joined, Recorded, UnderWay};
 use super::arrival::Arrival;
 use super::state::Delivery;
+use crate::mapping::Items;
 use crate::units::Period;
 
 /// A's answer, if an equal call succeeded within `window` and B still has its content.
@@ -52,7 +53,10 @@ pub async fn still_holds(
     if !arrival.origin.keyed {
         return true;
     }
-    let keys = Keys::of(joined.hashes());
+    let keys = match arrival.items.as_ref().is_ok_and(Items::has_content_key) {
+        true => Keys::of_content_key(joined.hashes()),
+        false => Keys::of(joined.hashes()),
+    };
     // These come first: a call that is no longer under way is in the ledger.
     if joined.earlier_hashes().iter().any(|earlier| keys.are_changed_by(earlier)) {
         return false;

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use backorder_codec::Request;
 use bytes::Bytes;
 use tokio::time::timeout;
 
@@ -26,20 +27,27 @@ pub async fn may_have_followed(route: &Route, received_at: Millis) -> Result<boo
 }
 
 /// The resend must not go if this fails.
-pub async fn before_resend(delivery: &Delivery, leased: &LoadedBatch) -> Result<(), StoreError> {
+pub async fn before_resend(
+    delivery: &Delivery,
+    leased: &LoadedBatch,
+    call: &Request,
+) -> Result<(), StoreError> {
     let route = &delivery.route;
     let batch = &leased.batch;
     let Phase::Resending { lease, .. } = batch.phase() else { return Ok(()) };
-    let is_by_operator = batch.overrides_newer() || !batch.patches().is_empty();
+    // With a hash for a key, nothing says which of the calls since then were about the same thing.
+    let has_content_key = route.settings.mapping.is_single()
+        && route.read_without_contents(call).is_ok_and(|items| items.has_content_key());
+    let is_unchecked = has_content_key || batch.overrides_newer() || !batch.patches().is_empty();
     let keeps_both = route.rules().on_newer == OnNewer::KeepBoth;
-    if !batch.origin().keyed || !(is_by_operator || keeps_both) {
+    if !batch.origin().keyed || !(is_unchecked || keeps_both) {
         return Ok(());
     }
     let storage = &route.ledger.storage;
     for _ in 0..CONFLICTS_MAX {
         let stored = storage.note(route.name(), NOTE).await?;
         if stored.as_deref().and_then(time_in) >= Some(lease.until)
-            || !(is_by_operator || may_be_outdated(delivery, leased).await)
+            || !(is_unchecked || may_be_outdated(delivery, leased).await)
         {
             return Ok(());
         }

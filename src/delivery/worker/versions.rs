@@ -15,7 +15,7 @@ use crate::store::ReadAhead;
 /// Newer calls are kept up to this size, since one often overtakes many.
 const KEPT_BYTES_MAX: usize = 32 << 20;
 /// Leaves room for the rest of the reason.
-const PATHS_LEN_MAX: usize = REASON_LEN_MAX - 100;
+const PATHS_LEN_MAX: usize = REASON_LEN_MAX - 130;
 
 pub struct Versions<'a> {
     route: &'a Route,
@@ -101,8 +101,7 @@ impl<'a> Versions<'a> {
 fn other_method(older: &Items, newer: &Items) -> Option<Difference> {
     let older = older.signature().ok()?;
     let newer = newer.signature().ok().filter(|newer| *newer != older)?;
-    let text = format!("the method, which is now {newer}");
-    Some(Difference::At(text[..text.floor_char_boundary(PATHS_LEN_MAX)].into()))
+    Some(Difference::Method(newer[..newer.floor_char_boundary(PATHS_LEN_MAX)].into()))
 }
 
 fn difference_of(route: &Route, paths: &[Path]) -> Difference {

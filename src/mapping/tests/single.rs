@@ -60,6 +60,8 @@ fn with_no_key_or_a_null_one_equal_tries_share_a_key_and_no_other_call_does() {
         assert_ne!(try_of("Ann", "1").key_hash(), try_of("Bob", "1").key_hash());
         assert!(!try_of("Ann", "1").is_keyless());
     }
+    let insert = call(json!([user(json!(0), "Ann"), "shop-1"]));
+    assert!(key_of(&single("{key: item.userId, scope: args.1}"), &insert).starts_with('#'));
 }
 
 #[test]
@@ -141,11 +143,22 @@ fn one_verdict_judges_a_single_call_and_a_batch_alike() {
 fn a_bare_success_takes_no_exception_and_no_plain_failure() {
     let call = call(json!(["A"]));
     let judge = |reply: Reply| outcome(&mapping("{}", VOID), &call, &reply);
-    for value in [Value::Null, json!(true), json!(17), json!({"success": true})] {
-        assert_outcome(&judge(returned(value)), "S");
+    let successes = json!([
+        null, true, 17, {"success": true, "code": 1}, {"code": 200, "msg": "saved"}, {"msg": "OK"},
+        {"code": "SKU-1", "name": "a product"},
+    ]);
+    for value in successes.as_array().unwrap() {
+        assert_outcome(&judge(returned(value.clone())), "S");
     }
-    assert_outcome(&judge(returned(json!(false))), "{if: {reply: true}, then: SUCCESS}");
-    assert_outcome(&judge(returned(json!({"success": false}))), "`reply.success` is false");
+    for (value, sign) in [
+        (json!(false), "`reply` may"),
+        (json!({"success": false, "code": 200}), "`reply.success` may"),
+        (json!({"code": 500}), "`reply.code` may"),
+        (json!({"code": "E17", "msg": ""}), "`reply.code` may"),
+        (json!({"message": "no stock"}), "`reply.message` may"),
+    ] {
+        assert_outcome(&judge(returned(value)), sign);
+    }
     assert_outcome(&judge(thrown(json!({"$class": "a.Refused", "detailMessage": "no"}))), "E");
     let any_reply = mapping("{}", "{read_if: always, verdict: SUCCESS}");
     assert_outcome(&outcome(&any_reply, &call, &returned(json!(false))), "S");
@@ -190,6 +203,7 @@ fn the_bare_strings_of_a_method_that_takes_a_password_are_masked() {
     };
     assert_eq!(shown("{}", "Users.resetPassword"), json!([MASK, MASK, 3]));
     assert_eq!(shown("{key: args.0}", "Users.register"), json!(["ann", MASK, 3]));
+    assert_eq!(shown("{key: item.userId}", "Users.saveToken"), json!([MASK, MASK, 3]));
     assert_eq!(shown("{}", "Users.rename"), json!(["ann", "hunter2", 3]));
 }
 

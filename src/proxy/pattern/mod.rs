@@ -177,9 +177,11 @@ pub fn choose_among<R: Candidate>(
     let any_version = version.is_empty() && !found.is_some_and(names_version);
     let any_group = group.as_ref().is_some_and(String::is_empty) && !found.is_some_and(names_group);
     let fallback = |has_version: &dyn Fn(&Pattern) -> bool| {
-        first(&|route| {
+        let tracked = first(&|route| {
             route.is_tracked() && has_version(route.pattern()) && (any_group || is_in_group(route))
-        })
+        });
+        // A relaying route above it is how a method is kept out of a pattern.
+        tracked.filter(|at| found.is_none_or(|relaying| *at < relaying))
     };
     fallback(&|pattern| pattern.has_version(version))
         .or_else(|| fallback(&|pattern| any_version && pattern.has_version(DEFAULT_VERSION)))

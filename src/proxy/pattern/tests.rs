@@ -184,3 +184,14 @@ fn types_pick_an_overload_in_plain_generic_and_json_calls() {
         );
     }
 }
+
+#[test]
+fn a_relaying_route_keeps_its_method_out_of_a_later_pattern_on_every_protocol() {
+    for version in [None, Some("2.0.0".to_owned())] {
+        let mut routes = [route("?/? relay"), tracked("{service: S, method: '*'}")];
+        routes[1].pattern.version = version;
+        for call in [grpc("", ""), http("application/json", &[]), dubbo(json!({})).into()] {
+            assert_eq!(place_of(&routes, call), Some(0));
+        }
+    }
+}

@@ -55,3 +55,13 @@ async fn a_callback_names_the_method_and_for_want_of_a_key_the_arguments() {
     let told = ["method", "args", "status"].map(|name| told[0][name].clone());
     assert_eq!(told, [json!("cancel"), json!(r#"["A"]"#), json!("SUCCESS")]);
 }
+
+#[tokio::test]
+async fn with_no_key_any_call_between_two_equal_ones_ends_the_stored_reply() {
+    let (a, proxy, b) = start(200, "dedupe: 10m").await;
+    for (method, reached_b) in [("create", 1), ("create", 1), ("cancel", 2), ("create", 3)] {
+        a.invoke(&format!("Orders.{method}"), STRING, json!(["A"])).await.unwrap();
+        proxy.expect_totals("orders", json!({"SUCCESS": reached_b})).await;
+        assert_eq!(b.calls().len(), reached_b);
+    }
+}

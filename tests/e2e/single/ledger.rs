@@ -129,3 +129,27 @@ async fn a_receipt_still_names_its_method() {
         (&json!("first"), &json!("com.acme.Orders"))
     );
 }
+
+#[tokio::test]
+async fn only_the_same_method_takes_the_place_of_a_rejected_call() {
+    let (a, proxy, b) = start(422, KEYED).await;
+    for id in ["A", "B"] {
+        a.invoke("Orders.create", ORDER, order(id, -1)).await.unwrap();
+    }
+    b.react(|_| code(200));
+    a.invoke("Orders.create", ORDER, order("A", 1)).await.unwrap();
+    a.invoke("Orders.updateAmount", ORDER, order("B", 1)).await.unwrap();
+    proxy.expect_ledger("A SUPERSEDED, B ERROR overtaken, A SUCCESS, B SUCCESS").await;
+}
+
+#[tokio::test]
+async fn a_mended_password_is_masked_like_the_one_that_a_sent() {
+    let (a, proxy, _b) = start(400, "request: {key: args.0}").await;
+    a.invoke("Users.updatePassword", &STRING.repeat(2), json!(["ann", "old-secret"]))
+        .await
+        .unwrap();
+    proxy.expect_totals("orders", json!({"ERROR": 1})).await;
+    proxy.cli("retry --key ann --set args.1=new-secret").ok().await;
+    let shown = proxy.cli("show ann").ok().await;
+    assert!(shown.contains("args.1") && !shown.contains("-secret"), "{shown}");
+}

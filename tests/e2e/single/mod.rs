@@ -18,7 +18,8 @@ fn route(more: &str) -> String {
     format!(
         "  - {{name: orders, service: com.acme.*, method: [create, cancel, update*], \
          reply: {{reason: reply.message, verdict: [{{if: {{reply.code: 200}}, then: SUCCESS}}, \
-         {{if: {{reply.code: 503}}, then: BLOCKED}}, ERROR]}}, \
+         {{if: {{reply.code: 503}}, then: BLOCKED}}, \
+         {{if: {{reply.code: 422}}, then: REJECTED}}, ERROR]}}, \
          resend: {{mode: whole, max_attempts: 1000, backoff: {{first: 20ms, max: 100ms}}}}, {more}}}\n"
     )
 }
