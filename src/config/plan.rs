@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
 use serde_saphyr::Spanned;
 
 use super::answers::{answering, recipient};
@@ -71,12 +72,24 @@ fn known<'a>(
 
 impl RouteSettings {
     fn upstream_in(&self, settings: &Settings) -> Result<String, Problem> {
-        let mut names = settings.upstreams.keys();
-        match &self.upstream {
-            Some(name) => known(name, "upstreams", names),
-            None => (names.next().filter(|_| settings.upstreams.len() == 1).cloned())
-                .ok_or_else(|| Problem::at(&self.name, "add `upstream`, since there are several")),
+        let upstreams = &settings.upstreams;
+        if let Some(name) = &self.upstream {
+            return known(name, "upstreams", upstreams.keys());
         }
+        if let Ok(only) = upstreams.keys().exactly_one() {
+            return Ok(only.clone());
+        }
+        let covering = upstreams.iter().filter_map(|(name, upstream)| {
+            let registry = upstream.value.registry.as_ref()?;
+            let fit = |it| registry.fit(it, self.version.as_deref(), self.group.as_deref());
+            Some((self.service.iter().map(fit).min()??, name))
+        });
+        let why = match &covering.max_set_by_key(|(fit, _)| *fit)[..] {
+            [(_, name)] => return Ok((*name).clone()),
+            [] => "add `upstream`, since there are several, and none covers all of `service`",
+            _ => "add `upstream`, since there are several that cover `service`",
+        };
+        Err(Problem::at(&self.name, why))
     }
 
     fn mapping(

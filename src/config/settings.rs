@@ -50,7 +50,8 @@ pub struct Settings {
     /// How much the calls and replies under way may hold in memory, all together. 1GiB unless set.
     #[schemars(with = "Option<Size>")]
     pub max_buffered: Option<Spanned<Size>>,
-    /// The systems that get the calls, by name. If there is one, it gets all that no route matches.
+    /// The systems that get the calls, by name. A call that no route takes goes to the one whose
+    /// `registry.service` covers it, or to the only one.
     #[schemars(with = "BTreeMap<String, UpstreamSettings>")]
     pub upstreams: BTreeMap<String, Spanned<UpstreamSettings>>,
     /// The first that matches a call takes it.

@@ -53,6 +53,33 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 }
 
 #[test]
+fn a_route_takes_the_upstream_that_covers_its_service() {
+    let upstreams = [
+        ("all", "service: com.acme.*"),
+        ("pay", "service: com.acme.pay.*"),
+        ("old", "service: [a.B, a.C], version: 1"),
+        ("new", "service: [a.B, a.C], version: 2"),
+    ];
+    let upstreams = upstreams
+        .map(|(name, keys)| format!("{name}: {{registry: {{zookeeper: ['zk:1'], {keys}}}}}"));
+    for (keys, found) in [
+        ("service: com.acme.Users", "all"),
+        ("service: com.acme.pay.*Service", "pay"),
+        ("service: [com.acme.Users, com.acme.pay.Bills]", "all"),
+        ("service: a.B, version: 2", "new"),
+        ("service: a.B", "several that cover"),
+        ("service: com.*", "none covers"),
+    ] {
+        let text =
+            format!("upstreams: {{{}}}\nroutes: [{{name: r, {keys}}}]", upstreams.join(", "));
+        match parse(&text) {
+            Ok(config) => assert_eq!(config.routes[0].upstream, found),
+            Err(why) => assert!(found.contains(' ') && why.contains(found), "{keys}: {why}"),
+        }
+    }
+}
+
+#[test]
 fn a_bad_file_names_its_line_and_the_remedy() {
     let cases = [
         ("    timeout: 1s", "    timout: 1s", 4, "timeout"),

@@ -11,12 +11,12 @@ use tokio::time::Instant;
 use super::dedupe;
 use super::state::Delivery;
 use crate::call::{Answer, Failure, FailureKind, Outcome, SendTicket, blocking};
-use crate::ledger::{Event, Lease, SendResult};
+use crate::ledger::{Event, Lease, Phase, SendResult};
 use crate::mapping::Items;
 use crate::route::{Route, boxed_fields, judging, masked};
 use crate::store::{LoadedBatch, SaveOptions, StoreError};
 use crate::telemetry::{Attempt, Timer};
-use crate::units::Millis;
+use crate::units::{Millis, Rate};
 use crate::upstream::Dispatch;
 
 /// A lease outlasts the upstream's timeout by the time for two writes.
@@ -49,6 +49,8 @@ pub struct Ended {
     /// A had given up on its call by then.
     pub is_late: bool,
     pub provider: Option<Arc<str>>,
+    /// The earliest time for the next try, if the call's service is down.
+    pub not_before: Option<Millis>,
 }
 
 pub fn new_lease(route: &Route, probe: bool) -> Lease {
@@ -82,6 +84,9 @@ pub async fn send(
     let deadline = Instant::now() + Duration::from_millis(left);
     let _probe = lease.is_some_and(|lease| lease.probe).then(|| upstream.breaker.begin_probe());
     let mut dispatch = Dispatch::avoiding(state.failed_at.take(leased.number));
+    if matches!(leased.batch.phase(), Phase::Resending { lease, .. } if !lease.probe) {
+        dispatch.spare_failing_service();
+    }
     let sending = upstream.send_with(&mut dispatch, call, ticket, deadline);
     let Some(answer) = state.given_up.run_until_cancelled(sending).await else {
         let failure = Failure::new(FailureKind::Lost, "the proxy stopped before B had replied");
@@ -140,8 +145,21 @@ pub fn judge(
             masked::mask_reasons(route, &mut result, items, reply);
         }
         let reply = reply.map(Reply::to_stored);
-        Ended { result, reply, at, is_late: false, provider: provider.clone() }
+        let is_unserved = !result.may_have_reached_b() && route.upstream.has_services_up();
+        let not_before = is_unserved.then(|| next_try_of_unserved(delivery, leased, at));
+        Ended { result, reply, at, is_late: false, provider: provider.clone(), not_before }
     })
+}
+
+fn next_try_of_unserved(delivery: &Delivery, leased: &LoadedBatch, now: Millis) -> Millis {
+    let route = &delivery.route;
+    let items = leased.batch.count_on_the_wire(route.rules());
+    let own = route.settings.resend_rate;
+    let is_slower = |rate: &Rate| {
+        rate.per.duration() / rate.items.max(1) > own.per.duration() / own.items.max(1)
+    };
+    let rate = route.upstream.rate().filter(is_slower).unwrap_or(own);
+    delivery.state.unserved.next_try(items, rate, route.rules().backoff.max.0, now)
 }
 
 /// Ends the lease. Keeps trying for as long as the lease is this send's own.
@@ -149,7 +167,7 @@ pub fn judge(
 /// If items stay blocked, the save wakes the worker: see `RouteLedger::after_write`.
 pub async fn write(route: &Route, mut loaded: LoadedBatch, ended: &Ended) {
     let Some(&lease) = loaded.batch.lease() else { return };
-    let Ended { result, reply, at, is_late, provider } = ended;
+    let Ended { result, reply, at, is_late, provider, not_before } = ended;
     let provider = provider.as_ref();
     boxed_fields::save(&route.ledger, route.settings.mapping.boxed_fields()).await;
     // An outage would fill the journal with tries that change nothing, so it gets only the first.
@@ -162,6 +180,9 @@ pub async fn write(route: &Route, mut loaded: LoadedBatch, ended: &Ended) {
             &mut loaded.batch,
             Event::SendEnded { result, jitter, is_late: *is_late, provider },
         );
+        if let Some(until) = *not_before {
+            route.apply(&mut loaded.batch, Event::Postponed { until });
+        }
         let options =
             SaveOptions { event: event.clone(), event_at: Some(*at), ..SaveOptions::default() };
         let Err(error) = route.ledger.save(&mut loaded, options).await else { return };

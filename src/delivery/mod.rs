@@ -13,6 +13,7 @@ mod holding;
 mod intake;
 mod resent_keys;
 mod state;
+mod unserved;
 mod window;
 pub mod worker;
 

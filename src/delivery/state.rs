@@ -13,6 +13,7 @@ use super::credit::Credits;
 use super::dedupe::{KeyChanges, UnderWay};
 use super::failed_at::FailedAt;
 use super::resent_keys::ResentKeys;
+use super::unserved::Unserved;
 use super::window::Window;
 use crate::ledger::BatchNumber;
 use crate::metrics::{Metrics, series};
@@ -44,6 +45,7 @@ pub(super) struct State {
     pub key_changes: KeyChanges,
     pub failed_at: FailedAt,
     pub calls_taken: CallsTaken,
+    pub unserved: Unserved,
     /// Cancelled when a drain can wait no longer for B.
     pub given_up: CancellationToken,
     pub resent_items: Counter,
@@ -63,6 +65,7 @@ impl State {
             key_changes: KeyChanges::default(),
             failed_at: FailedAt::default(),
             calls_taken: CallsTaken::default(),
+            unserved: Unserved::default(),
             given_up: CancellationToken::new(),
             resent_items: series(&metrics.resent_items, &[("route", route)]),
             deduplicated_calls: series(&metrics.deduplicated_calls, &[("route", route)]),

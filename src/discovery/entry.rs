@@ -7,6 +7,9 @@ use super::RegistrySettings;
 use super::inherited::Inherited;
 use crate::units::{Address, Millis, Secret, word};
 
+/// The version that a Triple provider tries first for a call that names none. Consumers on Dubbo 3.0
+/// and 3.1 rely on that, and never send it.
+pub const DEFAULT_VERSION: &str = "1.0.0";
 const WEIGHT_DEFAULT: u32 = 100;
 const WARM_UP_DEFAULT: Millis = 600_000;
 /// The parameter by which a proxy's own registration is known.

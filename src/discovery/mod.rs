@@ -22,7 +22,7 @@ mod zookeeper;
 
 pub use catalog::Catalog;
 pub use choice::{Tag, busyness};
-pub use entry::{Entry, Protocol, plain_version};
+pub use entry::{DEFAULT_VERSION, Entry, Protocol, plain_version};
 pub use finder::{Finder, Source};
 pub use listing::Listing;
 pub use metadata::CallProvider;

@@ -75,6 +75,15 @@ pub struct RegisterSettings {
     pub parameters: BTreeMap<String, String>,
 }
 
+/// Of the upstreams that cover a service, the one with the greatest takes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fit {
+    has_version: bool,
+    has_group: bool,
+    is_named: bool,
+    pattern_len: usize,
+}
+
 impl RegistrySettings {
     pub fn check(&self) -> Result<(), &'static str> {
         let is_name = |name: &String| !name.is_empty() && !name.contains(['/', ' ', '*']);
@@ -111,6 +120,23 @@ impl RegistrySettings {
     /// Whether `service` is written out, and not only matched by a pattern.
     pub fn names(&self, service: &str) -> bool {
         self.service.literals().any(|name| name == service)
+    }
+
+    /// How well these settings suit `service`, which may be a pattern. None if they do not cover it.
+    pub fn fit(&self, service: &str, version: Option<&str>, group: Option<&str>) -> Option<Fit> {
+        let is_own = |group| self.register.as_ref().is_some_and(|it| it.group == group);
+        let versions = self.fixed_version().zip(version.map(plain_version));
+        self.covers(service).then(|| Fit {
+            has_version: versions.is_none_or(|(own, asked)| own == asked),
+            has_group: group.is_none_or(|group| group == self.group || is_own(group)),
+            is_named: self.names(service),
+            pattern_len: self.service.matching(service).map(str::len).max().unwrap_or(0),
+        })
+    }
+
+    /// B's group, and the proxy's own.
+    pub fn groups(&self) -> (&str, Option<&str>) {
+        (&self.group, self.register.as_ref().map(|register| register.group.as_str()))
     }
 
     /// The version that providers must have. None if each call chooses.

@@ -30,6 +30,10 @@ pub enum Event<'a> {
         is_late: bool,
         provider: Option<&'a Arc<str>>,
     },
+    /// A batch that waits is not to be sent before `until`.
+    Postponed {
+        until: Millis,
+    },
     /// The batch must not have changed since [`LaterItems`](super::LaterItems) was asked for it.
     Compared(&'a Findings<'a>),
     /// Comes before each resend, since the settings may have changed since the last event.
@@ -103,6 +107,7 @@ impl Batch {
                 }
                 self.finish_send(result, is_late, now, jitter, rules);
             }
+            Event::Postponed { until } => self.phase.postpone(until),
             Event::Compared(findings) => self.compare(findings, rules),
             Event::CameDue { number, hashes } => self.compare_with_itself(number, hashes, rules),
             Event::TurnMissed { retry_at } => self.wait_for_turn(retry_at),

@@ -70,6 +70,12 @@ impl Phase {
         }
     }
 
+    pub(super) fn postpone(&mut self, until: Millis) {
+        if let Self::Waiting { due } = self {
+            *due = until.max(*due);
+        }
+    }
+
     /// Brings the next send forward to `latest`, if it is later.
     pub(super) fn bring_forward(&mut self, latest: Millis) {
         match self {

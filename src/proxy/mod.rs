@@ -4,6 +4,7 @@ mod dubbo;
 mod hints;
 mod http;
 pub mod pattern;
+mod relays;
 mod router;
 mod tap;
 

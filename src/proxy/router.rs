@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 use super::hints::hint_for;
 use super::pattern::{CallFacts, Candidate, Pattern, choose_among, named};
+use super::relays::Relays;
 use crate::call::{Failure, FailureKind};
 use crate::delivery::Delivery;
 use crate::metrics::CallMetrics;
@@ -89,16 +90,16 @@ pub struct Router {
     has_types: bool,
     /// The routes that name each method, so that a call costs the same with any number of routes.
     by_method: Cache<Method<Box<str>>, Positions, UnitWeighter, RandomState>,
-    otherwise: Option<Arc<Destination>>,
+    otherwise: Relays,
     /// Counts the calls that have no destination.
     pub unrouted: CallMetrics,
 }
 
 impl Router {
-    /// The first of `routes` that matches wins.
+    /// The first of `routes` that matches wins. `otherwise` has a destination for each upstream.
     pub fn new(
         routes: Vec<(Pattern, Destination)>,
-        otherwise: Option<Destination>,
+        otherwise: impl IntoIterator<Item = Destination>,
         unrouted: CallMetrics,
     ) -> Self {
         let routes =
@@ -112,7 +113,7 @@ impl Router {
         );
         let routes: Vec<_> = routes.collect();
         let has_types = routes.iter().any(|route| route.pattern.types.is_some());
-        Self { routes, has_types, by_method, otherwise: otherwise.map(Arc::new), unrouted }
+        Self { routes, has_types, by_method, otherwise: otherwise.into_iter().collect(), unrouted }
     }
 
     /// Whether a route picks among the overloads of the call's method, which only its body tells apart.
@@ -123,7 +124,7 @@ impl Router {
 
     pub fn find(&self, call: &Request, target: &ReadTarget) -> Result<&Arc<Destination>, Failure> {
         if self.routes.is_empty()
-            && let Some(only) = &self.otherwise
+            && let Some(only) = self.otherwise.only()
         {
             return Ok(only);
         }
@@ -131,7 +132,8 @@ impl Router {
             Ok(target) => self.first_match(call, target),
             Err(_) => self.tracked_and_named_in(call),
         };
-        found.or(self.otherwise.as_ref()).ok_or_else(|| {
+        let relay = || self.otherwise.find(target.as_ref().ok(), || call.readable_group());
+        found.or_else(relay).ok_or_else(|| {
             let why = match target {
                 Ok(target) => {
                     format!("no route matches {:.200}.{:.200}", target.service, target.method)
@@ -179,7 +181,8 @@ impl Routing for Router {
         let target = signature.target();
         let named: Positions = named(&self.routes, &target, signature.is_http()).collect();
         let found = choose_among(&self.routes, &named, signature, &target);
-        let destination = found.map(|at| &self.routes[at].destination).or(self.otherwise.as_ref());
+        let relay = || self.otherwise.find(Some(&target), || signature.readable_group());
+        let destination = found.map(|at| &self.routes[at].destination).or_else(relay);
         destination.map_or(Handling::Unrouted, |destination| destination.handling.clone())
     }
 

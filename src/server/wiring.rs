@@ -54,8 +54,7 @@ pub fn connect_routes(
         (pattern, Destination { upstream, tracked, metrics: metrics.for_calls(&name), handling })
     });
     let patterns = patterns.collect();
-    let only = upstreams.first().filter(|_| upstreams.len() == 1).cloned();
-    let otherwise = only.map(|upstream| Destination {
+    let otherwise = upstreams.into_iter().map(|upstream| Destination {
         upstream,
         tracked: None,
         metrics: metrics.for_calls(""),

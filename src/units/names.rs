@@ -38,6 +38,11 @@ impl Names {
         spellings.into_iter().any(|first| self.matches(&(first + rest)))
     }
 
+    /// The names and the patterns that match `name`.
+    pub fn matching(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |own| own.matcher.matches(name)).map(|own| own.text.as_str())
+    }
+
     /// Whether every name that `other` matches, this matches too.
     pub fn covers(&self, other: &Self) -> bool {
         // Only a `*` matches a `*`, so a pattern can be tried as if it were a name.

@@ -10,7 +10,7 @@ use super::call_rewrite::CallRewrite;
 use super::pool::{Constraints, Link, Provider};
 use super::provider_set::{Member, ProviderSet};
 use crate::call::{Failure, FailureKind};
-use crate::discovery::{Catalog, Protocol, plain_version};
+use crate::discovery::{Catalog, DEFAULT_VERSION, Protocol, plain_version};
 use crate::units::Address;
 
 pub(super) struct Directory<L> {
@@ -94,10 +94,15 @@ impl<L: Link> Directory<L> {
             Services::One(providers) => providers.as_ref(),
             Services::Many(services) => {
                 let target = target?;
+                let versions = services.get(&*target.service)?;
+                let find = |asked: &str| {
+                    versions.iter().find(|it| it.name.as_ref().is_none_or(|name| name == asked))
+                };
                 let asked = plain_version(&target.version);
-                let mut versions = services.get(&*target.service)?.iter();
-                let version = versions.find(|it| it.name.as_ref().is_none_or(|name| name == asked));
-                version.map(|version| &version.providers)
+                let may_mean_default = asked.is_empty() && self.protocol == Protocol::Triple;
+                let found =
+                    find(asked).or_else(|| may_mean_default.then(|| find(DEFAULT_VERSION))?);
+                found.map(|version| &version.providers)
             }
         }
     }

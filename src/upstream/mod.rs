@@ -91,12 +91,19 @@ impl UpstreamSettings {
 pub struct Dispatch {
     /// A provider that is taken only if no other is ready and as healthy.
     avoid: Option<Address>,
+    spares_failing_service: bool,
     provider: Option<Arc<HealthMonitor>>,
 }
 
 impl Dispatch {
     pub fn avoiding(avoid: Option<Address>) -> Self {
-        Self { avoid, provider: None }
+        Self { avoid, ..Self::default() }
+    }
+
+    /// For a resend, which would otherwise use up its attempts on one of many services that fails,
+    /// since the breaker stays closed for the others.
+    pub fn spare_failing_service(&mut self) {
+        self.spares_failing_service = true;
     }
 
     /// The address of the provider that was tried.
@@ -190,6 +197,9 @@ impl Upstream {
     ) -> Answer {
         if let Some(carried) = &self.carried {
             return Box::pin(carried.call(request, deadline, dispatch, ticket)).await;
+        }
+        if dispatch.spares_failing_service && self.is_service_left_out(request) {
+            return Err(Failure::not_sent("every provider of the call's service is failing"));
         }
         match request {
             Request::Dubbo(call) => {

@@ -112,6 +112,28 @@ impl Upstream {
         }
     }
 
+    /// Whether the upstream has many services, and resends go on for those that are up.
+    pub fn has_services_up(&self) -> bool {
+        self.dubbo.has_many_services && !self.breaker.is_open()
+    }
+
+    /// Whether the call is to one of many services, all of whose providers are left out for now.
+    pub(super) fn is_service_left_out(&self, request: &Request) -> bool {
+        if !self.dubbo.has_many_services {
+            return false;
+        }
+        let deadline = Instant::now();
+        match request {
+            Request::Dubbo(call) => {
+                self.dubbo.are_all_left_out(&self.dubbo.constraints_of(call, deadline))
+            }
+            Request::Http(call) => {
+                let pool = &self.tracked_http;
+                pool.are_all_left_out(&pool.constraints_of(&call.path, &call.headers, deadline))
+            }
+        }
+    }
+
     /// A service that is down must not pause the resends of the upstream's other services.
     fn has_healthy_service(&self, request: &Request) -> bool {
         match request {

@@ -68,7 +68,7 @@ pub struct Pool<L> {
     /// Takes the place of `providers` where they are discovered.
     discovered: ArcSwapOption<Directory<L>>,
     /// Whether each call must be read for its service.
-    has_many_services: bool,
+    pub(super) has_many_services: bool,
     dialer: Arc<Dialer>,
     /// Spreads calls among providers that are equally busy.
     turn: AtomicUsize,
@@ -157,6 +157,15 @@ impl<L: Link> Pool<L> {
                 .is_some_and(|providers| providers.has_healthy_provider(constraints.tag.as_ref())),
             None => self.providers.iter().any(|provider| provider.is_healthy()),
         }
+    }
+
+    /// Whether the call has providers, and each is waiting for its next trial.
+    pub(super) fn are_all_left_out(&self, constraints: &Constraints) -> bool {
+        let discovered = self.discovered.load();
+        let found =
+            discovered.as_ref().and_then(|it| it.providers_for(constraints.target.as_ref()));
+        let fit = found.iter().flat_map(|found| found.fit_for(constraints.tag.as_ref()));
+        fit.map(|member| member.provider.health.takes_calls()).max() == Some(false)
     }
 
     /// Whether one of many services has a provider that is healthy.

@@ -87,7 +87,14 @@ async fn run(
         Ok(call) => send(&delivery, &leased.loaded, &call, ticket, &mut slot).await,
         Err(result) => {
             drop(ticket);
-            Ended { result, reply: None, at: route.now(), is_late: false, provider: None }
+            Ended {
+                result,
+                reply: None,
+                at: route.now(),
+                is_late: false,
+                provider: None,
+                not_before: None,
+            }
         }
     };
     attempt::write(route, leased.loaded, &ended).await;
@@ -222,6 +229,8 @@ async fn send(
         ended_at,
     );
     match ended.result {
+        // One service's outage says nothing of how many resends the others can take.
+        _ if ended.not_before.is_some() => {}
         SendResult::NotSent(_) | SendResult::Unknown(_) => state.window.on_failure(),
         _ => state.window.on_reply(),
     }

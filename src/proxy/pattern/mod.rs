@@ -11,12 +11,9 @@ use backorder_codec::{Request, Target};
 
 pub use self::facts::CallFacts;
 pub use self::types::Types;
+use crate::discovery::DEFAULT_VERSION;
 use crate::traffic::plain_version;
 use crate::units::Names;
-
-/// The version that a Triple provider tries first for a call that names none. Consumers on Dubbo 3.0
-/// and 3.1 rely on that, and never send it.
-const DEFAULT_VERSION: &str = "1.0.0";
 
 /// The services that Dubbo and gRPC export by themselves start so.
 const BUILT_IN_SERVICES: [&str; 3] =

@@ -1,5 +1,6 @@
 //! Finding B, and being found.
 
+mod apart;
 mod many;
 mod rollout;
 
