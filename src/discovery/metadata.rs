@@ -70,8 +70,9 @@ impl Revisions {
         }
     }
 
-    /// Asks for the revisions of `instances` that are not known, and forgets all others.
-    pub async fn ask(&mut self, instances: &ByName<Instance>) {
+    /// Asks for the revisions of `instances` that are not known, and forgets the others unless
+    /// their application is one to `keep`.
+    pub async fn ask(&mut self, instances: &ByName<Instance>, keep: impl Fn(&str) -> bool) {
         let mut holders = HashMap::<Revision, Vec<&Instance>>::new();
         for (application, instances) in instances {
             for instance in instances.iter().flatten() {
@@ -83,7 +84,7 @@ impl Revisions {
                 }
             }
         }
-        self.states.retain(|revision, _| holders.contains_key(revision));
+        self.states.retain(|revision, _| holders.contains_key(revision) || keep(&revision.0));
         let now = Instant::now();
         let mut new = Vec::new();
         for (revision, instances) in holders {
@@ -118,11 +119,6 @@ impl Revisions {
         self.states.values().any(|state| !matches!(state, State::Known(_)))
     }
 
-    /// Whether the first answer about the revision of `instance` is still to come.
-    pub fn awaits(&self, application: &str, instance: &Instance) -> bool {
-        matches!(self.state_of(application, instance), Ok(Some(State::Asked)))
-    }
-
     /// The wanted services of an instance that was given to [`ask`](Self::ask). Never empty.
     pub fn exports_of(
         &self,
@@ -130,7 +126,7 @@ impl Revisions {
         instance: &Instance,
     ) -> Result<Vec<(String, Export)>, Skipped> {
         let address = instance.address()?;
-        match self.state_of(application, instance)? {
+        match self.states.get(&(application.into(), instance.revision()?.into())) {
             Some(State::Known(services)) if services.is_empty() => {
                 Err(format!("{address} does not export it"))
             }
@@ -138,10 +134,6 @@ impl Revisions {
             Some(State::Failed { why, .. }) => Err(why.clone()),
             Some(State::Asked) | None => Err(format!("{address} has yet to list its services")),
         }
-    }
-
-    fn state_of(&self, application: &str, instance: &Instance) -> Result<Option<&State>, Skipped> {
-        Ok(self.states.get(&(application.into(), instance.revision()?.into())))
     }
 
     fn start_asking(&mut self, revision: Revision, holders: &[&Instance]) {

@@ -18,8 +18,8 @@ use super::{CallProvider, Catalog, Listing, RegistrySettings};
 use crate::units::Address;
 
 const APPLICATIONS_MAX: usize = 1024;
-/// How often an application is read that has shown none of B's services.
-const UNRELATED_INTERVAL: Duration = Duration::from_secs(30);
+/// An application that shows none of B's services is read less and less often, up to this.
+const UNRELATED_INTERVAL_MAX: Duration = Duration::from_secs(30);
 
 pub(super) struct Search {
     wanted: Arc<RegistrySettings>,
@@ -32,7 +32,7 @@ pub(super) struct Search {
 #[derive(Clone, Copy, PartialEq)]
 enum Relation {
     Provider,
-    Unrelated { read_again_at: Instant },
+    Unrelated { since: Instant, read_again_at: Instant },
 }
 
 impl Search {
@@ -89,11 +89,11 @@ impl Search {
         let exports = self.registry.exports(changes).await?;
         let mut applications = self.registry.applications(changes).await?;
         let now = Instant::now();
-        self.relations.retain(|application, relation| match relation {
-            Relation::Provider => applications.contains(application),
-            Relation::Unrelated { read_again_at } => now < *read_again_at,
+        self.relations.retain(|application, _| applications.contains(application));
+        applications.retain(|application| match self.relations.get(application) {
+            Some(Relation::Unrelated { read_again_at, .. }) => *read_again_at <= now,
+            Some(Relation::Provider) | None => true,
         });
-        applications.retain(|it| self.relations.get(it).is_none_or(|it| *it == Relation::Provider));
         let applications = applications.into_iter().take(APPLICATIONS_MAX).collect();
         Ok((exports, self.registry.instances(applications, changes).await?))
     }
@@ -117,18 +117,18 @@ impl Search {
                 providers.insert(application.clone());
             }
         }
-        self.revisions.ask(&unasked).await;
+        // The revisions of an application that was not read this time are kept.
+        let was_skipped = |it: &str| self.relations.contains_key(it) && !unasked.contains_key(it);
+        self.revisions.ask(&unasked, was_skipped).await;
         let mut skipped = Vec::new();
         for (application, instances) in unasked {
             let mut is_provider = providers.contains(&application)
                 || self.relations.get(&application) == Some(&Relation::Provider)
                 || self.wanted.application.is_some()
                 || self.registry.maps_services();
-            let mut is_settled = !instances.is_empty();
+            let is_running = !instances.is_empty();
             let mut reasons = Vec::new();
             for instance in instances {
-                is_settled &=
-                    !instance.as_ref().is_ok_and(|it| self.revisions.awaits(&application, it));
                 match instance.and_then(|it| self.revisions.exports_of(&application, &it)) {
                     Ok(found) => {
                         is_provider = true;
@@ -142,9 +142,15 @@ impl Search {
             if is_provider {
                 skipped.extend(reasons);
                 self.relations.insert(application, Relation::Provider);
-            } else if is_settled {
-                let read_again_at = Instant::now() + UNRELATED_INTERVAL;
-                self.relations.insert(application, Relation::Unrelated { read_again_at });
+            } else if is_running {
+                // One that has only just started may be about to export them.
+                let now = Instant::now();
+                let since = match self.relations.get(&application) {
+                    Some(Relation::Unrelated { since, .. }) => *since,
+                    Some(Relation::Provider) | None => now,
+                };
+                let read_again_at = now + ((now - since) / 4).min(UNRELATED_INTERVAL_MAX);
+                self.relations.insert(application, Relation::Unrelated { since, read_again_at });
             }
         }
         skipped

@@ -17,29 +17,30 @@ routes:
 
 struct Stage {
     registry: Registry,
+    protocol: &'static str,
     a: Jvm,
     /// Registers at both levels, as Dubbo does unless told otherwise.
     shop: Jvm,
     proxy: Proxy,
 }
 
-pub async fn play(kind: Kind) {
+pub async fn play(kind: Kind, protocol: &'static str) {
     let registry = Registry::start(kind).await;
     let (a, shop, bank) = tokio::join!(
-        application(&registry, "front", 21000, json!({})),
-        application(&registry, "shop", 21001, json!({})),
-        bank(&registry, 21002),
+        application(&registry, protocol, "front", 21000, json!({})),
+        application(&registry, protocol, "shop", 21001, json!({})),
+        bank(&registry, protocol, 21002),
     );
     let users = json!({"service": "Users", "timeout": 1500, "retries": 1, "ownTimeout": 9000});
     shop.ask("export", users).await;
     shop.ask("export", json!({"service": "Stock", "version": "1"})).await;
-    let register = "register: {group: backorder, protocol: dubbo}";
+    let register = format!("register: {{group: backorder, protocol: {protocol}}}");
     let keys = format!("{}, {PATTERN}, send_token: true, {register}", registry.settings());
     let mut proxy =
         Proxy::unstarted(&format!("upstreams: {{b: {{registry: {{{keys}}}}}}}{ROUTES}"));
     proxy.address = format!("{HOST}:22000").parse().unwrap();
     proxy.restart().await;
-    let mut stage = Stage { registry, a, shop, proxy };
+    let mut stage = Stage { registry, protocol, a, shop, proxy };
 
     stage.each_call_reaches_its_own_service().await;
     stage.a_inherits_what_it_would_from_b().await;
@@ -88,7 +89,8 @@ impl Stage {
     async fn an_application_is_down_and_the_proxy_restarts(&mut self, old_bank: Jvm) {
         old_bank.ask("leave", json!({})).await;
         drop(old_bank);
-        let missing = "Backorder: no dubbo:// provider of com.acme.many.Bills";
+        let missing =
+            &format!("Backorder: no {}:// provider of com.acme.many.Bills", self.protocol);
         self.expect("Bills", Some("7"), missing).await;
         self.proxy.signal("TERM");
         self.proxy.expect_exit().await;
@@ -100,7 +102,7 @@ impl Stage {
         }
         assert_eq!(self.proxy.get("routes/users").await["breaker_open"], false);
         assert_eq!(self.call("Users", None, GROUP, "saveAll", "a").await, "[a]");
-        let _bank = bank(&self.registry, 21003).await;
+        let _bank = bank(&self.registry, self.protocol, 21003).await;
         self.proxy.expect_totals("bills", json!({"SUCCESS": 6, "BLOCKED": 0, "ERROR": 0})).await;
         // Its application has been running without it meanwhile.
         self.expect("Stock", Some("1"), "No provider available").await;
@@ -113,7 +115,7 @@ impl Stage {
         self.expect("Stock", Some("2"), "No provider available").await;
         self.expect("Users", None, "shop Users null").await;
         let said = self.doctor().await;
-        assert!(said.contains("no dubbo:// provider of com.acme.Missing"), "{said}");
+        assert!(said.contains(":// provider of com.acme.Missing"), "{said}");
         assert!(said.contains("com.acme.many.Users (1 provider)"), "{said}");
     }
 
@@ -154,21 +156,27 @@ impl Stage {
     }
 }
 
-async fn application(registry: &Registry, name: &str, port: u16, properties: Value) -> Jvm {
+async fn application(
+    registry: &Registry,
+    protocol: &str,
+    name: &str,
+    port: u16,
+    properties: Value,
+) -> Jvm {
     let jvm = Jvm::start(Dubbo::V3_3, "Application");
     let url = registry.url();
     jvm.ask(
         "start",
-        json!({"name": name, "registry": url, "port": port, "properties": properties}),
+        json!({"name": name, "registry": url, "protocol": protocol, "port": port, "properties": properties}),
     )
     .await;
     jvm
 }
 
 /// Registers at application level only.
-async fn bank(registry: &Registry, port: u16) -> Jvm {
+async fn bank(registry: &Registry, protocol: &str, port: u16) -> Jvm {
     let properties = json!({"dubbo.application.register-mode": "instance"});
-    let bank = application(registry, "bank", port, properties).await;
+    let bank = application(registry, protocol, "bank", port, properties).await;
     bank.ask("export", json!({"service": "Bills", "version": "7"})).await;
     bank
 }

@@ -39,13 +39,13 @@ async fn nacos_by_application() {
 
 #[tokio::test]
 async fn zookeeper_with_many_services() {
-    isolated(many::play(Kind::ZooKeeper)).await;
+    isolated(many::play(Kind::ZooKeeper, "dubbo")).await;
 }
 
 #[tokio::test]
 #[ignore = "scripts/test-nacos builds the server and runs it"]
 async fn nacos_with_many_services() {
-    isolated(many::play(Kind::Nacos)).await;
+    isolated(many::play(Kind::Nacos, "tri")).await;
 }
 
 #[tokio::test]

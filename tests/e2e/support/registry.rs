@@ -8,9 +8,9 @@ use tempfile::TempDir;
 use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
 
-use super::eventually;
 use super::jvm::QUICK_START;
 use super::namespace::HOST;
+use super::{eventually, http_client};
 
 const DEBIAN_JARS: [&str; 4] = ["zookeeper", "metrics-core", "snappy-java", "slf4j-simple"];
 
@@ -72,6 +72,17 @@ impl Registry {
         self.process = Some(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
         let listens = async || TcpStream::connect((HOST, port)).await.is_ok();
         eventually("the registry to listen", listens, |listens| *listens).await;
+        if self.kind == Kind::Nacos {
+            // r-nacos listens before it has made its first user.
+            let url = format!("http://{HOST}:8848/nacos/v1/auth/users/login");
+            let form = format!("username=dubbo&password={}", Self::PASSWORD);
+            let login = async || {
+                let login = http_client().post(&url).body(form.clone());
+                let login = login.header("content-type", "application/x-www-form-urlencoded");
+                login.send().await.is_ok_and(|reply| reply.status().is_success())
+            };
+            eventually("a login", login, |is_let_in| *is_let_in).await;
+        }
     }
 
     fn zookeeper(&self) -> Command {
