@@ -11,6 +11,7 @@ use crate::mapping::Path;
 use crate::units::Address;
 
 const HEADER: &str = "# Drafted by `backorder learn`. `mode: never` only watches: change it where B tolerates a repeat.";
+const RESEND: &str = "resend: {mode: never}";
 /// A file that would be longer in block style is written in flow style.
 const BLOCK_LINES_MAX: usize = 39;
 
@@ -25,11 +26,13 @@ pub fn settings_file(head: &str, masks: &[Path], routes: &[DraftRoute]) -> Strin
     let laid_out = |style: fn(&Node, &str) -> Vec<String>| {
         let mut text = format!("{HEADER}\n{head}routes:\n");
         for route in routes {
-            text += &style(&settings_of(route, masks), "  - ").join("\n");
-            text += match route.first().draft.unit {
-                Unit::Element { is_named_in_replies: true, .. } => "  # or subset\n",
-                _ => "  # or whole\n",
+            let advice = match route.first().draft.unit {
+                Unit::Element { is_named_in_replies: true, .. } => "  # or subset",
+                _ => "  # or whole",
             };
+            for line in style(&settings_of(route, masks), "  - ") {
+                text.extend([line.as_str(), if line.contains(RESEND) { advice } else { "" }, "\n"]);
+            }
         }
         text
     };
@@ -50,6 +53,7 @@ fn settings_of(route: &DraftRoute, masks: &[Path]) -> Node {
         route.types.map(|all| list("types", all.iter().map(|it| yaml::text(it)).collect())),
     );
     entries.extend(first.proto.iter().map(|it| Node::Text(format!("proto: {}", yaml::quoted(it)))));
+    entries.push(Node::Text(RESEND.into()));
     let mut settings = first.draft.settings.clone();
     if let Some(keys) = call_keys(route) {
         match settings.first_mut() {
@@ -64,7 +68,6 @@ fn settings_of(route: &DraftRoute, masks: &[Path]) -> Node {
     if !masks.is_empty() {
         entries.push(list("mask", masks));
     }
-    entries.push(Node::Text("resend: {mode: never}".into()));
     Node::Map { key: None, entries }
 }
 

@@ -21,7 +21,7 @@ pub struct DraftedMethod<'a> {
 pub struct DraftRoute<'a> {
     /// Safe as the name of a route or of a file.
     pub name: String,
-    /// The parameter types, if the method is overloaded.
+    /// The parameter types, if they must tell the method from an overload.
     pub types: Option<&'a [String]>,
     /// At least one. Their drafts have the same settings.
     pub methods: Vec<DraftedMethod<'a>>,
@@ -29,12 +29,11 @@ pub struct DraftRoute<'a> {
 
 /// `seen` are all the methods that were called, of which a route must take no other than its own.
 pub fn routes<'a>(methods: Vec<DraftedMethod<'a>>, seen: &[&MethodName]) -> Vec<DraftRoute<'a>> {
-    let singles = methods.into_iter().map(|method| {
-        let name = method.name;
-        let mut namesakes =
-            seen.iter().filter(|it| it.service == name.service && it.method == name.method);
-        let types = name.types.as_deref().filter(|_| namesakes.any(|it| it.types != name.types));
-        DraftRoute { name: String::new(), types, methods: vec![method] }
+    let types: Vec<_> = methods.iter().map(|it| types_needed(it, &methods, seen)).collect();
+    let singles = methods.into_iter().zip(types).map(|(method, types)| DraftRoute {
+        name: String::new(),
+        types,
+        methods: vec![method],
     });
     let of_each_service = merge(singles, DraftRoute::can_share_in_a_service);
     let mut routes = merge(of_each_service, |a, b| a.can_share_across_services(b, seen));
@@ -45,6 +44,21 @@ pub fn routes<'a>(methods: Vec<DraftedMethod<'a>>, seen: &[&MethodName]) -> Vec<
         route.name = route.free_name(&mut taken);
     }
     routes
+}
+
+/// Overloads that all have one draft share its route. Any others are told apart by their types.
+fn types_needed<'a>(
+    method: &DraftedMethod<'a>,
+    drafted: &[DraftedMethod],
+    seen: &[&MethodName],
+) -> Option<&'a [String]> {
+    let is_alike = |overload: &MethodName| {
+        let other = drafted.iter().find(|it| it.name == overload);
+        other.is_some_and(|it| it.has_settings_of(method) && it.draft.unit == method.draft.unit)
+            && !method.has_keyed_elements()
+    };
+    let mut overloads = seen.iter().copied().filter(|it| it.is_overload_of(method.name));
+    method.name.types.as_deref().filter(|_| !overloads.all(is_alike))
 }
 
 fn merge<'a>(
@@ -61,6 +75,20 @@ fn merge<'a>(
     merged
 }
 
+impl DraftedMethod<'_> {
+    /// A schema is that of one method, so a route with one is not shared.
+    fn has_settings_of(&self, other: &DraftedMethod) -> bool {
+        self.proto.is_none()
+            && other.proto.is_none()
+            && self.draft.settings == other.draft.settings
+            && self.draft.masks == other.draft.masks
+    }
+
+    fn has_keyed_elements(&self) -> bool {
+        matches!(self.draft.unit, Unit::Element { has_key: true, .. })
+    }
+}
+
 impl<'a> DraftRoute<'a> {
     pub fn first(&self) -> &DraftedMethod<'a> {
         &self.methods[0]
@@ -74,24 +102,16 @@ impl<'a> DraftRoute<'a> {
         self.methods.iter().map(|it| it.name.method.as_str()).collect()
     }
 
-    /// A schema is that of one method, so a route with one is not shared.
     fn has_settings_of(&self, other: &Self) -> bool {
-        let [a, b] = [self, other].map(Self::first);
-        a.proto.is_none()
-            && b.proto.is_none()
-            && self.types == other.types
-            && a.draft.settings == b.draft.settings
-            && a.draft.masks == b.draft.masks
+        self.types == other.types && self.first().has_settings_of(other.first())
     }
 
     /// The methods of a route share its keys within a service, so their keys must name the same thing.
     fn can_share_in_a_service(&self, other: &Self) -> bool {
         let [a, b] = [self, other].map(Self::first);
         let things = self.methods.iter().chain(&other.methods).filter_map(|it| it.draft.call_key());
-        let has_keyed_items =
-            |it: &DraftedMethod| matches!(it.draft.unit, Unit::Element { has_key: true, .. });
         a.name.service == b.name.service
-            && !has_keyed_items(a)
+            && !a.has_keyed_elements()
             && things.map(|key| &key.thing).all_equal()
     }
 
@@ -119,9 +139,10 @@ impl<'a> DraftRoute<'a> {
     fn free_name(&self, taken: &mut HashSet<String>) -> String {
         let MethodName { service, method, .. } = self.first().name;
         let service = service.rsplit('.').next().unwrap_or_default();
-        let wanted = match (self.services().len(), self.methods.len()) {
-            (_, 1) => format!("{service}-{method}"),
+        let wanted = match (self.services().len(), self.method_names().len()) {
+            (1, 1) => format!("{service}-{method}"),
             (1, _) => format!("{service}-writes"),
+            (_, 1) => method.clone(),
             _ => "writes".into(),
         };
         let letters = wanted.chars().filter(|it| it.is_ascii_alphanumeric() || "-_".contains(*it));

@@ -30,6 +30,12 @@ pub struct MethodName {
     pub types: Option<Vec<String>>,
 }
 
+impl MethodName {
+    pub fn is_overload_of(&self, other: &Self) -> bool {
+        self.service == other.service && self.method == other.method && self.types != other.types
+    }
+}
+
 impl std::fmt::Display for MethodName {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{}.{}", self.service, self.method)

@@ -22,7 +22,7 @@ upstreams:
 
 /// `name` is such as `Users.save`. Each parameter has the type of its argument.
 fn call(name: &str, args: &Value) -> Request {
-    let (service, method) = name.split_once('.').unwrap();
+    let (service, method) = name.rsplit_once('.').unwrap();
     let args = args.as_array().unwrap();
     let descriptor = |arg: &Value| match arg {
         Value::Array(_) => "Ljava/util/List;".into(),
@@ -231,17 +231,20 @@ fn a_list_of_services_takes_no_method_that_is_not_its_own() {
 }
 
 #[test]
-fn each_overload_gets_its_types() {
+fn overloads_that_differ_get_their_types() {
     let user = json!({"$class": "a.User", "userId": 7});
     let writes = [
         ("S.save", json!([user]), Value::Null),
         ("S.save", json!([[user]]), json!(true)),
         ("S.load", json!([]), Value::Null),
+        ("S.cancel", json!([7]), Value::Null),
+        ("S.cancel", json!([7, 1]), Value::Null),
     ];
     let file = check_file(&writes, &[("S.load", json!([7]), user.clone())]);
     for types in ["types: [a.User]", "types: [java.util.List]", "types: []"] {
         assert!(file.contains(types), "{file}");
     }
+    assert_eq!(file.matches("types:").count(), 3, "{file}");
 }
 
 #[test]

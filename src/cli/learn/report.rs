@@ -87,7 +87,12 @@ impl<'a> Drafts<'a> {
                 _ if seen.effect().is_tracked() => "write",
                 _ => "read",
             };
-            let types = route.and_then(|it| it.types).map(|it| format!("({})", it.join(", ")));
+            let is_overloaded = self.survey.methods.keys().any(|it| it.is_overload_of(name));
+            let types = name
+                .types
+                .as_ref()
+                .filter(|_| is_overloaded)
+                .map(|it| format!("({})", it.join(", ")));
             [
                 name.service.clone(),
                 name.method.clone() + &types.unwrap_or_default(),
@@ -106,7 +111,11 @@ fn say_route(route: &DraftRoute) -> io::Result<()> {
     for (lines, methods) in alike.into_iter().sorted_by_key(|it| it.1[0].name) {
         let draft = &methods[0].draft;
         say("")?;
-        say(format!("Route {}: {}", route.name, methods.iter().map(|it| it.name).join(", ")))?;
+        say(format!(
+            "Route {}: {}",
+            route.name,
+            methods.iter().map(|it| it.name.to_string()).dedup().join(", ")
+        ))?;
         if draft.is_batch() || draft.closes_nothing.is_some() && !draft.tree.is_empty() {
             say_table(["PATH", "VALUES"], draft.tree.iter().cloned())?;
             say("")?;
