@@ -8,6 +8,11 @@ use super::inherited::Inherited;
 use super::{Protocol, RegistrySettings};
 use crate::units::{Address, Millis, Names};
 
+/// On dubbo://, a Java consumer that has found a port closed dials it again only at the longer of
+/// these two times, and both are a minute by default. It also hangs up after three silent heartbeats.
+const QUICK_RECONNECT: [(&str, &str); 2] =
+    [("heartbeat", "2000"), ("dubbo.application.least-reconnect-duration", "2000")];
+
 /// What all the entries of one upstream have in common.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Offer {
@@ -86,6 +91,9 @@ impl Offer {
         ];
         let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
         let mut parameters = BTreeMap::from(defaults.map(owned));
+        if self.protocol == Protocol::Dubbo {
+            parameters.extend(QUICK_RECONNECT.map(owned));
+        }
         parameters.extend(inherited.overridden_by(&self.overrides));
         parameters.extend(own.map(owned));
         parameters.retain(|_, value| !value.is_empty());

@@ -121,6 +121,18 @@ fn calls_follow_weights_and_shun_the_busy() {
 }
 
 #[test]
+fn an_offer_brings_a_back_soon_after_a_restart_unless_it_is_told_otherwise() {
+    let heartbeat = |register: &str| {
+        let settings = wanted(&format!("register: {{group: own, {register}}}"));
+        let offer = Offer::new(&settings, &"10.0.0.1:5".parse().unwrap()).unwrap().unwrap();
+        offer.entry("a.B", "", &Default::default(), 1).parameters.remove("heartbeat")
+    };
+    assert_eq!(heartbeat("protocol: dubbo").unwrap(), "2000");
+    assert_eq!(heartbeat("protocol: dubbo, parameters: {heartbeat: 9000}").unwrap(), "9000");
+    assert_eq!(heartbeat("protocol: tri"), None);
+}
+
+#[test]
 fn an_offer_reads_back_as_a_proxy_and_needs_an_address_that_a_can_reach() {
     let settings = wanted("version: '2', register: {group: own, protocol: tri}");
     let offer = |listen: &str| Offer::new(&settings, &listen.parse().unwrap());
