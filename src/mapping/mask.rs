@@ -64,7 +64,7 @@ impl Mapping {
     }
 
     /// Whether a field of the arguments or of a reply is masked for its name.
-    fn secret_name_test(&self, masks: &[Path]) -> impl Fn(&str) -> bool + use<> {
+    pub(super) fn secret_name_test(&self, masks: &[Path]) -> impl Fn(&str) -> bool + use<> {
         let last_name = |path: &Path| path.names().last().map(|(_, name)| name.to_owned());
         let masked: Vec<_> = masks.iter().filter_map(last_name).collect();
         let mut shown: Vec<_> = self.shown_despite_name().iter().filter_map(last_name).collect();

@@ -48,6 +48,7 @@ mod plain_failure;
 mod search_texts;
 mod secret_arguments;
 mod secret_names;
+mod secret_scan;
 mod secrets;
 mod show;
 mod transient;

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use super::path::Path;
 use super::reader::Reader;
-use super::secret_names::may_hold_secret_field;
+use super::secret_scan::PossibleSecrets;
 use super::secrets::CallSecrets;
 use super::{Items, Mapping};
 use crate::item::{PathTag, Position, SearchTextsWriter, cut_search_text};
@@ -39,6 +39,8 @@ impl Items<'_> {
         let masks_keys =
             if has_masks { self.mapping.masks_keys(masks) } else { self.mapping.has_secret_key };
         let secrets = LazyCell::new(|| CallSecrets::of(self.secrets(None, masks)));
+        let possible = if has_masks { PossibleSecrets::Any } else { self.possible_secrets() };
+        let shows_secret = |text: &str| possible.may_be_in(text) && secrets.are_in(text);
         let mut reader = self.reader();
         let mut keys = self.keys_as_sent().iter();
         let mut key_before = "";
@@ -49,12 +51,11 @@ impl Items<'_> {
                 break;
             }
             let key = keys.next().unwrap_or_default();
-            writer.push(key, key_before, masks_keys || has_masks && secrets.are_in(key));
+            writer.push(key, key_before, masks_keys || shows_secret(key));
             key_before = key;
             for (path, before) in request.find_by.iter().zip(&mut values_before) {
                 self.write_value(&mut reader, path, position, &mut value);
-                let is_masked =
-                    (has_masks || may_hold_secret_field(&value)) && secrets.are_in(&value);
+                let is_masked = shows_secret(&value);
                 cut_search_text(&mut value);
                 writer.push(&value, before, is_masked);
                 std::mem::swap(&mut value, before);

@@ -1,9 +1,12 @@
 //! The one rule for which names suggest a secret, and the search for fields that have such a name.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use backorder_codec::{Child, Error, Kind, NodeId, Tree};
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::secret_scan::may_have_secret_field;
 use super::secrets::{quotations, scalars_within};
 
 /// Words that suggest a secret anywhere in a name.
@@ -62,12 +65,15 @@ pub(super) enum Secrecy {
 
 impl Secrecy {
     pub(super) fn of(name: &str) -> Self {
+        // `TICKET-17` and `AUTH20270102` are ids that a map is keyed by.
+        let digits = name.bytes().filter(u8::is_ascii_digit).count();
+        if digits > NAME_DIGITS_MAX {
+            return Self::Plain;
+        }
         let letters = name.chars().filter(|it| it.is_alphanumeric());
         let name: String = letters.flat_map(char::to_lowercase).collect();
         let has_any = |words: &[&str]| words.iter().any(|word| name.contains(word));
-        // `TICKET-17` and `AUTH20270102` are ids that a map is keyed by.
-        let digits = name.bytes().filter(u8::is_ascii_digit).count();
-        if digits > NAME_DIGITS_MAX || DESCRIBING_ENDS.iter().any(|end| name.ends_with(end)) {
+        if DESCRIBING_ENDS.iter().any(|end| name.ends_with(end)) {
             return Self::Plain;
         }
         if has_any(SECRET_WORDS) || name.contains("auth") && !name.contains("author") {
@@ -84,7 +90,18 @@ impl Secrecy {
 }
 
 pub fn is_secret_name(name: &str) -> bool {
-    Secrecy::of(name) != Secrecy::Plain
+    // Every call repeats the same few names. These are the hashes of some that are plain.
+    static PLAIN: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; _];
+    let hash = xxh3_64(name.as_bytes());
+    let known = &PLAIN[hash as usize % PLAIN.len()];
+    if known.load(Ordering::Relaxed) == hash {
+        return false;
+    }
+    let is_plain = Secrecy::of(name) == Secrecy::Plain;
+    if is_plain {
+        known.store(hash, Ordering::Relaxed);
+    }
+    !is_plain
 }
 
 /// The fields with a secret name in a message, at any depth and in strings that hold JSON too.
@@ -108,13 +125,10 @@ struct JsonString {
 impl SecretFields {
     pub fn find(tree: &mut Tree, roots: &[NodeId], is_secret: impl Fn(&str) -> bool) -> Self {
         let mut found = Self::default();
-        let mut seen = HashSet::new();
-        // Every item repeats the same few names.
-        let mut judged = HashMap::<String, bool>::new();
-        let mut is_secret = |name: &str| match judged.get(name) {
-            Some(&known) => known,
-            None => *judged.entry(name.to_owned()).or_insert(is_secret(name)),
-        };
+        if !may_have_secret_field(tree) {
+            return found;
+        }
+        let mut seen = foldhash::HashSet::default();
         let mut holders: Vec<_> = roots.iter().map(|&root| (root, None)).collect();
         while let Some((holder, string)) = holders.pop() {
             if !seen.insert(holder) {
@@ -126,7 +140,7 @@ impl SecretFields {
                     continue;
                 }
                 let name = tree.field_name(child.slot).unwrap_or_default();
-                let is_in_pair = name == "value" && names_a_secret(tree, holder, &mut is_secret);
+                let is_in_pair = name == "value" && names_a_secret(tree, holder, &is_secret);
                 if is_in_pair || is_secret(&name) {
                     found.add(child, string);
                 } else if tree.len(child.node) > 0 {
@@ -199,15 +213,19 @@ impl SecretFields {
 
 /// Whether `text` looks like JSON, or has a secret parameter.
 pub(super) fn may_hold_secret_field(text: &str) -> bool {
-    looks_like_json(text) || parameters_in(text).any(|(name, _)| is_secret_name(name))
+    looks_like_json(text) || has_secret_parameter(text)
 }
 
-fn looks_like_json(text: &str) -> bool {
+pub(super) fn has_secret_parameter(text: &str) -> bool {
+    text.contains('=') && parameters_in(text).any(|(name, _)| is_secret_name(name))
+}
+
+pub(super) fn looks_like_json(text: &str) -> bool {
     text.trim_start().starts_with(['[', '{'])
 }
 
 /// Whether `pair` gives its `value` a secret name.
-fn names_a_secret(tree: &Tree, pair: NodeId, mut is_secret: impl FnMut(&str) -> bool) -> bool {
+pub(super) fn names_a_secret(tree: &Tree, pair: NodeId, is_secret: impl Fn(&str) -> bool) -> bool {
     let mut names = NAMING_FIELDS.iter().filter_map(|it| tree.as_str(tree.field(pair, it).node()?));
     names.any(|name| is_written_name(&name) && is_secret(&name))
 }

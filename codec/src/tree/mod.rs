@@ -6,6 +6,7 @@
 //!
 //! - Reading: [`Tree::kind`], [`Tree::class_name`], [`Tree::elements`], [`Tree::children`],
 //!   [`Tree::field`], [`Tree::field_names`], [`Tree::text`], [`Tree::to_json`].
+//! - Searching all nodes at once: [`Tree::fields_named`], [`Tree::strings_with`].
 //! - Hashing by value: [`Tree::hasher`].
 //! - Editing: [`Tree::retain`], [`Tree::set`], [`Tree::set_field`], [`Tree::unshare`],
 //!   [`Tree::remove_field`], [`Tree::scalar_like`], [`Tree::import`].
@@ -19,6 +20,7 @@ mod node;
 mod notes;
 mod read;
 mod retype;
+mod scan;
 mod short_names;
 mod stand_in;
 mod string;

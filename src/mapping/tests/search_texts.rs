@@ -107,3 +107,30 @@ fn find_by_changes_neither_the_fingerprint_nor_a_hash() {
     let call = call(json!([[{"id": "A", "tags": "x,y"}]]));
     assert_eq!(plain.read(&call).unwrap().hashes(), searched.read(&call).unwrap().hashes());
 }
+
+#[test]
+fn with_no_mask_a_text_that_repeats_a_field_with_a_secret_name_is_marked() {
+    let request = "{items: args.0.*, key: item.id, find_by: item.note}";
+    for (other, is_marked) in [
+        (json!({"password": "hunter2"}), true),
+        (json!({"$class": "com.acme.Login", "apiKey": "hunter2"}), true),
+        (json!({"credentials": [{"of": "hunter2"}]}), true),
+        (json!({"name": "X-Api-Key", "value": "hunter2"}), true),
+        (json!({"$class": "com.acme.Pair", "key": "token", "value": "hunter2"}), true),
+        (json!("https://shop/cb?access_token=hunter2"), true),
+        (json!(r#" {"pwd" : "hunter2"}"#), true),
+        (json!(r#"{"p\u0077d": "hunter2"}"#), true),
+        (json!(r#"["token=hunter2"]"#), true),
+        (json!(r#"{"inner": "{\"pwd\": \"hunter2\"}"}"#), true),
+        (json!({"password": "another"}), false),
+        (json!({"name": "colour", "value": "hunter2"}), false),
+        (json!(r#"{"user": "hunter2"}"#), false),
+    ] {
+        let items = json!([{"id": "a-hunter2", "note": "b"}, {"id": "c", "note": "hunter2"}]);
+        let mark = if is_marked { "!" } else { "" };
+        let expected = [format!("a-hunter2{mark} b"), format!("c hunter2{mark}")];
+        assert_eq!(texts(request, &[], json!([items, other])), expected, "{other}");
+    }
+    let tickets = json!([[{"ticketNo": "T-1234"}]]);
+    assert_eq!(texts("{items: args.0.*, key: item.ticketNo}", &[], tickets), ["T-1234"]);
+}
