@@ -196,7 +196,11 @@ async fn track(
         Forwarding::Refused(failure) => (None, Answered::new(&arrival.call, Err(failure))),
         Forwarding::Now(slots, ticket) => {
             wait_for_resends_of_its_keys(delivery, &loaded, arrival.terms.timeout()).await;
-            (Some(slots), attempt::send(delivery, &loaded, &arrival.call, ticket).await)
+            let from_b = attempt::send(delivery, &loaded, &arrival.call, ticket).await;
+            if let Some(joined) = joined.filter(|_| arrival.origin.keyed) {
+                Box::pin(dedupe::after_first_send(delivery, &loaded, joined)).await;
+            }
+            (Some(slots), from_b)
         }
     };
     arrival.note_provider(from_b.provider.as_deref());

@@ -4,18 +4,20 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
 use tokio::time::Instant;
 
 use super::route_ledger::{AllDamageReports, BatchCache, ContentDemands};
-use super::{Commit, Record, Store, StoreError};
+use super::{Commit, NoteChange, Record, Store, StoreError};
 use crate::ledger::BatchNumber;
 
 /// A full store may take a small write and refuse the next call, so one success proves little.
 const FAILING_FOR: Duration = Duration::from_secs(3);
 /// How long the alert of a loss stands: longer than any channel waits between two alerts.
 const LOST_FOR: Duration = Duration::from_secs(600);
+const CONFLICTS_MAX: usize = 4;
 
 pub struct Storage {
     store: Arc<dyn Store>,
@@ -54,6 +56,24 @@ impl Storage {
 
     pub async fn commit(&self, route: &str, commit: Commit) -> Result<(), StoreError> {
         self.watch(self.store.commit(route, commit)).await
+    }
+
+    /// Writes what `change` makes of the note, unless that is none. It starts again after a conflict.
+    pub async fn update_note(
+        &self,
+        route: &str,
+        key: &str,
+        change: impl Fn(Option<&Bytes>) -> Option<Bytes>,
+    ) -> Result<(), StoreError> {
+        for _ in 0..CONFLICTS_MAX {
+            let stored = self.note(route, key).await?;
+            let Some(new) = change(stored.as_ref()) else { return Ok(()) };
+            match self.commit(route, NoteChange::replace(key, stored, Some(new)).into()).await {
+                Err(StoreError::Conflict) => {}
+                written => return written,
+            }
+        }
+        Err(StoreError::Conflict)
     }
 
     async fn watch<T>(

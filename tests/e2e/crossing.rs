@@ -134,3 +134,20 @@ async fn equal_content_between_an_item_and_a_newer_one_is_found_in_the_stored_ca
     a.push("changed=1").await.unwrap();
     proxy.expect_totals("orders", json!({"ERROR": 0, "SUPERSEDED": 2})).await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_resend_that_crosses_newer_content_ends_its_stored_reply() {
+    let b = MockB::start();
+    b.each(
+        |order, seen| if order.amount == 1 && seen == 1 { Fate::Unmentioned } else { Fate::Done },
+    );
+    hang_on_call(&b, 2);
+    let proxy = Proxy::before(b.address, &route(EAGER, "dedupe: 10m")).await;
+    let a = MockA::new(proxy.address);
+    a.push("order=1").await.unwrap();
+    b.expect_calls(2).await;
+    a.push("order=2").await.unwrap();
+    proxy.expect_totals("orders", json!({"ERROR": 1, "SUCCESS": 1})).await;
+    a.push("order=2").await.unwrap();
+    assert_eq!(b.calls().len(), 4);
+}

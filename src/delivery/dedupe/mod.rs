@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 pub use self::key_changes::KeyChanges;
 use self::key_changes::Keys;
-pub use self::older_content::before_resend;
+pub use self::older_content::{after_crossing, after_first_send, before_resend};
 pub use self::under_way::{Joined, Recorded, UnderWay};
 use super::arrival::Arrival;
 use super::state::Delivery;

@@ -1,5 +1,6 @@
 //! A resend can give B older or mended content, and is no later batch. So it first notes until when
-//! it may be with B, and no call received by then answers for another.
+//! it may be with B, and no call received by then answers for another. A send that has crossed newer
+//! content notes the same once it has ended.
 
 use std::time::Duration;
 
@@ -8,16 +9,16 @@ use bytes::Bytes;
 use tokio::time::timeout;
 
 use super::key_changes::Keys;
+use super::under_way::{Joined, Passed};
 use crate::delivery::state::Delivery;
 use crate::ledger::{ItemHashes, OnNewer, Phase};
 use crate::route::Route;
-use crate::store::{LoadedBatch, NoteChange, StoreError};
+use crate::store::{LoadedBatch, StoreError};
 use crate::units::Millis;
 
 const NOTE: &str = "older-content-until";
 /// The note runs this far past a lease, so that a run of resends writes it seldom.
 const SLACK: Millis = 1000;
-const CONFLICTS_MAX: usize = 4;
 const COMPARE_FOR_MAX: Duration = Duration::from_millis(100);
 
 /// Whether B may have got such content after a call that was received at `received_at`.
@@ -43,25 +44,47 @@ pub async fn before_resend(
     if !batch.origin().keyed || !(is_unchecked || keeps_both) {
         return Ok(());
     }
-    let storage = &route.ledger.storage;
-    for _ in 0..CONFLICTS_MAX {
-        let stored = storage.note(route.name(), NOTE).await?;
-        if stored.as_deref().and_then(time_in) >= Some(lease.until)
-            || !(is_unchecked || may_be_outdated(delivery, leased).await)
-        {
-            return Ok(());
-        }
-        let until = Bytes::copy_from_slice(&(lease.until + SLACK).to_le_bytes());
-        let note = NoteChange::replace(NOTE, stored, Some(until));
-        match storage.commit(route.name(), note.into()).await {
-            Err(StoreError::Conflict) => {}
-            written => return written,
-        }
+    if has_noted(route, lease.until).await?
+        || !(is_unchecked || may_be_outdated(delivery, leased).await)
+    {
+        return Ok(());
     }
-    Err(StoreError::Conflict)
+    note(route, lease.until).await
 }
 
-/// Whether a later batch may have other content for a key that is being resent.
+/// Call it as soon as B has answered a call's first send, or has failed to.
+pub async fn after_first_send(delivery: &Delivery, leased: &LoadedBatch, joined: &Joined<'_>) {
+    let has_crossed = match joined.end_send() {
+        Passed::By(later) if later.is_empty() => false,
+        Passed::By(later) => {
+            let keys = Keys::of(joined.hashes());
+            later.iter().any(|later| keys.are_changed_by(later))
+        }
+        Passed::ByMany => may_be_outdated(delivery, leased).await,
+    };
+    if has_crossed && let Err(error) = after_crossing(&delivery.route).await {
+        tracing::warn!(route = delivery.route.name(), "a crossing was not noted: {error}");
+    }
+}
+
+pub async fn after_crossing(route: &Route) -> Result<(), StoreError> {
+    note(route, route.now()).await
+}
+
+async fn has_noted(route: &Route, until: Millis) -> Result<bool, StoreError> {
+    let stored = route.ledger.storage.note(route.name(), NOTE).await?;
+    Ok(stored.as_deref().and_then(time_in) >= Some(until))
+}
+
+async fn note(route: &Route, until: Millis) -> Result<(), StoreError> {
+    let later = Bytes::copy_from_slice(&(until + SLACK).to_le_bytes());
+    let advance = |stored: Option<&Bytes>| {
+        (stored.and_then(|stored| time_in(stored)) < Some(until)).then(|| later.clone())
+    };
+    route.ledger.storage.update_note(route.name(), NOTE, advance).await
+}
+
+/// Whether a later batch may have other content for a key that is being sent.
 async fn may_be_outdated(delivery: &Delivery, leased: &LoadedBatch) -> bool {
     let Delivery { route, state, .. } = delivery;
     let positions = leased.batch.on_the_wire(route.rules()).into_iter();

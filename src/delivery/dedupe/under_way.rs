@@ -10,6 +10,8 @@ use crate::ledger::{BatchNumber, ItemHashes};
 use crate::store::LoadedBatch;
 use crate::units::Millis;
 
+const ENDED_EARLY_MAX: usize = 64;
+
 /// The batch whose reply is a call's answer.
 #[derive(Clone, Copy)]
 pub struct Recorded {
@@ -32,6 +34,16 @@ struct Calls {
     by_arrival: BTreeMap<u64, ItemHashes>,
     /// By a call's hash, the one that equal calls follow, and when it arrived.
     leaders: HashMap<u128, (u64, Leader)>,
+    /// By arrival, the latest calls whose sends have ended while an earlier call was under way.
+    ended_early: BTreeMap<u64, ItemHashes>,
+    /// The latest arrival for which `ended_early` had no room.
+    forgotten: u64,
+}
+
+/// The calls that came after some call, and whose sends ended before its own.
+pub enum Passed {
+    By(Vec<ItemHashes>),
+    ByMany,
 }
 
 #[derive(Default)]
@@ -99,6 +111,22 @@ impl Joined<'_> {
         earlier.filter(|hashes| **hashes != self.hashes).cloned().collect()
     }
 
+    pub fn end_send(&self) -> Passed {
+        let mut calls = self.under_way.0.lock();
+        let passed = if calls.forgotten > self.arrived {
+            Passed::ByMany
+        } else {
+            Passed::By(calls.ended_early.range(self.arrived..).map(|it| it.1.clone()).collect())
+        };
+        calls.ended_early.insert(self.arrived, self.hashes.clone());
+        if calls.ended_early.len() > ENDED_EARLY_MAX
+            && let Some((arrived, _)) = calls.ended_early.pop_first()
+        {
+            calls.forgotten = calls.forgotten.max(arrived);
+        }
+        passed
+    }
+
     /// Equal calls follow this one from now on.
     pub fn take_the_lead(&self) {
         let Some(hash) = self.call_hash else { return };
@@ -119,6 +147,10 @@ impl Drop for Joined<'_> {
     fn drop(&mut self) {
         let mut calls = self.under_way.0.lock();
         calls.by_arrival.remove(&self.arrived);
+        let oldest = calls.by_arrival.keys().next().copied().unwrap_or(u64::MAX);
+        while let Some(ended) = calls.ended_early.first_entry().filter(|it| *it.key() <= oldest) {
+            ended.remove();
+        }
         if let Some(hash) = self.call_hash
             && calls.leaders.get(&hash).is_some_and(|(since, _)| *since == self.arrived)
         {

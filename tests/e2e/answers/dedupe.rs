@@ -159,3 +159,25 @@ async fn a_resend_of_older_content_ends_the_stored_reply() {
         assert_eq!(b.calls(), ["A=3", "A=5", "A=3", "A=5"].map(orders), "{on_newer}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_older_call_that_ends_after_a_newer_one_ends_the_stored_reply() {
+    // The longer run of other calls is more than a replica remembers.
+    for (newer, others, has_crossed) in [("A=5", 0, true), ("A=5", 100, true), ("B=5", 0, false)] {
+        let b = MockB::start();
+        let late = Duration::from_millis(if others > 0 { 2000 } else { 600 });
+        b.react(move |it| if it[0].amount == 3 { Reaction::Late(late) } else { Reaction::Usual });
+        let proxy = Proxy::before(b.address, &route(EAGER, "dedupe: 10m")).await;
+        let a = MockA::new(proxy.address);
+        let meanwhile = async {
+            b.expect_calls(1).await;
+            a.push(newer).await.unwrap();
+            let ids: Vec<_> = (0..others).map(|id| format!("other-{id}")).collect();
+            join_all(ids.iter().map(|id| a.push(id))).await;
+        };
+        let (older, ()) = tokio::join!(a.push("A=3"), meanwhile);
+        older.unwrap();
+        push_each(&proxy, &[newer]).await;
+        assert_eq!(b.calls().len(), 2 + others + usize::from(has_crossed), "{newer}, {others}");
+    }
+}
