@@ -1,7 +1,7 @@
 //! From when on the history lacks nothing.
 //!
 //! Its oldest item does not tell, since an old batch can close after later ones have gone. So each
-//! removal notes when the latest item that it takes was received.
+//! removal notes when the latest item that it takes was received, and so does damage.
 
 use bytes::Bytes;
 
@@ -30,6 +30,13 @@ struct WholeSince {
 impl WholeSince {
     fn decode(stored: Option<&Bytes>) -> Self {
         stored.and_then(|it| postcard::from_bytes(verified(it)?).ok()).unwrap_or_default()
+    }
+
+    /// The stored form of the later of the two, unless that is `self`.
+    fn advanced(self, to: Self) -> Option<Bytes> {
+        let new =
+            Self { calls: self.calls.max(to.calls), receipts: self.receipts.max(to.receipts) };
+        (new != self).then(|| with_checksum(postcard::to_stdvec(&new).unwrap_or_default()))
     }
 }
 
@@ -74,14 +81,19 @@ impl Receipts<'_> {
         self.advance(commit, WholeSince { calls: received_at + 1, receipts: received_at + 1 }).await
     }
 
+    /// Some receipts are lost, of which none was received after `latest`, if that is known.
+    pub(super) async fn note_damage(self, latest: Option<Millis>) -> Result<(), StoreError> {
+        let advance = |stored: Option<&Bytes>| {
+            let old = WholeSince::decode(stored);
+            old.advanced(WholeSince { receipts: latest.map_or(old.calls, |it| it + 1), ..old })
+        };
+        self.0.storage.update_note(&self.0.name, NOTE, advance).await
+    }
+
     async fn advance(self, commit: &mut Commit, to: WholeSince) -> Result<(), StoreError> {
         let stored = self.note(NOTE).await?;
-        let old = WholeSince::decode(stored.as_ref());
-        let new =
-            WholeSince { calls: old.calls.max(to.calls), receipts: old.receipts.max(to.receipts) };
-        if new != old {
-            let value = with_checksum(postcard::to_stdvec(&new).unwrap_or_default());
-            commit.notes.push(NoteChange::replace(NOTE, stored, Some(value)));
+        if let Some(new) = WholeSince::decode(stored.as_ref()).advanced(to) {
+            commit.notes.push(NoteChange::replace(NOTE, stored, Some(new)));
         }
         Ok(())
     }

@@ -42,7 +42,11 @@ pub(super) struct Lists {
 
 impl<'a> Receipts<'a> {
     pub async fn catalog(self) -> Result<Catalog, StoreError> {
-        let volumes = self.lists(usize::MAX).await?.volumes;
+        let volumes = match self.sound_volumes(usize::MAX).await {
+            // Trimming has changed a list meanwhile.
+            Err(StoreError::Conflict) => self.sound_volumes(usize::MAX).await?,
+            volumes => volumes?,
+        };
         let open = volumes.last().filter(|(volume, _)| volume.index_bytes.is_none());
         let open = open.map(|(_, stored)| stored.clone());
         Ok(Catalog { volumes: volumes.into_iter().map(|(volume, _)| volume).collect(), open })
@@ -168,7 +172,8 @@ impl ChunkReader<'_> {
         self.read.front().map(|(entry, _)| entry).or(self.unread.front())
     }
 
-    /// A chunk that has been removed meanwhile, or is damaged, comes out empty.
+    /// A chunk that has been removed meanwhile, or is damaged, comes out empty. The route's
+    /// [reach](Receipts::reach) then ends after it.
     pub async fn next(&mut self) -> Result<Option<(ChunkEntry, &Chunk)>, StoreError> {
         let receipts = self.receipts;
         if self.read.is_empty() {
@@ -192,6 +197,7 @@ impl ChunkReader<'_> {
         {
             receipts.report_damage(&chunk_key(entry.name()));
             self.chunk.clear();
+            Box::pin(receipts.note_damage(Some(entry.summary.received.max))).await?;
         }
         Ok(Some((entry, &self.chunk)))
     }

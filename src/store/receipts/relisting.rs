@@ -74,6 +74,7 @@ impl Receipts<'_> {
         let names: HashSet<_> = listed.iter().map(|chunk| chunk.name()).collect();
         let mut found = Vec::new();
         let mut chunk = Chunk::default();
+        let mut has_damage = false;
         let take = |key: String, stored: Bytes| {
             if chunk_name(&key).is_some_and(|name| names.contains(&name)) {
                 return true;
@@ -82,12 +83,16 @@ impl Receipts<'_> {
                 found.push(self.entry_for(chunk.summary(), &stored));
             } else {
                 self.report_damage(&key);
+                has_damage = true;
                 commit.notes.push(NoteChange::set(key, None));
             }
             true
         };
         let [from, until] = CHUNKS;
         self.each_note(from.into(), until, usize::MAX, take).await?;
+        if has_damage {
+            self.note_damage(None).await?;
+        }
         found.sort_unstable_by_key(ChunkEntry::name);
         Ok(found)
     }

@@ -279,6 +279,26 @@ async fn add_one(ledger: &RouteLedger, batch: BatchNumber, received_at: Millis) 
 }
 
 #[tokio::test]
+async fn the_reach_ends_after_receipts_that_a_search_has_found_damaged() {
+    for is_list_damaged in [false, true] {
+        let (_folder, ledger) = open_ledger();
+        for batch in 1..=3 {
+            add_one(&ledger, batch, 100 * batch).await;
+        }
+        let list = is_list_damaged.then(|| OPEN_VOLUME.to_owned());
+        for key in list.into_iter().chain([chunk_key(2)]) {
+            let note = NoteChange::set(key, Some(Bytes::new()));
+            ledger.storage.commit("r", note.into()).await.unwrap();
+        }
+        assert_eq!(batch_of(&ledger, "2").await, None);
+        assert_eq!(batch_of(&ledger, "3").await, Some(3));
+        // With no list, nothing says when the lost receipts were received.
+        let since = if is_list_damaged { 301 } else { 201 };
+        assert_eq!(ledger.receipts().reach(None).await.unwrap().receipts, Some(since));
+    }
+}
+
+#[tokio::test]
 async fn an_old_batch_that_closes_late_does_not_extend_the_reach() {
     let (_folder, ledger) = open_ledger();
     let receipts = ledger.receipts();
