@@ -34,6 +34,8 @@ impl Server {
         self.tasks.shutdown().await;
         self.listeners.shutdown().await;
         self.proxy.traffic.finish().await;
+        // An idle connection to the admin port may hold the store until the process ends.
+        self.generation.close_store().await;
         if let Some(traces) = self.traces {
             traces.finish().await;
         }

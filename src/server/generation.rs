@@ -100,6 +100,10 @@ impl Generation {
         })
     }
 
+    pub async fn close_store(&self) {
+        self.background.storage.close().await;
+    }
+
     pub fn metrics(&self) -> &Metrics {
         &self.background.metrics
     }

@@ -159,6 +159,9 @@ pub trait Store: Send + Sync {
                    take a snapshot with Redis's own BGSAVE";
         Err(StoreError::Unusable(why.into()))
     }
+
+    /// Ends the store's own work on its files, whoever still holds it. It is not to be used again.
+    async fn close(&self) {}
 }
 
 impl dyn Store {

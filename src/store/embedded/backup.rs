@@ -25,9 +25,9 @@ use super::index::{
     ENTRIES, META, NOTES, OWNERS, PAGES, Snapshot, TOTALS, USAGE, Usage, read_log_end,
 };
 use super::layers::Shared;
+use super::run::{BLOCKS, RUNS};
 use super::segment::Position;
 use super::unfinished::BACKUP_MARK;
-use super::watches::{BLOCKS, RUNS};
 use super::{Embedded, Options, opening, unavailable};
 use crate::store::{BackupStream, FORMAT_VERSION, StoreError};
 

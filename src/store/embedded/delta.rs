@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::page::{PAGE_LEN, PartKey};
 use super::segment::Pointer;
-use super::watches::Watcher;
+use super::watcher::Watcher;
 use crate::ledger::{BatchNumber, Index};
 use crate::store::{Entry, Stamp};
 

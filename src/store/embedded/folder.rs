@@ -148,6 +148,13 @@ impl Folder {
         self.disk.room() != Room::Enough
     }
 
+    /// Whether a segment that is written up to `end` is ended there. On a full disk it is, so that
+    /// it can be freed.
+    pub fn ends_early(&self, end: Position) -> bool {
+        const LEN_MIN_DIVISOR: u32 = 32;
+        end.offset >= self.options.segment_bytes / LEN_MIN_DIVISOR && self.is_nearly_full()
+    }
+
     /// Fails unless the segment's file reaches `end`.
     pub fn check_segment(&self, end: Position) -> Result<(), Fault> {
         match fs::metadata(self.path_of(end.segment)) {

@@ -22,7 +22,7 @@ use super::index::{FORMAT, META};
 use super::page::PartKey;
 use super::segment::{LogEnd, Pointer, Position, Segment, Stream};
 use super::update::{Streams, Update};
-use super::watches::Watcher;
+use super::watcher::Watcher;
 use crate::ledger::Index;
 use crate::store::{Entry, FORMAT_VERSION, Part, stamp_of};
 

@@ -8,12 +8,18 @@ use crate::store::grouping::let_grow;
 
 pub struct Gather<T> {
     group: Mutex<Vec<T>>,
-    groups: mpsc::Sender<Vec<T>>,
+    /// None once closed.
+    groups: Mutex<Option<mpsc::Sender<Vec<T>>>>,
 }
 
 impl<T: Send + 'static> Gather<T> {
     pub fn new(groups: mpsc::Sender<Vec<T>>) -> Arc<Self> {
-        Arc::new(Self { group: Mutex::default(), groups })
+        Arc::new(Self { group: Mutex::default(), groups: Mutex::new(Some(groups)) })
+    }
+
+    /// Ends the writer's queue. Writes that have not been handed over are dropped, now and later.
+    pub fn close(&self) {
+        self.groups.lock().take();
     }
 
     pub fn add(self: &Arc<Self>, write: T) {
@@ -31,6 +37,7 @@ impl<T: Send + 'static> Gather<T> {
         let gather = gather.upgrade()?;
         // Sent under the lock, so that the next group cannot pass this one.
         let mut group = gather.group.lock();
-        gather.groups.send(std::mem::take(&mut *group)).ok()
+        let writes = std::mem::take(&mut *group);
+        gather.groups.lock().as_ref()?.send(writes).ok()
     }
 }

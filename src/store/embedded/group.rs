@@ -10,7 +10,7 @@ use super::frame::Frame;
 use super::held::Held;
 use super::page::PartKey;
 use super::view::{LastPage, View};
-use super::watches::Watcher;
+use super::watcher::Watcher;
 use crate::ledger::{BatchNumber, Counter, Counters, Index, Watch};
 use crate::store::{
     Change, Commit, Entry, Expect, NoteChange, Part, Record, StoreError, Writes, stamp_of,
@@ -102,7 +102,7 @@ impl<'a> Group<'a> {
         batch: BatchNumber,
         hashes: impl Iterator<Item = u128>,
     ) -> Result<(), Fault> {
-        for hash in hashes.map(|hash| route.scope(hash)) {
+        for hash in self.view().maybe_watched(hashes.map(|hash| route.scope(hash))) {
             for watcher in self.view().watchers(hash)? {
                 self.hit(route, hash, Entry::at(watcher, batch));
             }
@@ -215,6 +215,8 @@ impl<'a> Group<'a> {
         for Watch(hash) in writes.unwatch {
             self.delta.set_watcher(route.scope(hash), Watcher::ended(batch));
         }
+        let watched = writes.watch.iter().map(|Watch(hash)| route.scope(*hash));
+        self.durable.older.index.watch_runs.prefetch(watched);
         for Watch(hash) in writes.watch {
             self.watch(route, batch, route.scope(hash), writes.keeps_newest_watcher)?;
         }

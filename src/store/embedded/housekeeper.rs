@@ -19,8 +19,8 @@ use super::update::{Streams, Update};
 use super::view::counters_of;
 use crate::ledger::Counter;
 
-/// On a full disk a segment is ended at this part of its size, so that it can be freed.
-pub const EARLY_END_DIVISOR: u32 = 32;
+/// The watches are at rest while no more than this many change between two checkpoints.
+const WATCHES_CHANGED_AT_REST_MAX: usize = 2048;
 
 /// A delta that the writer has done with.
 pub struct Frozen {
@@ -68,9 +68,12 @@ impl Housekeeper {
         })
     }
 
-    /// Ends when the writer does. While deltas wait, at most one segment is emptied for each checkpoint.
+    /// Ends when the writer does. While deltas wait, each checkpoint is followed by at most one
+    /// emptied segment or one merge of watches.
     pub fn run(&mut self, deltas: &Receiver<Frozen>) -> Result<(), Fault> {
         let mut may_compact = false;
+        let mut watches_changed = 0;
+        let mut is_at_rest = false;
         loop {
             let next = match deltas.try_recv() {
                 Err(TryRecvError::Empty) if may_compact => None,
@@ -82,7 +85,10 @@ impl Housekeeper {
             };
             if let Some(frozen) = next {
                 self.absorb(&frozen)?;
+                watches_changed += frozen.delta.watches.len();
                 if frozen.wants_checkpoint {
+                    is_at_rest =
+                        std::mem::take(&mut watches_changed) <= WATCHES_CHANGED_AT_REST_MAX;
                     self.checkpoint()?;
                     may_compact = true;
                 }
@@ -91,7 +97,7 @@ impl Housekeeper {
                     continue;
                 }
             }
-            may_compact = may_compact && self.compact()?;
+            may_compact = may_compact && (self.compact()? || is_at_rest && self.merge_watches()?);
         }
     }
 
@@ -146,12 +152,9 @@ impl Housekeeper {
     fn checkpoint(&mut self) -> Result<(), Fault> {
         self.check_files()?;
         self.folder.disk.refill_reserve();
-        if self.folder.is_nearly_full() {
-            let len_min = self.folder.options.segment_bytes / EARLY_END_DIVISOR;
-            for appender in [&mut self.streams.states, &mut self.streams.archive] {
-                if appender.end.offset >= len_min {
-                    appender.end_segment();
-                }
+        for appender in [&mut self.streams.states, &mut self.streams.archive] {
+            if self.folder.ends_early(appender.end) {
+                appender.end_segment();
             }
         }
         let dead: Vec<_> = compaction::dead(&self.sealed(&self.index().usage()?)).collect();
@@ -230,6 +233,17 @@ impl Housekeeper {
         self.checkpoint()?;
         self.free_segments(self.index().log_end.position)?;
         Ok(true)
+    }
+
+    /// Merges the runs of one shard if that is due, and returns whether it has.
+    fn merge_watches(&mut self) -> Result<bool, Fault> {
+        let merge = self.streams.watch_runs.due_at_rest();
+        let Some(merge) = merge.filter(|_| !self.folder.is_nearly_full()) else { return Ok(false) };
+        let index = self.update(Durability::None, |update| update.merge_watches(merge))?;
+        self.publish(&index);
+        // Until a checkpoint, the rows take their room twice.
+        drop(index);
+        self.checkpoint().map(|()| true)
     }
 
     fn index_bytes(&self) -> u64 {

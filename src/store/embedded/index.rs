@@ -8,8 +8,9 @@ use redb::{
 
 use super::delta::EntryKey;
 use super::fault::Fault;
+use super::run::{BLOCKS, BlockKey};
 use super::segment::{LogEnd, Position, Segment, Stream};
-use super::watches::{BLOCKS, BlockKey, Runs};
+use super::watches::Runs;
 
 /// The format, and the [`LogEnd`] that the index has reached.
 pub const META: TableDefinition<&str, u64> = TableDefinition::new("meta");

@@ -11,7 +11,7 @@ use super::folder::Folder;
 use super::frame::Frame;
 use super::group::Group;
 use super::held::Held;
-use super::housekeeper::{EARLY_END_DIVISOR, Frozen, Housekeeper};
+use super::housekeeper::{Frozen, Housekeeper};
 use super::layers::{Layers, Older, Shared};
 use super::segment::{LogEnd, Position};
 use super::spares::Spares;
@@ -144,8 +144,7 @@ impl Log {
         if wants_checkpoint {
             self.unsynced_bytes = 0;
             self.checkpoint_at = Instant::now();
-            let len_min = self.folder.options.segment_bytes / EARLY_END_DIVISOR;
-            if self.tail.end.offset >= len_min && self.folder.is_nearly_full() {
+            if self.folder.ends_early(self.tail.end) {
                 self.begin_segment()?;
             }
         }
@@ -177,7 +176,7 @@ impl Log {
     pub fn stop(self) {
         drop(self.deltas);
         if let Some(Ok(Err(fault))) = self.housekeeper.map(JoinHandle::join) {
-            tracing::debug!("{fault}");
+            tracing::warn!("the store has closed without its last checkpoint: {fault}");
         }
     }
 }

@@ -37,6 +37,7 @@ mod page;
 mod prices;
 mod repair;
 mod replay;
+mod run;
 mod segment;
 mod spares;
 mod tail;
@@ -45,6 +46,7 @@ mod tests;
 mod unfinished;
 mod update;
 mod view;
+mod watcher;
 mod watches;
 mod writer;
 
@@ -55,6 +57,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
 pub use self::backup::BackupFolder;
@@ -87,7 +90,7 @@ pub struct Embedded {
     backups: Arc<Semaphore>,
     jobs: Arc<Gather<Job>>,
     // Declared after `jobs`, whose drop is what ends the thread.
-    _writer: JoinOnDrop,
+    writer: Mutex<JoinOnDrop>,
 }
 
 /// Waits until the files are closed, so that the folder can be opened again at once.
@@ -132,7 +135,14 @@ impl Embedded {
         let readers = Semaphore::new(READERS_MAX);
         let backups = Arc::new(Semaphore::new(BACKUPS_MAX));
         let jobs = Gather::new(jobs);
-        Ok(Self { folder, layers, readers, backups, jobs, _writer: JoinOnDrop(Some(thread)) })
+        Ok(Self {
+            folder,
+            layers,
+            readers,
+            backups,
+            jobs,
+            writer: Mutex::new(JoinOnDrop(Some(thread))),
+        })
     }
 
     async fn write(&self, route: &str, mut write: Write) -> Result<BatchNumber, StoreError> {
@@ -293,5 +303,11 @@ impl Store for Embedded {
 
     async fn backup(&self) -> Result<super::BackupStream, StoreError> {
         self.begin_backup().await
+    }
+
+    async fn close(&self) {
+        self.jobs.close();
+        let writer = JoinOnDrop(self.writer.lock().0.take());
+        _ = tokio::task::spawn_blocking(move || drop(writer)).await;
     }
 }

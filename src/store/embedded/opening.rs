@@ -11,9 +11,10 @@ use super::fault::{Fault, REMEDY};
 use super::folder::{CONFIRMED_FILE, Folder, INDEX_FILE};
 use super::housekeeper::Housekeeper;
 use super::index::{FORMAT, META, USAGE, read_log_end, read_usage};
+use super::run::RUNS;
 use super::segment::{LogEnd, Position, Segment, Stream};
 use super::update::{Streams, Update};
-use super::watches::{RUNS, Runs};
+use super::watches::Runs;
 use super::{format1, replay};
 use crate::store::{FORMAT_VERSION, StoreError};
 

@@ -11,8 +11,9 @@ use super::index::{
     ENTRIES, LOG_POSITION, LOG_SEQUENCE, META, NOTES, NOTES_PAGE, OWNERS, PAGES, TOTALS, USAGE,
 };
 use super::page::{self, PAGE_LEN, PartKey, Place, Record};
+use super::run::{BLOCKS, RUNS, RunTables};
 use super::segment::{LogEnd, Pointer, Position, Segment};
-use super::watches::{BLOCKS, RUNS, RunTables, Runs};
+use super::watches::{Merge, Runs};
 use crate::ledger::{BatchNumber, Index};
 use crate::store::Entry;
 
@@ -129,6 +130,10 @@ impl<'t> Update<'t> {
         self.meta.insert(LOG_SEQUENCE, end.sequence)?;
         self.note_end(end.position)?;
         self.count()
+    }
+
+    pub fn merge_watches(&mut self, merge: Merge) -> Result<(), Fault> {
+        self.streams.watch_runs.merge(&mut self.watches, merge)
     }
 
     /// Adds the batch's records to `changes`. Its state and keys are copied out of the log, and so are

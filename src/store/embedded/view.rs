@@ -4,14 +4,18 @@ use std::collections::BTreeSet;
 
 use itertools::{EitherOrBoth, Itertools, process_results};
 use redb::{AccessGuard, ReadableTable};
+use smallvec::SmallVec;
 
 use super::delta::{Bits, Blob, Delta, Note, Parts, RouteId, entry_key};
 use super::fault::Fault;
 use super::layers::Older;
 use super::page::{self, PAGE_LEN, PartKey, Record};
-use super::watches::Watcher;
+use super::watcher::Watcher;
 use crate::ledger::{BatchNumber, Counters, Index};
 use crate::store::{Entry, Stamp};
+
+/// What the filters have for so many hashes stays in the processor's cache.
+const HASHES_A_PASS: usize = 128;
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -147,6 +151,24 @@ impl<'a> View<'a> {
             });
             entries.filter(|entry| *entry >= from).take(limit).collect()
         })?)
+    }
+
+    /// Those of `hashes` that some batch may watch, which is far quicker than asking for each.
+    pub fn maybe_watched(self, mut hashes: impl Iterator<Item = u128>) -> Vec<u128> {
+        let runs = &self.older.index.watch_runs;
+        let deltas: SmallVec<[_; 16]> = self.deltas().filter(|it| !it.watches.is_empty()).collect();
+        let may_be_watched = |hash: &u128| {
+            runs.may_have(*hash) || deltas.iter().any(|delta| delta.watches.contains_key(hash))
+        };
+        let mut found = Vec::new();
+        loop {
+            let some: SmallVec<[_; HASHES_A_PASS]> = hashes.by_ref().take(HASHES_A_PASS).collect();
+            if some.is_empty() {
+                return found;
+            }
+            runs.prefetch(some.iter().copied());
+            found.extend(some.iter().copied().filter(may_be_watched));
+        }
     }
 
     /// The batches that watch `hash`, ascending.

@@ -60,6 +60,24 @@ fn files_are_private_and_locked() {
     drop(store);
 }
 
+#[tokio::test]
+async fn a_closed_store_touches_no_file_though_it_is_still_held() {
+    let folder = tempfile::tempdir().unwrap();
+    let changes = Arc::new(Mutex::new(0));
+    let counted = changes.clone();
+    let observer: Observer = Arc::new(move |_, _| *counted.lock() += 1);
+    let options = Options { observer: Some(observer), ..small() };
+    let store = Embedded::open_with(folder.path(), options).unwrap();
+    let mut model = Model::default();
+    model.write_group(&store, &mut fastrand::Rng::with_seed(1)).await;
+    store.close().await;
+    let at_close = *changes.lock();
+    assert!(store.commit("r", Commit::default()).await.is_err());
+    drop(store);
+    assert_eq!(*changes.lock(), at_close);
+    assert!(Contents::of(&Embedded::open(folder.path()).unwrap()).await == model.contents);
+}
+
 #[test]
 fn a_later_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
