@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::time::timestamp;
 use crate::item::Position;
-use crate::ledger::{BatchNumber, Cause, Index, Item, Status};
+use crate::ledger::{BatchNumber, Cause, Index, Item, Outline, Status};
 use crate::store::receipts::{Extent, Summary};
 use crate::units::Millis;
 
@@ -171,8 +171,17 @@ impl Filter {
     }
 
     pub(super) fn takes_item(&self, position: Position, item: &Item) -> bool {
+        self.takes_position(position) && self.takes_state(item)
+    }
+
+    /// False if it takes no item of the batch.
+    pub(super) fn may_take_from_batch(&self, number: BatchNumber, outline: &Outline) -> bool {
+        self.takes_batch(number, outline.origin().received_at)
+            && outline.any_item(|item| self.takes_state(item))
+    }
+
+    fn takes_state(&self, item: &Item) -> bool {
         (item.is_listed() || self.reaches_history())
-            && self.takes_position(position)
             && self.takes_outcome(item.status(), item.attempts(), item.closed_at())
             && self.cause.is_none_or(|cause| item.cause() == Some(cause))
             && self.takes_reason(item.reason().unwrap_or_default())

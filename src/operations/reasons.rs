@@ -51,13 +51,18 @@ pub async fn reasons(route: &Route, filter: &Filter) -> Result<Reasons, StoreErr
     {
         batches += page.len();
         for (loaded, positions) in page {
-            let items = positions.iter().map(|&at| (at, &loaded.batch.items()[at as usize]));
-            for (position, item) in items.filter(|(_, item)| item.is_open()) {
-                open += 1;
+            let item_at = |at: &Position| &loaded.batch.items()[*at as usize];
+            for run in positions.chunk_by(|one, next| item_at(one) == item_at(next)) {
+                let position = run[0];
+                let item = item_at(&position);
+                if !item.is_open() {
+                    continue;
+                }
+                open += run.len() as u64;
                 let state = (item.status(), item.cause(), item.shared_reason());
                 if counts.len() < GROUPS_COUNTED_MAX || counts.contains_key(&state) {
                     let oldest = Cursor { batch: loaded.number, position };
-                    counts.entry(state).or_insert((0, oldest)).0 += 1;
+                    counts.entry(state).or_insert((0, oldest)).0 += run.len() as u64;
                 }
             }
         }

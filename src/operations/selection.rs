@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::text_search::TextSearch;
 use super::{Cursor, Filter};
 use crate::item::{ItemHash, Position, TextTable};
-use crate::ledger::{BatchNumber, KeySearch};
+use crate::ledger::{BatchNumber, KeySearch, Outline};
 use crate::route::{Route, salvage};
 use crate::store::LoadedBatch;
 use crate::store::{Part, StoreError, encoded_batch, unless_damaged};
@@ -137,11 +137,7 @@ impl<'a> Selection<'a> {
         let mut numbers = ledger.batches_in(filter.indexes(), first, page).await?;
         numbers.retain(|number| *number <= self.last_batch);
         self.next_scan = numbers.get(page - 1).map(|last| last + 1);
-        if keys.is_none() && search.is_none() {
-            self.unread.extend(numbers);
-            return Ok(());
-        }
-        let part = if keys.is_some() { Part::State } else { Part::Keys };
+        let part = if keys.is_none() && search.is_some() { Part::Keys } else { Part::State };
         let mut texts = TextTable::default();
         let mut rest = &numbers[..];
         while !rest.is_empty() {
@@ -152,6 +148,9 @@ impl<'a> Selection<'a> {
                     (Ok(Some(stored)), _, Some(search)) => {
                         search.may_be_in_stored(&stored, &mut texts)
                     }
+                    // Making each item costs far more than reading the state twice.
+                    (Ok(Some(state)), None, None) => Outline::decode(encoded_batch(&state))
+                        .map_or(true, |outline| filter.may_take_from_batch(number, &outline)),
                     _ => true,
                 };
                 self.unread.extend(may_match.then_some(number));

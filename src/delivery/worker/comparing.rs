@@ -14,11 +14,15 @@ use tokio::sync::Notify;
 use super::crossings;
 use super::versions::Versions;
 use crate::background::{Background, Chore};
+use crate::delivery::dedupe;
 use crate::ledger::{BatchNumber, Event, Findings, Index, JournalEvent, LaterItems};
 use crate::route::{Route, contents};
 use crate::store::{Change, Entry, LoadedBatch, SaveOptions, StoreError};
 
 const PAGE: usize = 1024;
+/// Each pass reads the hashes of all later batches. So the passes grow with each so many batches that
+/// wait, and otherwise take little memory.
+const BATCHES_PER_GROWTH: usize = 256;
 
 /// For each batch, the later ones that have hit it, in order.
 type Hits = BTreeMap<BatchNumber, Vec<BatchNumber>>;
@@ -37,9 +41,10 @@ impl Chore for Comparing {
         let mut numbers: Vec<_> = uncompared.iter().chain(hits.keys()).copied().collect();
         numbers.sort_unstable();
         numbers.dedup();
+        let times = 1 + numbers.len().min(PAGE) / BATCHES_PER_GROWTH;
         let mut unloaded = &numbers[..];
         while !unloaded.is_empty() {
-            let batches = ledger.load_some_cached(&mut unloaded).await?;
+            let batches = ledger.load_more_cached(&mut unloaded, times).await?;
             compare(&self.0, batches, &mut hits).await?;
         }
         // The batches left in `hits` have since been closed and trimmed.
@@ -119,6 +124,10 @@ async fn compare(
             loaded.batch.newer_versions(loaded.number, &loaded.hashes, &later, route.rules());
         crossings::drop_uncrossed(route, &loaded, &mut newer).await?;
         work.push((loaded, newer));
+    }
+    let mut found = work.iter().flat_map(|(_, newer)| newer);
+    if route.settings.dedupe.is_some() && found.any(|version| version.may_have_crossed) {
+        dedupe::after_crossing(route).await?;
     }
     let mut versions = Versions::new(route, &work);
     let mut compared = Vec::with_capacity(work.len());

@@ -7,14 +7,13 @@ use futures_util::future::try_join_all;
 use super::cache::Cached;
 use super::{LoadedBatch, RouteLedger, damage, encoded_batch};
 use crate::call::blocking;
-use crate::item::ITEMS_MAX;
 use crate::ledger::{
     Batch, BatchNumber, Counters, Index, ItemHashes, JournalEntry, Lane, LaterItems, Outline,
 };
 use crate::store::{Entry, Part, StoreError};
 
-/// One read decodes batches until they hold this many items.
-const LOADED_ITEMS_MAX: usize = ITEMS_MAX / 8;
+/// One read decodes batches until they hold this many items, which take about 5 MiB.
+const LOADED_ITEMS_MAX: usize = 25_000;
 const LANES_PAGE: usize = 512;
 const HASHES_PAGE: usize = 1024;
 
@@ -48,6 +47,14 @@ impl RouteLedger {
         &self,
         numbers: &mut &[BatchNumber],
     ) -> Result<Vec<LoadedBatch>, StoreError> {
+        self.load_up_to(numbers, LOADED_ITEMS_MAX).await
+    }
+
+    async fn load_up_to(
+        &self,
+        numbers: &mut &[BatchNumber],
+        items_max: usize,
+    ) -> Result<Vec<LoadedBatch>, StoreError> {
         let mut unread = *numbers;
         let mut states = Vec::new();
         let mut items = 0;
@@ -57,7 +64,7 @@ impl RouteLedger {
             let Ok(batch) = self.decode(number, &state) else { continue };
             items += batch.items().len();
             states.push((number, state, batch));
-            if items >= LOADED_ITEMS_MAX {
+            if items >= items_max {
                 break;
             }
         }
@@ -87,6 +94,16 @@ impl RouteLedger {
         &self,
         numbers: &mut &[BatchNumber],
     ) -> Result<Vec<LoadedBatch>, StoreError> {
+        self.load_more_cached(numbers, 1).await
+    }
+
+    /// Like [`load_some_cached`](Self::load_some_cached), for `times` as many items.
+    pub async fn load_more_cached(
+        &self,
+        numbers: &mut &[BatchNumber],
+        times: usize,
+    ) -> Result<Vec<LoadedBatch>, StoreError> {
+        let items_max = times * LOADED_ITEMS_MAX;
         let mut batches = Vec::new();
         let mut missing = Vec::new();
         let mut items = 0;
@@ -102,12 +119,12 @@ impl RouteLedger {
             let batch = self.decode(number, &state)?;
             items += batch.items().len();
             batches.push(LoadedBatch { call, ..LoadedBatch::new(number, state, batch, hashes) });
-            if items >= LOADED_ITEMS_MAX {
+            if items >= items_max {
                 break;
             }
         }
         let mut unread = &missing[..];
-        batches.extend(self.load_some(&mut unread).await?);
+        batches.extend(self.load_up_to(&mut unread, items_max).await?);
         if let Some(first_unread) = unread.first() {
             taken = numbers.partition_point(|number| number < first_unread);
             batches.retain(|loaded| loaded.number < *first_unread);

@@ -133,8 +133,10 @@ impl RouteLedger {
             Phase::Parked | Phase::Closed { .. } => is_uncompared,
         };
         if is_cached {
-            let cached =
-                Cached { state: stored.state.clone(), hashes: hashes.clone(), call: call.clone() };
+            // Only a resend takes the call from the cache.
+            let may_be_resent = matches!(batch.phase(), Phase::Waiting { .. } | Phase::WaitingTurn);
+            let call = call.clone().filter(|_| may_be_resent);
+            let cached = Cached { state: stored.state.clone(), hashes: hashes.clone(), call };
             self.storage.cache.insert((self.name_hash, *number), cached);
         }
         if is_uncompared {
