@@ -50,6 +50,11 @@ impl Admin {
         Ok(response)
     }
 
+    /// The answer to a GET under `/api/v1`.
+    pub async fn text(&self, path: &str) -> Result<String> {
+        Ok(self.get(&format!("/api/v1/{path}")).await?.text().await?)
+    }
+
     /// `action` is `pause` or `resume`, for the first route.
     pub async fn act(&self, action: &str) -> Result<()> {
         let request =

@@ -1,12 +1,14 @@
-//! How long each command takes on a very large backlog, while live calls go on.
+//! How long each command and each page of the console takes on a very large backlog, while live calls go on.
 
 use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use backorder::operations::Filter;
 use jiff::Timestamp;
 use tokio::time::sleep;
 
+use crate::admin::FIRST_ROUTE;
 use crate::contender::Contender;
 use crate::figure::{Figure, Line, Traffic};
 use crate::load::Shape;
@@ -40,6 +42,7 @@ pub async fn measure(
 ) -> Result<Vec<Line>> {
     let mut timer = Timer { options, backorder, lines: Vec::new() };
     timer.looking(backlog).await?;
+    timer.browsing(backlog).await?;
     timer.acting(backlog).await?;
     timer.replaying().await?;
     Ok(timer.lines)
@@ -66,6 +69,32 @@ impl Timer<'_> {
         self.time("rejudge --dry-run, all", rejudge, says("Would rejudge 0 ".into())).await?;
         self.time("pause", "pause", says("are now paused".into())).await?;
         self.time("resume", "resume", says("are now on".into())).await
+    }
+
+    /// The requests that the console's pages make.
+    async fn browsing(&mut self, backlog: &Backlog) -> Result<()> {
+        let key = key_text(backlog.newest_call, 0);
+        let found = format!(r#""key":"{key}""#);
+        let errors = format!(r#""ERROR":{}"#, 100 * backlog.hundredth);
+        let by_key = format!("items?key={key}");
+        let open = Filter { key: Some(key.clone()), ..Filter::default() };
+        let open = self.backorder.admin()?.items(&open).await?.pop().context("an item is lost")?;
+        let item = format!("items/{}/{}", open.batch, open.position);
+        self.time_page("overview", "routes", &errors).await?;
+        for (page, path, expected) in [
+            ("ledger", "batches?limit=50", r#""batches":[{"#),
+            ("ledger, BLOCKED", "batches?status=BLOCKED&limit=50", r#""batches":[]"#),
+            ("items", "items", r#""items":[{"#),
+            ("items, DISCARDED", "items?status=DISCARDED&history=true", r#""items":[]"#),
+            ("errors", "reasons?status=ERROR", r#""groups":[{"#),
+            ("item", &item, r#""status":"ERROR""#),
+            ("search, a key", &by_key, &found),
+            ("search, finding none", "items?search=unheard-of", r#""items":[]"#),
+            ("audit", "audit", r#""action":"pause""#),
+        ] {
+            self.time_page(page, &format!("routes/{FIRST_ROUTE}/{path}"), expected).await?;
+        }
+        Ok(())
     }
 
     /// The oldest hundredth is rejudged and then retried, the next resolved, the third discarded.
@@ -111,28 +140,43 @@ impl Timer<'_> {
         backorder.settle().await
     }
 
-    /// The figure is the command's time. The other columns are those of the proxy meanwhile.
     async fn time(
         &mut self,
         part: &str,
         line: &str,
         is_right: impl Fn(&str) -> bool,
     ) -> Result<()> {
-        let Self { options, backorder, .. } = *self;
+        let admin = self.backorder.admin()?.address;
+        let command = product::command(self.options, self.backorder.process.folder(), admin, line);
+        self.time_output(part, command, is_right).await
+    }
+
+    async fn time_page(&mut self, page: &str, path: &str, expected: &str) -> Result<()> {
+        let request = self.backorder.admin()?.text(path);
+        self.time_output(&format!("console: {page}"), request, |it| it.contains(expected)).await
+    }
+
+    /// The figure is the time of `work`. The other columns are those of the proxy meanwhile.
+    async fn time_output(
+        &mut self,
+        part: &str,
+        work: impl Future<Output = Result<String>>,
+        is_right: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        let backorder = self.backorder;
         let usage = backorder.process.usage();
-        let admin = backorder.admin()?.address;
         usage.forget_peak()?;
         let mut ended = None;
         let running = async {
             sleep(LEAD).await;
             let started = Instant::now();
-            let output = product::command(options, backorder.process.folder(), admin, line).await;
+            let output = work.await;
             ended = Some((output, started.elapsed()));
         };
         let live = backorder.run_until(LIVE, running).await?;
         let (output, time) = ended.context("the live calls ended early")?;
         let output = output?;
-        ensure!(is_right(&output), "`{line}` printed: {output:.600}");
+        ensure!(is_right(&output), "`{part}` gave: {output:.600}");
         self.lines.push(Line {
             traffic: Some(Traffic::of(&mut [live])),
             rss_bytes: Some(usage.peak_rss_bytes()?),
