@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic, as tests do")]
 
 mod answers;
+mod application;
 mod bad_input;
 mod connections;
 mod console;
@@ -11,6 +12,7 @@ mod crossing;
 mod dashboards;
 mod differential;
 mod discovery;
+mod drafted_shapes;
 mod dubbo_go;
 mod exceptions;
 mod failures;

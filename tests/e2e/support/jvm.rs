@@ -1,4 +1,4 @@
-//! Builds tests/java, and starts its programs.
+//! Builds tests/java and tests/spring, and starts their programs.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use super::peer::{self, Peer};
 
 const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java");
+const SPRING_PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/spring");
 /// These JVMs live for seconds, so a quick start is worth more than quick code.
 pub const QUICK_START: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData";
 
@@ -49,36 +50,50 @@ impl Dubbo {
         &BUILT[self as usize]
     }
 
-    /// Runs Maven unless this release was built from the present sources.
     fn build(self) -> String {
-        let project = Path::new(PROJECT);
-        let version = self.version();
-        let output = project.join("target").join(version);
-        fs::create_dir_all(project.join("target")).unwrap();
-        let lock = File::create(project.join("target/lock")).unwrap();
-        lock.lock().unwrap();
-
-        let mut sources = DefaultHasher::new();
-        self.generator().hash(&mut sources);
-        hash_files(&project.join("pom.xml"), &mut sources);
-        hash_files(&project.join("src"), &mut sources);
-        let stamp = output.join("built-from");
-        let sources = sources.finish().to_string();
-        if fs::read_to_string(&stamp).ok().as_ref() != Some(&sources) {
-            _ = fs::remove_dir_all(&output);
-            let maven = Command::new("mvn")
-                .args(["--batch-mode", "--quiet", "compile", &format!("-Ddubbo.version={version}")])
-                .args(self.generator().map(|version| format!("-Dgenerator.version={version}")))
-                .env("MAVEN_OPTS", [QUICK_START, &env_or_empty("MAVEN_OPTS")].join(" "))
-                .current_dir(project)
-                .output()
-                .expect("Maven and JDK 17 are needed; scripts/test installs them");
-            assert!(maven.status.success(), "{}", String::from_utf8_lossy(&maven.stdout));
-            fs::write(stamp, sources).unwrap();
-        }
-        let jars = fs::read_to_string(output.join("classpath")).unwrap();
-        format!("{}:{jars}", output.join("classes").display())
+        let generator = self.generator().map(|version| format!("-Dgenerator.version={version}"));
+        build(Path::new(PROJECT), self, generator, &[])
     }
+}
+
+/// The first use builds tests/spring.
+pub fn spring_class_path() -> &'static str {
+    static BUILT: LazyLock<String> = LazyLock::new(|| {
+        let borrowed = "../java/src/main/java/fixture/Commands.java";
+        build(Path::new(SPRING_PROJECT), Dubbo::V3_3, None, &[borrowed])
+    });
+    &BUILT
+}
+
+/// Runs Maven unless this release was built from the present sources. Returns the class path.
+fn build(project: &Path, dubbo: Dubbo, flag: Option<String>, more_sources: &[&str]) -> String {
+    let version = dubbo.version();
+    let output = project.join("target").join(version);
+    fs::create_dir_all(project.join("target")).unwrap();
+    let lock = File::create(project.join("target/lock")).unwrap();
+    lock.lock().unwrap();
+
+    let mut sources = DefaultHasher::new();
+    flag.hash(&mut sources);
+    for source in ["pom.xml", "src"].iter().chain(more_sources) {
+        hash_files(&project.join(source), &mut sources);
+    }
+    let stamp = output.join("built-from");
+    let sources = sources.finish().to_string();
+    if fs::read_to_string(&stamp).ok().as_ref() != Some(&sources) {
+        _ = fs::remove_dir_all(&output);
+        let maven = Command::new("mvn")
+            .args(["--batch-mode", "--quiet", "compile", &format!("-Ddubbo.version={version}")])
+            .args(flag)
+            .env("MAVEN_OPTS", [QUICK_START, &env_or_empty("MAVEN_OPTS")].join(" "))
+            .current_dir(project)
+            .output()
+            .expect("Maven and JDK 17 are needed; scripts/test installs them");
+        assert!(maven.status.success(), "{}", String::from_utf8_lossy(&maven.stdout));
+        fs::write(stamp, sources).unwrap();
+    }
+    let jars = fs::read_to_string(output.join("classpath")).unwrap();
+    format!("{}:{jars}", output.join("classes").display())
 }
 
 fn env_or_empty(name: &str) -> String {
@@ -95,7 +110,7 @@ fn hash_files(path: &Path, hasher: &mut DefaultHasher) {
     entries.iter().for_each(|entry| hash_files(entry, hasher));
 }
 
-/// A program of the package `fixture`.
+/// A program of the package `fixture`, or of the Spring Boot shop.
 pub struct Jvm(pub(super) Peer);
 
 impl Jvm {
@@ -114,6 +129,16 @@ impl Jvm {
             .args(flags)
             .args(["-Xmx1g", "-cp", dubbo.class_path(), &format!("fixture.{program}")]);
         Self(Peer::spawn(&mut java, &home, &format!("{program}-{}", dubbo.version())))
+    }
+
+    /// `class` is below `com.acme.shop`, and `args` are Spring's. Dubbo keeps its caches in `home`.
+    pub fn start_spring(class: &str, home: &Path, args: &[String]) -> Self {
+        let mut java = Command::new("java");
+        java.args(QUICK_START.split(' '))
+            .arg(format!("-Duser.home={}", home.display()))
+            .args(["-Xmx1g", "-cp", spring_class_path(), &format!("com.acme.shop.{class}")])
+            .args(args);
+        Self(Peer::spawn(&mut java, &peer::folder("java"), class))
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the tests stand on. Everything binds and dials loopback only, or a [`namespace`] of its own.
 
 mod cli;
+mod draft;
 mod go;
 mod jvm;
 pub mod mock;
@@ -20,7 +21,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use cli::Cli;
-pub use jvm::{Dubbo, Jvm};
+pub use draft::{Draft, Learner, without_ports};
+pub use jvm::{Dubbo, Jvm, spring_class_path};
 pub use proxy::{Proxy, reply_to};
 pub use scenario::{Call, Made, Outcome, Provider, Scenario};
 pub use tap::Tap;

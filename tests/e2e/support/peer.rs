@@ -65,6 +65,12 @@ impl Peer {
         self.waiting.lock().is_none()
     }
 
+    /// Sends a signal, and waits until the process has ended.
+    pub async fn end_by(&self, name: &str) {
+        super::redis_server::signal_pid(self.pid, name);
+        super::eventually("the process to end", async || self.has_ended(), |ended| *ended).await;
+    }
+
     /// Sends a command without waiting for its answer.
     pub fn tell(&self, op: &str, mut command: Value) -> oneshot::Receiver<Value> {
         static SENT: AtomicU64 = AtomicU64::new(0);

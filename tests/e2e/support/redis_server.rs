@@ -36,8 +36,11 @@ pub async fn until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 pub fn signal(process: &Child, name: &str) {
-    let status =
-        Command::new("sh").arg("-c").arg(format!("kill -{name} {}", process.id())).status();
+    signal_pid(process.id(), name);
+}
+
+pub fn signal_pid(pid: u32, name: &str) {
+    let status = Command::new("sh").arg("-c").arg(format!("kill -{name} {pid}")).status();
     assert!(status.is_ok_and(|status| status.success()));
 }
 

@@ -1,0 +1,10 @@
+package com.acme.shop.api;
+
+import java.io.Serializable;
+
+public class OrderLine implements Serializable {
+    private static final long serialVersionUID = 1L;
+
+    public String sku;
+    public int quantity;
+}
