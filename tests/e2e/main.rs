@@ -5,6 +5,7 @@
 mod answers;
 mod application;
 mod bad_input;
+mod broker;
 mod connections;
 mod console;
 mod crash;

@@ -4,7 +4,7 @@
   <groupId>backorder</groupId>
   <artifactId>spring-shop</artifactId>
   <version>1</version>
-  <description>A Spring Boot provider of five services and its consumer, for the end-to-end tests</description>
+  <description>A Spring Boot provider of five services, its consumer and a RabbitMQ producer, for the end-to-end tests</description>
 
   <properties>
     <dubbo.version>3.3.6</dubbo.version>
@@ -43,6 +43,14 @@
     <dependency>
       <groupId>org.springframework</groupId>
       <artifactId>spring-tx</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.amqp</groupId>
+      <artifactId>spring-rabbit</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-databind</artifactId>
     </dependency>
     <dependency>
       <groupId>com.google.code.gson</groupId>

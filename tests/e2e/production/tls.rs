@@ -1,48 +1,22 @@
 //! TLS on all three sides, and the allowed networks.
 
 use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
 
 use backorder::net::ClientTlsSettings;
 use backorder::units::Address;
 use backorder::upstream::{Dialer, Upstream, UpstreamSettings};
 use serde_json::json;
-use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 use super::{BothProtocols, ROUTES, expect_in_log};
 use crate::support::mock::{MockA, MockB};
-use crate::support::{Cli, Dubbo, Jvm, PATIENCE, Provider, Proxy, Scenario, http_client};
-
-/// `ca.pem`, and `own.pem` with `own.key`, which serve either end of a connection.
-struct Certificates(TempDir);
+use crate::support::{
+    Certificates, Cli, Dubbo, Jvm, PATIENCE, Provider, Proxy, Scenario, http_client,
+};
 
 impl Certificates {
-    fn new() -> Self {
-        let made = Self(tempfile::tempdir().unwrap());
-        made.renew();
-        made
-    }
-
-    /// With a new authority.
-    fn renew(&self) {
-        for arguments in [
-            "-subj /CN=ca -keyout ca.key -out ca.pem",
-            "-subj /CN=own -keyout own.key -out own.pem -CA ca.pem -CAkey ca.key \
-             -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1,DNS:own.test",
-        ] {
-            let made = Command::new("openssl")
-                .args("req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256".split(' '))
-                .args(arguments.split(' '))
-                .current_dir(&self.0)
-                .output()
-                .expect("this test needs openssl");
-            assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
-        }
-    }
-
     /// The flow map of `tls`. `trust` is `ca` or `client_ca`.
     fn yaml(&self, trust: &str) -> String {
         let at = self.0.path().display();

@@ -1,5 +1,7 @@
 //! What the tests stand on. Everything binds and dials loopback only, or a [`namespace`] of its own.
 
+pub mod broker;
+mod certificates;
 mod cli;
 mod draft;
 mod go;
@@ -7,7 +9,9 @@ mod jvm;
 pub mod mock;
 pub mod namespace;
 mod peer;
+pub mod producer;
 mod proxy;
+mod rabbitmq_server;
 pub mod redis_server;
 pub mod registry;
 mod scenario;
@@ -20,6 +24,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+pub use certificates::Certificates;
 pub use cli::Cli;
 pub use draft::{Draft, Learner, without_ports};
 pub use jvm::{Dubbo, Jvm, spring_class_path};
