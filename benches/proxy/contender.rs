@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crate::admin::{Admin, Totals};
 use crate::load::{Expect, Load, Run, Shape};
 use crate::options::Options;
+use crate::payload::Format;
 use crate::process::Process;
 use crate::product::Setup;
 use crate::provider::{Provider, Script};
@@ -56,6 +57,9 @@ impl Contender {
                 Row { single: false, route: Default::default(), ..row.clone() },
             )),
             Peer::OneRoute => Some(("one route", Row { routes: 1, ..row.clone() })),
+            Peer::TripleJson => {
+                Some(("JSON to Triple", Row { format: Format::TripleJson, ..row.clone() }))
+            }
             Peer::Haproxy | Peer::Nginx => None,
         };
         if let Some((name, row)) = other_setup {

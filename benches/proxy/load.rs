@@ -228,7 +228,7 @@ impl Load {
             Expect::ProxysError => *is_error && memmem::find(body, b"Backorder: ").is_some(),
             _ if *is_error => false,
             Expect::ProvidersReply => {
-                reply.write(self.script, sent_keys);
+                reply.write(Side::Consumer, self.script, sent_keys);
                 *body == reply.body
             }
             Expect::EveryKey => {

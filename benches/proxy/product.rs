@@ -40,6 +40,9 @@ pub fn start(
     });
     if !row.relayed {
         settings["routes"] = (0..row.routes).map(|nth| route(row, nth)).collect::<Result<_>>()?;
+    } else if row.format == Format::JsonToDubbo {
+        let route = json!({"name": "push", "service": payload::SERVICE, "method": payload::METHOD, "protocol": "dubbo"});
+        settings["routes"] = json!([route]);
     }
     let mut history_bytes = DEFAULT_HISTORY_BYTES;
     let mut cores = vec![options.proxy_core];
@@ -100,6 +103,9 @@ pub fn route(row: &Row, nth: usize) -> Result<Value> {
     if row.format == Format::TripleProtobuf {
         route["proto"] = json!("orders.proto");
         route["request"]["items"] = json!("args.0.orders.*");
+    }
+    if row.format == Format::JsonToDubbo {
+        route["protocol"] = json!("dubbo");
     }
     if row.single {
         route["request"] = json!({});

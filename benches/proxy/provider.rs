@@ -34,19 +34,19 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn write(&mut self, script: Script, keys: &[Key]) {
+    pub fn write(&mut self, side: Side, script: Script, keys: &[Key]) {
         let Script { calls: Calls { format, items, .. }, blocked_percent, fails, .. } = script;
         let is_resend = keys.len() < items;
         self.done.clear();
         if fails && !is_resend {
-            return format.reply(&mut self.body, &[], keys);
+            return format.reply(side, &mut self.body, &[], keys);
         }
         if is_resend || blocked_percent == 0 {
             self.done.extend_from_slice(keys);
         } else {
             self.done.extend(keys.iter().filter(|key| keys::percentile(key) >= blocked_percent));
         }
-        format.reply(&mut self.body, &self.done, &[]);
+        format.reply(side, &mut self.body, &self.done, &[]);
     }
 }
 
@@ -112,7 +112,7 @@ async fn serve(socket: TcpStream, state: &State) -> Result<()> {
         }
         while let Some(call) = link.receive()? {
             keys::find(&call.body, &mut keys);
-            reply.write(state.script.get(), &keys);
+            reply.write(Side::Provider, state.script.get(), &keys);
             state.done.update(|done| done + reply.done.len() as u64);
             match state.delay.get() {
                 Duration::ZERO => link.send(call.id, &reply.body)?,

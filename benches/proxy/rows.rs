@@ -104,6 +104,8 @@ pub enum Peer {
     Batch,
     /// Backorder with only the first of the routes.
     OneRoute,
+    /// Backorder on the same JSON, for a provider that speaks Triple.
+    TripleJson,
 }
 
 impl Row {

@@ -10,6 +10,8 @@
     - {name: relay/triple/300B/4x64, relayed: true, format: triple_protobuf, items: 1, load: 4x64, beside: [haproxy, nginx], targets: [ratio_min: 1]}
     - {name: relay/triple/20KB/64x1, relayed: true, format: triple_protobuf, load: 64x1, beside: [haproxy, nginx], targets: [ratio_min: 1.25]}
     - {name: relay/triple/20KB/4x64, relayed: true, format: triple_protobuf, load: 4x64, beside: [haproxy, nginx], targets: [ratio_min: 1]}
+    - {name: relay/json-to-dubbo/1, relayed: true, format: json_to_dubbo, items: 1, beside: [triple_json], targets: [ratio_min: 0.5]}
+    - {name: relay/json-to-dubbo/100, relayed: true, format: json_to_dubbo, beside: [triple_json]}
 
 - title: Tracking
   rows:
@@ -23,6 +25,7 @@
     - {name: tracked/triple/fastjson2, format: triple_fastjson2, beside: [hessian2]}
     - {name: tracked/triple/protobuf, format: triple_protobuf, beside: [hessian2]}
     - {name: tracked/triple/json, format: triple_json, beside: [hessian2]}
+    - {name: tracked/json-to-dubbo, format: json_to_dubbo, beside: [triple_json]}
     - {name: answer/merged, route: {answer: merged}, beside: [haproxy]}
     - {name: answer/merged/1%-blocked, blocked_percent: 1, expect: every_key, route: {answer: merged, resend: {rate: 1000000/s}}, beside: [haproxy], targets: [ratio_min: 0.12]}
     - {name: answer/accepted, expect: any_value, route: {answer: accepted}, beside: [haproxy]}

@@ -3,6 +3,7 @@
 //! A [`Request`] or [`Reply`] is a message as it came. Decoding gives a [`Tree`] that reads and edits
 //! the same whatever the protocol and serialization, and encoding writes it back in the ones it came in.
 
+pub mod convert;
 mod cursor;
 mod decoded;
 pub mod dubbo;

@@ -3,6 +3,7 @@
 mod access;
 mod admin;
 mod answers;
+mod conversion;
 mod drain;
 mod environment;
 mod error;

@@ -1,11 +1,13 @@
 //! Checks each route against the rest of the file, and fills in its defaults.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde_saphyr::Spanned;
 
 use super::answers::{answering, recipient};
+use super::conversion::json_to_dubbo;
 use super::error::Problem;
 use super::routes::RouteSettings;
 use super::settings::Settings;
@@ -14,6 +16,7 @@ use crate::mapping::{Mapping, Methods, ReplySettings};
 use crate::proxy::Pattern;
 use crate::route;
 use crate::units::{Count, Names, Period, Rate};
+use crate::upstream::JsonToDubbo;
 
 const NAME_CHARS_MAX: usize = 64;
 
@@ -21,6 +24,7 @@ pub struct RoutePlan {
     pub name: String,
     pub pattern: Pattern,
     pub upstream: String,
+    pub conversion: Option<Arc<JsonToDubbo>>,
     pub tracked: Option<route::RouteSettings>,
 }
 
@@ -52,7 +56,11 @@ pub(super) fn routes(settings: &Settings, folder: &Path) -> Result<Vec<RoutePlan
         }
         let upstream = route.upstream_in(settings)?;
         let tracked = route.tracked(settings, folder)?;
-        plans.push(RoutePlan { name: name.value.clone(), pattern, upstream, tracked });
+        let conversion = match &tracked {
+            Some(tracked) => tracked.conversion.clone(),
+            None => json_to_dubbo(route, None)?,
+        };
+        plans.push(RoutePlan { name: name.value.clone(), pattern, upstream, conversion, tracked });
     }
     Ok(plans)
 }
@@ -160,6 +168,7 @@ impl RouteSettings {
             answering: answering(self, &mapping, mode)?,
             callback: recipient(self)?,
             dedupe: self.dedupe.filter(|window| window.0 > 0),
+            conversion: json_to_dubbo(self, Some(&mapping))?,
             mapping,
             masks: self.mask.iter().map(|mask| mask.value.clone()).collect(),
             rules: Rules {

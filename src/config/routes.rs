@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::yaml::or_default;
+use crate::discovery::Protocol;
 use crate::ledger::{Backoff, Clear, Mode, OnNewer};
 use crate::mapping::{self, AcceptValue, ReplySettings, RequestSettings};
 use crate::proxy::Types;
@@ -27,6 +28,17 @@ pub struct RouteSettings {
     pub types: Option<Types>,
     pub group: Option<String>,
     pub version: Option<String>,
+    /// `dubbo` converts JSON over HTTP for a dubbo:// provider. Left out: B is called as A called.
+    #[schemars(with = "Option<Protocol>")]
+    pub protocol: Option<Spanned<Protocol>>,
+    /// With `protocol: dubbo`: the HTTP headers that B gets as attachments.
+    #[serde(default, deserialize_with = "or_default")]
+    #[schemars(with = "Vec<String>")]
+    pub headers: Vec<Spanned<String>>,
+    /// With `protocol: dubbo`: the only classes that a `class` key may name.
+    #[serde(default, deserialize_with = "or_default")]
+    #[schemars(with = "Vec<String>")]
+    pub classes: Vec<Spanned<String>>,
     /// For protobuf calls: a .proto file or a descriptor set, relative to this file.
     #[schemars(with = "Option<PathBuf>")]
     pub proto: Option<Spanned<PathBuf>>,

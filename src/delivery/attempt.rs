@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use backorder_codec::{Fault, Reply, Request};
 use bytes::Bytes;
+use futures_util::future::Either;
 use tokio::time::Instant;
 
 use super::dedupe;
@@ -87,7 +88,17 @@ pub async fn send(
     if matches!(leased.batch.phase(), Phase::Resending { lease, .. } if !lease.probe) {
         dispatch.spare_failing_service();
     }
-    let sending = upstream.send_with(&mut dispatch, call, ticket, deadline);
+    let sending = match &route.settings.conversion {
+        None => Either::Left(upstream.send_with(&mut dispatch, call, ticket, deadline)),
+        // Boxed, so that the calls of other routes need not have room for it.
+        Some(conversion) => Either::Right(Box::pin(conversion.send_with(
+            upstream,
+            &mut dispatch,
+            call,
+            ticket,
+            deadline,
+        ))),
+    };
     let Some(answer) = state.given_up.run_until_cancelled(sending).await else {
         let failure = Failure::new(FailureKind::Lost, "the proxy stopped before B had replied");
         return Answered::new(call, Err(failure));

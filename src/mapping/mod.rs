@@ -84,6 +84,7 @@ pub use self::secrets::{
 };
 pub use self::settings::{ReplySettings, RequestSettings};
 pub use self::show::{Explained, Masked};
+pub use self::thrown::exception_chain;
 pub use self::unreadable::Unreadable;
 pub use self::validate::InvalidMapping;
 use crate::item::{PathTag, path_tag};

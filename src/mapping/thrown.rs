@@ -5,7 +5,8 @@
 
 use std::borrow::Cow;
 
-use backorder_codec::{Kind, NodeId, Tree};
+use backorder_codec::{DecodedReply, Kind, NodeId, Tree};
+use itertools::Itertools;
 
 use super::path::{Path, Root, Step};
 use super::stack_trace::PrintedException;
@@ -79,6 +80,32 @@ impl Thrown {
         let mut chain = std::iter::successors(Some(self.node), cause).take(CHAIN_LEN_MAX);
         chain.any(|node| is_transient_link(tree, node))
     }
+}
+
+/// The class and the message of what a generic call threw, and then those of each cause. They are
+/// unwrapped, and have no stack trace.
+pub fn exception_chain(reply: DecodedReply) -> Vec<(String, String)> {
+    let DecodedReply { tree, value, .. } = &reply;
+    let text = |name| tree.text(tree.field(*value, name).node()?);
+    let generic_class = text("exceptionClass");
+    let class = generic_class.as_deref().or(tree.class_name(*value));
+    let trace = text("detailMessage").unwrap_or_default();
+    // Where the exception had no message, that of its stand-in is only the stack trace.
+    let message = match generic_class {
+        Some(_) => text(MESSAGE_FIELDS[0]),
+        None => message_of(tree, *value).and_then(|message| tree.text(message)),
+    };
+    let message = message.unwrap_or_default();
+    let own = PrintedException { class: class.unwrap_or(RUNTIME_EXCEPTION), message: &message };
+    let first = wrapped_in(class, &message).last().unwrap_or(own);
+    let without_frames = |PrintedException { class, message }| {
+        let end = ["\tat ", "\t... "].iter().filter_map(|frame| message.find(frame)).min();
+        let before = end.map_or(message, |end| message[..end].trim_end());
+        (class.to_owned(), before.to_owned())
+    };
+    let chain = std::iter::once(first).chain(PrintedException::causes_in(&trace));
+    // A wrapper prints the trace twice.
+    chain.map(without_frames).unique().take(CHAIN_LEN_MAX).collect()
 }
 
 impl Path {

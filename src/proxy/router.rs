@@ -16,9 +16,9 @@ use super::relays::Relays;
 use crate::call::{Failure, FailureKind};
 use crate::delivery::Delivery;
 use crate::metrics::CallMetrics;
-use crate::traffic::{Handling, Hint, Routing, Seen, Signature};
+use crate::traffic::{Handling, Hint, Protocol, Routing, Seen, Signature};
 use crate::units::Names;
-use crate::upstream::Upstream;
+use crate::upstream::{JsonToDubbo, Upstream};
 
 const NAMES_WITHIN_BYTES: usize = 512;
 const NAMES_LEN_MAX: usize = 1024;
@@ -45,8 +45,17 @@ pub struct Destination {
     pub upstream: Arc<Upstream>,
     /// None if calls are only relayed.
     pub tracked: Option<Arc<Delivery>>,
+    /// Under `protocol: dubbo`.
+    pub conversion: Option<Arc<JsonToDubbo>>,
     pub metrics: CallMetrics,
     pub handling: Handling,
+}
+
+impl Destination {
+    /// Whether an HTTP call can go on to B before its body has come.
+    pub fn streams(&self) -> bool {
+        self.tracked.is_none() && self.conversion.is_none()
+    }
 }
 
 struct Entry {
@@ -74,6 +83,10 @@ impl Candidate for Entry {
         self.destination.tracked.is_some()
     }
 
+    fn converts(&self) -> bool {
+        self.destination.conversion.is_some()
+    }
+
     fn knows_as_stream(&self, target: &Target) -> bool {
         let delivery = self.destination.tracked.as_ref();
         let proto = delivery.and_then(|delivery| delivery.route.settings.mapping.proto());
@@ -88,6 +101,8 @@ impl Candidate for Entry {
 pub struct Router {
     routes: Vec<Entry>,
     has_types: bool,
+    /// The upstreams that a route converts for. JSON reaches only the methods that routes name there.
+    converted_for: HashSet<String>,
     /// The routes that name each method, so that a call costs the same with any number of routes.
     by_method: Cache<Method<Box<str>>, Positions, UnitWeighter, RandomState>,
     otherwise: Relays,
@@ -113,7 +128,10 @@ impl Router {
         );
         let routes: Vec<_> = routes.collect();
         let has_types = routes.iter().any(|route| route.pattern.types.is_some());
-        Self { routes, has_types, by_method, otherwise: otherwise.into_iter().collect(), unrouted }
+        let converting = routes.iter().filter(|route| route.converts());
+        let converted_for = converting.map(|it| it.destination.upstream.name.clone()).collect();
+        let otherwise = otherwise.into_iter().collect();
+        Self { routes, has_types, converted_for, by_method, otherwise, unrouted }
     }
 
     /// Whether a route picks among the overloads of the call's method, which only its body tells apart.
@@ -132,7 +150,10 @@ impl Router {
             Ok(target) => self.first_match(call, target),
             Err(_) => self.tracked_and_named_in(call),
         };
-        let relay = || self.otherwise.find(target.as_ref().ok(), || call.readable_group());
+        let relay = || {
+            let relay = self.otherwise.find(target.as_ref().ok(), || call.readable_group());
+            relay.filter(|relay| self.is_open(relay, Protocol::of(call)))
+        };
         found.or_else(relay).ok_or_else(|| {
             let why = match target {
                 Ok(target) => {
@@ -142,6 +163,11 @@ impl Router {
             };
             Failure::new(FailureKind::BadCall, why)
         })
+    }
+
+    /// Whether a call that no route takes may go there. From 3.3, B may answer JSON on its dubbo:// port.
+    fn is_open(&self, relay: &Destination, protocol: Protocol) -> bool {
+        protocol != Protocol::Http || !self.converted_for.contains(&relay.upstream.name)
     }
 
     /// A call in a serialization that cannot be read must not slip past its route unrecorded. Nearly
@@ -181,7 +207,10 @@ impl Routing for Router {
         let target = signature.target();
         let named: Positions = named(&self.routes, &target, signature.is_http()).collect();
         let found = choose_among(&self.routes, &named, signature, &target);
-        let relay = || self.otherwise.find(Some(&target), || signature.readable_group());
+        let relay = || {
+            let relay = self.otherwise.find(Some(&target), || signature.readable_group());
+            relay.filter(|relay| self.is_open(relay, signature.protocol))
+        };
         let destination = found.map(|at| &self.routes[at].destination).or_else(relay);
         destination.map_or(Handling::Unrouted, |destination| destination.handling.clone())
     }

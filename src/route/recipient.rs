@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backorder_codec::convert::Invoke;
 use backorder_codec::{ReplyClass, Request, dubbo};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,7 +13,6 @@ use crate::notify::{SEND_TIME_MAX, Webhook, WebhookSettings};
 use crate::units::Address;
 use crate::upstream::{Upstream, UpstreamSettings};
 
-const GENERIC_PARAMETERS: &str = "Ljava/lang/String;[Ljava/lang/String;[Ljava/lang/Object;";
 const REPLY_BYTES_MAX: usize = 1 << 20;
 
 /// Tells A the outcome of each item that was unsettled in the answer it got.
@@ -90,16 +90,15 @@ impl MethodSettings {
         outcomes: Vec<Value>,
         timeout: Duration,
     ) -> Result<dubbo::Request, backorder_codec::Error> {
-        let Self { service, method, group, version, .. } = self;
-        let version = version.as_deref().unwrap_or("0.0.0");
-        let mut attachments = json!({
-            "path": service, "interface": service, "version": version,
-            "generic": "true", "timeout": timeout.as_millis().to_string(),
-        });
-        if let Some(group) = group {
-            attachments["group"] = json!(group);
-        }
-        let args = [json!(method), json!(["java.util.List"]), json!([outcomes])];
-        dubbo::Request::from_json(service, "$invoke", GENERIC_PARAMETERS, &args, &attachments)
+        let invoke = Invoke {
+            service: &self.service,
+            version: self.version.as_deref(),
+            group: self.group.as_deref(),
+            method: &self.method,
+            types: Some(&["java.util.List".into()]),
+            timeout_ms: timeout.as_millis() as u64,
+            attachments: &[],
+        };
+        invoke.with_values(vec![outcomes.into()])
     }
 }

@@ -9,6 +9,7 @@ use super::recipient::Recipient;
 use crate::ledger::{Mode, Rules};
 use crate::mapping::{AcceptValue, Mapping, Path};
 use crate::units::{Millis, Period, Rate};
+use crate::upstream::JsonToDubbo;
 
 /// What A gets back.
 pub enum Answering {
@@ -23,6 +24,8 @@ pub enum Answering {
 pub struct RouteSettings {
     pub name: String,
     pub mapping: Mapping,
+    /// Under `protocol: dubbo`.
+    pub conversion: Option<Arc<JsonToDubbo>>,
     /// What people never see of its calls and replies.
     pub masks: Vec<Path>,
     pub rules: Rules,

@@ -46,7 +46,13 @@ impl TappedRelay {
         crate::call::memory::set_limit(settings.buffered_bytes_max());
         let calls = metrics.for_calls("");
         let handling = Handling::Relayed(None);
-        let only = Destination { upstream, tracked: None, metrics: calls.clone(), handling };
+        let only = Destination {
+            upstream,
+            tracked: None,
+            conversion: None,
+            metrics: calls.clone(),
+            handling,
+        };
         let (tap, tapped_calls) = Tap::new(message_bytes_max);
         let router = Router::new(Vec::new(), Some(only), calls);
         let traffic = Traffic::new(None);

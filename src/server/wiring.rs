@@ -41,22 +41,24 @@ pub fn connect_routes(
         if let Some(settings) = plan.tracked {
             tracked.push((settings, upstream.clone()));
         }
-        planned.push((plan.name, plan.pattern, upstream.clone()));
+        planned.push((plan.name, plan.pattern, upstream.clone(), plan.conversion));
     }
     let next = earlier.successor(tracked, upstreams.clone());
     let metrics = earlier.metrics();
-    let patterns = planned.into_iter().map(|(name, pattern, upstream)| {
+    let patterns = planned.into_iter().map(|(name, pattern, upstream, conversion)| {
         let tracked = next.delivery(&name).cloned();
         let handling = match tracked {
             Some(_) => Handling::Tracked(name.as_str().into()),
             None => Handling::Relayed(Some(name.as_str().into())),
         };
-        (pattern, Destination { upstream, tracked, metrics: metrics.for_calls(&name), handling })
+        let metrics = metrics.for_calls(&name);
+        (pattern, Destination { upstream, tracked, conversion, metrics, handling })
     });
     let patterns = patterns.collect();
     let otherwise = upstreams.into_iter().map(|upstream| Destination {
         upstream,
         tracked: None,
+        conversion: None,
         metrics: metrics.for_calls(""),
         handling: Handling::Relayed(None),
     });

@@ -10,6 +10,7 @@ mod finding;
 mod health;
 mod http_call;
 mod http_link;
+mod json_to_dubbo;
 mod monitor;
 mod outage;
 mod pacer;
@@ -26,6 +27,7 @@ pub use carried_link::Carrier;
 pub use dial::Dialer;
 pub use dubbo_link::{DubboLink, OnReply};
 pub use http_link::{Exchange, HttpLink, InFlight};
+pub use json_to_dubbo::JsonToDubbo;
 pub use outage::SharedBreaker;
 pub use pacer::Pacer;
 pub use pool::Pool;
@@ -93,6 +95,8 @@ pub struct Dispatch {
     avoid: Option<Address>,
     spares_failing_service: bool,
     provider: Option<Arc<HealthMonitor>>,
+    /// What was sent in place of a call in another protocol.
+    converted: Option<Request>,
 }
 
 impl Dispatch {

@@ -75,6 +75,7 @@ impl Upstream {
     /// Follows each [`send_with`](Self::send_with). The text of `outcome` goes into alerts, so it
     /// must be masked.
     pub fn observe(&self, request: &Request, dispatch: &Dispatch, outcome: &Outcome) {
+        let request = dispatch.converted.as_ref().unwrap_or(request);
         let provider = dispatch.provider.as_ref();
         if let Some(provider) = provider {
             provider.on_signal(outcome.into());

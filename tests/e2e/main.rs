@@ -21,6 +21,7 @@ mod faults;
 mod health;
 mod incidents;
 mod java_pair;
+mod json_to_dubbo;
 mod learn;
 mod ledger;
 mod limits;

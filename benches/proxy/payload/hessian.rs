@@ -71,18 +71,36 @@ impl JavaWriter for Hessian {
     }
 
     fn result(out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
-        out.extend_from_slice(b"C\x13com.shop.PushResult\x92\x06failed\x04done\x60H");
-        for key in failed {
-            last_chunk(out, key.len(), key);
-            Self::text(out, REASON);
-        }
-        out.push(b'Z');
-        list(out, done.len());
-        done.iter().for_each(|key| last_chunk(out, key.len(), key));
+        out.extend_from_slice(b"C\x13com.shop.PushResult\x92\x06failed\x04done\x60");
+        Self::failed(out, failed);
+        Self::done(out, done);
     }
 }
 
 impl Hessian {
+    /// The result of a generic call: a map in place of the bean.
+    pub fn generic_result(out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
+        out.extend_from_slice(b"H\x05class\x13com.shop.PushResult\x04done");
+        Self::done(out, done);
+        Self::text(out, "failed");
+        Self::failed(out, failed);
+        out.push(b'Z');
+    }
+
+    fn done(out: &mut Vec<u8>, keys: &[Key]) {
+        list(out, keys.len());
+        keys.iter().for_each(|key| last_chunk(out, key.len(), key));
+    }
+
+    fn failed(out: &mut Vec<u8>, keys: &[Key]) {
+        out.push(b'H');
+        for key in keys {
+            last_chunk(out, key.len(), key);
+            Self::text(out, REASON);
+        }
+        out.push(b'Z');
+    }
+
     /// The first of `orders` by itself. One order refers to nothing, so it is as in a list of one.
     pub fn order(out: &mut Vec<u8>, orders: &[Order]) {
         let list_at = out.len();

@@ -16,6 +16,8 @@ use order::{Order, orders};
 use serde::Deserialize;
 pub use unusual::Item;
 
+use crate::wire::Side;
+
 pub const SERVICE: &str = "com.acme.OrderService";
 pub const METHOD: &str = "push";
 const LIST: &str = "Ljava/util/List;";
@@ -34,6 +36,8 @@ pub enum Format {
     TripleFastjson2,
     TripleProtobuf,
     TripleJson,
+    /// A sends the JSON of `TripleJson`, and B gets a generic call over dubbo://.
+    JsonToDubbo,
 }
 
 /// The calls of a load. All but plain orders to one service need [`Format::DubboHessian2`].
@@ -80,7 +84,7 @@ impl Calls {
             Format::TripleHessian2 => wrapped_request::<Hessian>(out, orders),
             Format::TripleFastjson2 => wrapped_request::<Jsonb>(out, orders),
             Format::TripleProtobuf => grpc(out, |out| protobuf::request(out, orders)),
-            Format::TripleJson => json::request(out, orders),
+            Format::TripleJson | Format::JsonToDubbo => json::request(out, orders),
         }
         body
     }
@@ -115,16 +119,32 @@ impl Format {
         if self.dubbo_id().is_some() { Self::DubboHessian2 } else { Self::TripleHessian2 }
     }
 
-    /// Replaces `out` with a reply.
-    pub fn reply(self, out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
+    /// What travels between the proxy and that side.
+    pub fn on(self, side: Side) -> Self {
+        match (self, side) {
+            (Self::JsonToDubbo, Side::Consumer) => Self::TripleJson,
+            (Self::JsonToDubbo, Side::Provider) => Self::DubboHessian2,
+            _ => self,
+        }
+    }
+
+    /// Replaces `out` with a reply, as `side` has it.
+    pub fn reply(self, side: Side, out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
         out.clear();
         match self {
-            Self::DubboHessian2 => dubbo_reply::<Hessian>(out, done, failed),
-            Self::DubboFastjson2 => dubbo_reply::<Jsonb>(out, done, failed),
+            Self::DubboHessian2 => {
+                dubbo_reply::<Hessian>(out, |out| Hessian::result(out, done, failed))
+            }
+            Self::DubboFastjson2 => {
+                dubbo_reply::<Jsonb>(out, |out| Jsonb::result(out, done, failed))
+            }
             Self::TripleHessian2 => wrapped_reply::<Hessian>(out, done, failed),
             Self::TripleFastjson2 => wrapped_reply::<Jsonb>(out, done, failed),
             Self::TripleProtobuf => grpc(out, |out| protobuf::result(out, done, failed)),
-            Self::TripleJson => json::result(out, done, failed),
+            Self::JsonToDubbo if side == Side::Provider => {
+                dubbo_reply::<Hessian>(out, |out| Hessian::generic_result(out, done, failed));
+            }
+            Self::TripleJson | Self::JsonToDubbo => json::result(out, done, failed),
         }
     }
 }
@@ -155,9 +175,9 @@ fn dubbo_request<W: JavaWriter>(
     W::map(out, &attachments);
 }
 
-fn dubbo_reply<W: JavaWriter>(out: &mut Vec<u8>, done: &[Key], failed: &[Key]) {
+fn dubbo_reply<W: JavaWriter>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     W::byte(out, VALUE_AND_ATTACHMENTS);
-    W::result(out, done, failed);
+    write(out);
     W::map(out, &[("dubbo", "2.0.2")]);
 }
 

@@ -43,6 +43,7 @@ pub struct Link {
 impl Link {
     pub fn new(socket: TcpStream, format: Format, side: Side) -> Result<Self> {
         socket.set_nodelay(true)?;
+        let format = format.on(side);
         let mut out = BytesMut::with_capacity(BUFFER_BYTES);
         let framing: Box<dyn Framing> = match format.dubbo_id() {
             Some(serialization) => Box::new(dubbo::Dubbo { side, serialization }),

@@ -11,7 +11,7 @@ pub use frame::{Frame, FrameError, HEADER_LEN, Header, MAGIC, split_frame};
 pub use reply::Reply;
 pub(crate) use reply::ReplyEnvelope;
 pub use request::Request;
-pub(crate) use request::RequestEnvelope;
+pub(crate) use request::{PROTOCOL_VERSION, RequestEnvelope};
 
 pub use crate::Target;
 use crate::serialization::Serialization;
@@ -27,6 +27,7 @@ pub mod status {
     pub const SERVER_TIMEOUT: u8 = 31;
     pub const CHANNEL_INACTIVE: u8 = 35;
     pub const BAD_REQUEST: u8 = 40;
+    pub const SERVICE_ERROR: u8 = 70;
     pub const SERVER_ERROR: u8 = 80;
     pub const THREAD_POOL_EXHAUSTED: u8 = 100;
 }

@@ -1,5 +1,7 @@
 //! The body of a reply: a flag, perhaps a value and perhaps attachments; or an error's text.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use serde_json::{Value, json};
 
@@ -66,9 +68,7 @@ impl Reply {
     pub fn class(&self) -> ReplyClass {
         let serialization = Serialization::from_id(self.serialization);
         let mut input = Cursor::new(&self.body);
-        if self.status != status::OK {
-            let text =
-                serialization.and_then(|known| known.peek_string(&mut input)).unwrap_or_default();
+        if let Some(text) = self.error_text() {
             let fault = fault_of(self.status, ReplyClass::clip(&text));
             return ReplyClass::failed_with(fault, format_args!("status {}", self.status), &text);
         }
@@ -76,6 +76,13 @@ impl Reply {
             Ok(THREW | WITH_ATTACHMENTS) => ReplyClass::Threw,
             _ => ReplyClass::Returned,
         }
+    }
+
+    /// The whole text under any status but `OK`.
+    pub(crate) fn error_text(&self) -> Option<Cow<'_, str>> {
+        let read = |known: Serialization| known.peek_string(&mut Cursor::new(&self.body));
+        let text = || Serialization::from_id(self.serialization).and_then(read).unwrap_or_default();
+        (self.status != status::OK).then(text)
     }
 
     pub(crate) fn class_for(&self, call: &Request) -> ReplyClass {

@@ -14,7 +14,7 @@ use crate::tree::{Kind, NodeId, Tree};
 use crate::{DecodedReply, DecodedRequest, Target, decoded, generic, parameters};
 
 /// What every consumer from Dubbo 2.6.3 on sends first.
-const PROTOCOL_VERSION: &str = "2.0.2";
+pub(crate) const PROTOCOL_VERSION: &str = "2.0.2";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Request {

@@ -5,10 +5,12 @@ mod names;
 mod numbering;
 mod read;
 mod scalar;
+mod stream;
 mod string;
 mod write;
 
 pub(crate) use read::{Reader, int};
+pub(crate) use stream::Stream;
 pub(crate) use string::peek_string;
 pub(crate) use write::write;
 

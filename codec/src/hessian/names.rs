@@ -51,7 +51,11 @@ pub(super) fn field_names(tree: &Tree, class: ClassId) -> impl Iterator<Item = &
     tree.fields_of(class).iter().map(|field| tree.name(field.span))
 }
 
-fn define<'a>(class: &str, fields: impl Iterator<Item = &'a str> + Clone, out: &mut Vec<u8>) {
+pub(super) fn define<'a>(
+    class: &str,
+    fields: impl Iterator<Item = &'a str> + Clone,
+    out: &mut Vec<u8>,
+) {
     out.push(b'C');
     write_string(class.into(), out);
     write_int(fields.clone().count() as i64, out);
@@ -59,7 +63,7 @@ fn define<'a>(class: &str, fields: impl Iterator<Item = &'a str> + Clone, out: &
 }
 
 #[inline]
-fn write_object_tag(number: usize, out: &mut Vec<u8>) {
+pub(super) fn write_object_tag(number: usize, out: &mut Vec<u8>) {
     if number < 16 {
         out.push(0x60 + number as u8);
     } else {

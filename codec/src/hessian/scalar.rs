@@ -17,10 +17,7 @@ pub(super) fn write(tree: &Tree, node: Node, out: &mut Vec<u8>) -> Result<()> {
         Node::Int(Width::Int, value) => write_int(value, out),
         Node::Int(Width::Long, value) => write_long(value, out),
         Node::Double(value) => write_double(value, out),
-        Node::Date(millis) => match i32::try_from(millis / 60_000) {
-            Ok(minutes) if millis % 60_000 == 0 => put_tagged(out, 0x4b, &minutes.to_be_bytes()),
-            _ => put_tagged(out, 0x4a, &millis.to_be_bytes()),
-        },
+        Node::Date(millis) => write_date(millis, out),
         Node::Text(encoding, span) => write_string(Str { encoding, bytes: tree.bytes(span) }, out),
         Node::Binary(span) => BINARY.write(tree.bytes(span), out),
         _ => return Err(FOREIGN),
@@ -34,7 +31,14 @@ pub(super) fn write_int(value: i64, out: &mut Vec<u8>) {
     }
 }
 
-fn write_long(value: i64, out: &mut Vec<u8>) {
+pub(super) fn write_date(millis: i64, out: &mut Vec<u8>) {
+    match i32::try_from(millis / 60_000) {
+        Ok(minutes) if millis % 60_000 == 0 => put_tagged(out, 0x4b, &minutes.to_be_bytes()),
+        _ => put_tagged(out, 0x4a, &millis.to_be_bytes()),
+    }
+}
+
+pub(super) fn write_long(value: i64, out: &mut Vec<u8>) {
     if !LONG.write(value, out) {
         match i32::try_from(value) {
             Ok(value) => put_tagged(out, 0x59, &value.to_be_bytes()),

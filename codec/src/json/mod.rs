@@ -4,7 +4,7 @@ mod read;
 mod write;
 
 pub(crate) use read::{is_number, read};
-pub(crate) use write::write;
+pub(crate) use write::{write, write_string};
 
 use crate::cursor::Cursor;
 use crate::error::{Error, Result};

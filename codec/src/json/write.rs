@@ -28,7 +28,7 @@ impl Writer<'_> {
             }
             Node::Numeral(span) => self.out.extend_from_slice(self.tree.bytes(span)),
             Node::Text(encoding, span) => {
-                self.string(Str { encoding, bytes: self.tree.bytes(span) })
+                write_string(Str { encoding, bytes: self.tree.bytes(span) }, self.out)
             }
             Node::Container(container) => {
                 let [start, end] = match container.layout {
@@ -53,24 +53,24 @@ impl Writer<'_> {
         }
         check_size(self.out, self.size_max)
     }
+}
 
-    fn string(&mut self, text: Str) {
-        self.out.push(b'"');
-        if text.encoding == Encoding::Ascii && plain_len(text.bytes) == text.bytes.len() {
-            self.out.extend_from_slice(text.bytes);
-        } else {
-            for decoded in text.chars() {
-                match decoded {
-                    Ok(quoted @ ('"' | '\\')) => self.out.extend([b'\\', quoted as u8]),
-                    Ok('\n') => self.out.extend(b"\\n"),
-                    Ok(control @ ..' ') => _ = write!(self.out, "\\u{:04x}", u32::from(control)),
-                    Ok(character) => {
-                        self.out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes())
-                    }
-                    Err(half) => _ = write!(self.out, "\\u{half:04x}"),
+pub(crate) fn write_string(text: Str, out: &mut Vec<u8>) {
+    out.push(b'"');
+    if text.encoding == Encoding::Ascii && plain_len(text.bytes) == text.bytes.len() {
+        out.extend_from_slice(text.bytes);
+    } else {
+        for decoded in text.chars() {
+            match decoded {
+                Ok(quoted @ ('"' | '\\')) => out.extend([b'\\', quoted as u8]),
+                Ok('\n') => out.extend(b"\\n"),
+                Ok(control @ ..' ') => _ = write!(out, "\\u{:04x}", u32::from(control)),
+                Ok(character) => {
+                    out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes())
                 }
+                Err(half) => _ = write!(out, "\\u{half:04x}"),
             }
         }
-        self.out.push(b'"');
     }
+    out.push(b'"');
 }

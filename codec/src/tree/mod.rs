@@ -42,6 +42,7 @@ pub use node::{Kind, NodeId, Slot};
 pub(crate) use notes::{Declaration, Edge, ListForm, Notes, Reference, Verbatim};
 pub use read::{Child, FieldFinder, Lookup};
 pub(crate) use string::{Encoding, Str};
+pub(crate) use text::write_uuid;
 
 /// Which serialization a tree was read from and is written to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

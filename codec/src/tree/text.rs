@@ -222,7 +222,7 @@ fn write_decimal(unscaled: BigInt, scale: i32, out: &mut String) {
     }
 }
 
-fn write_uuid(bits: u128, out: &mut String) {
+pub(crate) fn write_uuid(bits: u128, out: &mut String) {
     let part = |shift: u32| (bits >> shift) as u16;
     let node = bits as u64 & 0xffff_ffff_ffff;
     _ = write!(

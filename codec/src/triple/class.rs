@@ -5,7 +5,7 @@ use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
 use super::payload::{self, Wrapper};
-use super::{Reply, Request, headers};
+use super::{Reply, Request, headers, json_reply};
 use crate::{Fault, ReplyClass, dubbo_go};
 
 /// The gRPC statuses of an exception that no wrapper carries: Java's, and dubbo-go's business error.
@@ -122,12 +122,22 @@ impl Reply {
         let text = match self.grpc_status() {
             Some(code) if THROWN.contains(&code) => self.grpc_message(),
             None if self.status == StatusCode::INTERNAL_SERVER_ERROR => {
-                self.json_error().filter(|error| error.may_be_thrown)?.message
+                let error = self.json_error().filter(|error| error.may_be_thrown)?;
+                if error.thrown.is_some() {
+                    return Some(error.message);
+                }
+                error.message
             }
             _ => return None,
         };
         let is_frameworks = fault_of_text(&text).is_some() || dubbo_go::is_own_error(&text);
         (!is_frameworks).then_some(text)
+    }
+
+    /// The exception in a reply that [`Reply::thrown`] made, as objects with a `$class`.
+    pub(super) fn exception_with_class(&self, threw: bool) -> Option<Value> {
+        let is_json_error = threw && self.status == StatusCode::INTERNAL_SERVER_ERROR;
+        is_json_error.then(|| self.json_error()?.thrown)?
     }
 
     /// Why a gRPC client would not take this for a value or an exception of its method.
@@ -194,10 +204,12 @@ impl Reply {
         let error: Value = serde_json::from_slice(&body).ok()?;
         let is_javas = error["status"] == self.status.as_str();
         let code = error["code"].as_str();
-        let may_be_thrown = is_javas || THROWN_IN_JSON.contains(&code?);
+        let is_proxys = code == Some(json_reply::NOT_THROWN);
+        let may_be_thrown = is_javas && !is_proxys || THROWN_IN_JSON.contains(&code?);
         Some(JsonError {
             message: error["message"].as_str().unwrap_or_default().into(),
             may_be_thrown,
+            thrown: json_reply::as_throwable(&error),
         })
     }
 
@@ -256,4 +268,5 @@ fn fault_of_http(status: StatusCode, text: &str) -> Fault {
 struct JsonError {
     message: String,
     may_be_thrown: bool,
+    thrown: Option<Value>,
 }

@@ -2,6 +2,7 @@
 
 mod class;
 mod headers;
+mod json_reply;
 mod payload;
 mod reply;
 mod request;
@@ -9,4 +10,4 @@ mod request;
 pub(crate) use reply::ReplyEnvelope;
 pub use reply::{Code, Reply};
 pub use request::Request;
-pub(crate) use request::RequestEnvelope;
+pub(crate) use request::{RequestEnvelope, is_argument_array};

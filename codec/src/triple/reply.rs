@@ -32,15 +32,17 @@ pub struct Reply {
 pub enum Code {
     InvalidArgument = 3,
     DeadlineExceeded = 4,
+    NotFound = 5,
     Internal = 13,
     Unavailable = 14,
 }
 
 impl Code {
-    fn http(self) -> StatusCode {
+    pub(super) fn http(self) -> StatusCode {
         match self {
             Self::InvalidArgument => StatusCode::BAD_REQUEST,
             Self::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
+            Self::NotFound => StatusCode::NOT_FOUND,
             Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
             Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         }
@@ -105,7 +107,12 @@ impl Reply {
     }
 
     pub(crate) fn decode(&self, shape: Option<&Shape>, threw: bool) -> Result<DecodedReply> {
-        let (tree, value, mode, len) = if let Some(text) = self.bare_exception() {
+        let (tree, value, mode, len) = if let Some(thrown) = self.exception_with_class(threw) {
+            // A tree of JSON has no classes.
+            let mut tree = Tree::new(Format::Hessian2, Bytes::new())?;
+            let value = tree.push_json(&thrown, &[])?;
+            (tree, value, None, 0)
+        } else if let Some(text) = self.bare_exception() {
             // The text also goes under Throwable's field name, so that a route reads it as on
             // dubbo://.
             let mut tree = Tree::new(Format::Json, Bytes::new())?;

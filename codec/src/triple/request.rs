@@ -74,6 +74,20 @@ impl Request {
         headers::service_header(&self.headers, headers::GROUP)
     }
 
+    pub fn is_json(&self) -> bool {
+        !self.is_grpc() && headers::media_type(&self.headers).is_some_and(headers::is_json)
+    }
+
+    /// The value in the body, which is null if that is empty, and the body's length once inflated.
+    pub(crate) fn read_json(&self) -> Result<(Tree, NodeId, usize)> {
+        match Payload::read(&self.headers, &self.body, None)? {
+            Payload { tree, values, mode: Mode::Json, len } if !values.is_empty() => {
+                Ok((tree, values[0], len))
+            }
+            _ => Err(Error::Expected("JSON")),
+        }
+    }
+
     pub(crate) fn serialization(&self) -> &'static str {
         match payload::message(&self.headers, &self.body) {
             _ if !headers::is_grpc(&self.headers) => "json",
@@ -112,7 +126,7 @@ impl Request {
 
 /// Items are all of one kind and are not lists, so an array that is otherwise holds the arguments.
 /// A cut changes neither, so a resend is read the same way.
-fn is_argument_array(tree: &Tree, array: NodeId) -> bool {
+pub(crate) fn is_argument_array(tree: &Tree, array: NodeId) -> bool {
     let mut kinds = tree
         .elements(array)
         .iter()

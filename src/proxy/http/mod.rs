@@ -22,11 +22,12 @@ use self::count::Count;
 use super::tap::HttpRecording;
 use super::{Destination, Proxy};
 use crate::call::memory::Share;
-use crate::call::{Failure, FailureKind, Order, Ticket};
+use crate::call::{Answer, Failure, FailureKind, Order, Ticket};
 use crate::delivery::Intake;
 use crate::framed::Writer;
 use crate::net::Socket;
 use crate::traffic::{Handling, Outcome};
+use crate::upstream::{Dispatch, JsonToDubbo};
 
 /// `start` has been read already.
 pub async fn serve(
@@ -81,7 +82,7 @@ impl<'a> Caller<'a> {
             (!router.needs_body(&call, &target)).then(|| router.find(&call, &target).cloned());
         // A call that may be tracked is counted once its body has settled its route.
         let handling = match &found {
-            Some(Ok(destination)) if destination.tracked.is_none() => Some(&destination.handling),
+            Some(Ok(destination)) if destination.streams() => Some(&destination.handling),
             Some(Err(_)) => Some(&Handling::Unrouted),
             _ => None,
         };
@@ -90,7 +91,7 @@ impl<'a> Caller<'a> {
         }
         give_back(call, head);
         self.destination = found.transpose()?;
-        Ok(self.destination.clone().filter(|destination| destination.tracked.is_none()))
+        Ok(self.destination.clone().filter(|destination| destination.streams()))
     }
 
     /// Counts a call that failed before its route was settled, under the names in its head.
@@ -121,10 +122,16 @@ impl<'a> Caller<'a> {
         let admitted = self.proxy.admit(&router, &call, &target).await;
         let handling = admitted.as_ref().map_or(&Handling::Unrouted, |(it, _)| &it.handling);
         self.count.begin(&self.proxy.traffic, &call, &target, Some(handling));
+        let conversion = admitted.as_ref().ok().and_then(|(it, _)| it.conversion.as_ref());
+        let checked = match (conversion, &call) {
+            (Some(conversion), Request::Http(call)) => conversion.check(call),
+            _ => Ok(()),
+        };
         give_back(call, head);
         let (destination, intake) = admitted?;
         let destination = destination.into_owned();
         self.destination = Some(destination.clone());
+        checked?;
         Ok((destination, intake))
     }
 
@@ -208,14 +215,41 @@ async fn track(
     drop(arrival);
     let answer = answer.await;
     caller.count.set_provider(provider.as_ref().and_then(|provider| provider.get()));
+    whole_reply(caller, answer.ok())
+}
+
+/// Relays a call on a route with `protocol: dubbo`.
+async fn convert(
+    caller: &mut Caller<'_>,
+    destination: &Destination,
+    conversion: &JsonToDubbo,
+    mut head: Parts,
+    body: Bytes,
+    arrival: Ticket,
+) -> Result<triple::Reply, Failure> {
+    if head.method != Method::POST {
+        return Err(Failure::new(FailureKind::BadCall, "this route takes only POST"));
+    }
+    let call = Request::Http(take_call(&mut head, body));
+    let upstream = &destination.upstream;
+    let ticket = caller.order.to_relay(&upstream.name);
+    drop(arrival);
+    let mut dispatch = Dispatch::default();
+    let relaying = conversion.relay(upstream, &mut dispatch, &call, ticket, deadline(destination));
+    let answer = relaying.await;
+    caller.count.set_provider(dispatch.last_tried().as_ref());
+    whole_reply(caller, Some(answer))
+}
+
+fn whole_reply(caller: &mut Caller, answer: Option<Answer>) -> Result<triple::Reply, Failure> {
     match answer {
-        Ok(Ok(Reply::Http(reply))) => {
+        Some(Ok(Reply::Http(reply))) => {
             caller.count.outcome = reply.class().into();
             caller.count.reply_bytes = reply.body.len() as u64;
             let share = Share::of_reply(reply.body.len())?;
             Ok(triple::Reply { body: share.attach(reply.body), ..reply })
         }
-        Ok(Err(failure)) => Err(failure),
+        Some(Err(failure)) => Err(failure),
         _ => Err(Failure::new(FailureKind::Lost, "the proxy is stopping")),
     }
 }

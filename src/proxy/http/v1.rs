@@ -17,7 +17,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 
-use super::{Caller, body, deadline, head_size, response, track};
+use super::{Caller, body, convert, deadline, head_size, response, track};
 use crate::call::{Failure, FailureKind, Order, Ticket};
 use crate::framed::Writer;
 use crate::http2::{self, CALL_HEADER_BYTES_MAX};
@@ -83,6 +83,10 @@ async fn answer(
     let (destination, intake) = caller.admit(&mut head, body.clone()).await?;
     if let Some(intake) = intake {
         return track(caller, intake, head, body, Ticket::default()).await.map(whole);
+    }
+    if let Some(conversion) = &destination.conversion {
+        let reply = convert(caller, &destination, conversion, head, body, Ticket::default());
+        return reply.await.map(whole);
     }
     let head = Request::from_parts(head, ());
     let deadline = deadline(&destination);

@@ -17,7 +17,7 @@ use http::request::Parts;
 use tokio_util::sync::CancellationToken;
 
 use super::relay::relay;
-use super::{Caller, body, deadline, head_size, is_generic, response, track};
+use super::{Caller, body, convert, deadline, head_size, is_generic, response, track};
 use crate::call::memory::{self, CALL_BYTES, Share};
 use crate::call::{Failure, NOT_RECORDED, Order, Ticket};
 use crate::framed::{STALL_MAX, Writer};
@@ -163,16 +163,22 @@ async fn answer_whole(
     let body = body.inspect_err(|_| caller.count_by_head(&mut head))?;
     arrival.wait().await;
     let (destination, intake) = caller.admit(&mut head, body.clone()).await?;
-    let Some(intake) = intake else {
-        let head = Request::from_parts(head, ());
-        let deadline = deadline(&destination);
-        let upstream = &destination.upstream;
-        let ticket = caller.order.to_relay(&upstream.name);
-        drop(arrival);
-        let exchange = upstream.relayed_http.open_whole(head, body, ticket, deadline).await?;
-        return relay(caller, None, exchange, respond).await;
+    let reply = match (intake, &destination.conversion) {
+        (Some(intake), _) => track(caller, intake, head, body, arrival).await?,
+        (None, Some(conversion)) => {
+            convert(caller, &destination, conversion, head, body, arrival).await?
+        }
+        (None, None) => {
+            let head = Request::from_parts(head, ());
+            let deadline = deadline(&destination);
+            let upstream = &destination.upstream;
+            let ticket = caller.order.to_relay(&upstream.name);
+            drop(arrival);
+            let exchange = upstream.relayed_http.open_whole(head, body, ticket, deadline).await?;
+            return relay(caller, None, exchange, respond).await;
+        }
     };
-    if send_whole(respond, track(caller, intake, head, body, arrival).await?).is_err() {
+    if send_whole(respond, reply).is_err() {
         caller.count.outcome = Outcome::Cancelled;
     }
     Ok(())

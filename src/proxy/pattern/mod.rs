@@ -83,6 +83,11 @@ pub trait Candidate {
 
     fn is_tracked(&self) -> bool;
 
+    /// Whether it converts HTTP calls for a dubbo:// provider.
+    fn converts(&self) -> bool {
+        false
+    }
+
     /// Whether its `proto` file has the method as a stream, which cannot be tracked.
     fn knows_as_stream(&self, _target: &Target) -> bool {
         false
@@ -112,8 +117,9 @@ pub fn named<R: Candidate>(
         // A pattern is meant for B's own methods, and not for the framework's probes.
         let is_by_pattern =
             pattern.service.has_pattern() || pattern.method.iter().any(Names::has_pattern);
+        let is_relay = !routes[at].is_tracked() && !(is_http && routes[at].converts());
         pattern.has_method(service, method, is_http)
-            && !(is_built_in && is_by_pattern && routes[at].is_tracked())
+            && (is_relay || !(is_built_in && is_by_pattern))
             && !routes[at].knows_as_stream(target)
     })
 }
@@ -167,18 +173,21 @@ pub fn choose_among<R: Candidate>(
     if version.is_empty() && !found.is_some_and(names_version) {
         found = first_for(DEFAULT_VERSION).or(found);
     }
-    if found.is_some_and(|at| routes[at].is_tracked()) {
+    let is_more_than_relay = |route: &R| route.is_tracked() || route.converts();
+    if found.is_some_and(|at| is_more_than_relay(&routes[at])) {
         return found;
     }
     // Last, a Triple provider falls back on a service of that name in any version and group.
     let any_version = version.is_empty() && !found.is_some_and(names_version);
     let any_group = group.as_ref().is_some_and(String::is_empty) && !found.is_some_and(names_group);
     let fallback = |has_version: &dyn Fn(&Pattern) -> bool| {
-        let tracked = first(&|route| {
-            route.is_tracked() && has_version(route.pattern()) && (any_group || is_in_group(route))
+        let taken = first(&|route| {
+            is_more_than_relay(route)
+                && has_version(route.pattern())
+                && (any_group || is_in_group(route))
         });
         // A relaying route above it is how a method is kept out of a pattern.
-        tracked.filter(|at| found.is_none_or(|relaying| *at < relaying))
+        taken.filter(|at| found.is_none_or(|relaying| *at < relaying))
     };
     fallback(&|pattern| pattern.has_version(version))
         .or_else(|| fallback(&|pattern| any_version && pattern.has_version(DEFAULT_VERSION)))

@@ -60,7 +60,23 @@ impl Types {
         self.may_be(&Parameters::Named(other.0.clone()))
     }
 
-    fn is_one_list(&self) -> bool {
+    /// The types as B's class loader takes them, which needs their packages.
+    pub fn class_names(&self) -> Result<Vec<String>, String> {
+        let class_name = |written: &String| match written.find(char::is_uppercase) {
+            Some(0) => Err(format!("B cannot find `{written}` in `types`: write its package too")),
+            _ => {
+                let is_class =
+                    |(at, _): &(usize, &str)| written[at + 1..].starts_with(char::is_uppercase);
+                let outer = written.match_indices('.').find(is_class);
+                let (package, class) =
+                    written.split_at(outer.map_or(written.len(), |(at, _)| at + 1));
+                Ok(format!("{package}{}", class.replace('.', "$")))
+            }
+        };
+        self.0.iter().map(class_name).collect()
+    }
+
+    pub fn is_one_list(&self) -> bool {
         const ENDS: [&str; 5] = ["[]", "List", "Set", "Collection", "Iterable"];
         matches!(&self.0[..], [only] if ENDS.iter().any(|end| only.ends_with(end)))
     }

@@ -16,6 +16,8 @@ pub enum Wire {
     TripleStub,
     /// From a plain HTTP client, and not from the Java consumer.
     Json,
+    /// The same calls, which the route converts for B's dubbo:// port.
+    JsonToDubbo,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +50,7 @@ impl Way {
     }
 
     pub fn protocol(self) -> &'static str {
-        if self.wire == Wire::Dubbo { "dubbo" } else { "tri" }
+        if matches!(self.wire, Wire::Dubbo | Wire::JsonToDubbo) { "dubbo" } else { "tri" }
     }
 
     /// The method that takes the orders, below `com.acme`, and its file if it is in protobuf.
@@ -58,13 +60,19 @@ impl Way {
             Wire::TripleProtobuf => ("ProtoOrderService.push", Some("orders.proto")),
             // dubbo-go takes JSON for protobuf methods only.
             Wire::Json if self.go_provider => ("ProtoOrderService.push", Some("orders.proto")),
-            Wire::Dubbo | Wire::TripleWrapper | Wire::Json => ("OrderService.push", None),
+            Wire::Dubbo | Wire::TripleWrapper | Wire::Json | Wire::JsonToDubbo => {
+                ("OrderService.push", None)
+            }
         }
     }
 
     /// The route `orders`, which differs only for protobuf, where the service and message do.
     pub fn orders_route(self) -> String {
         let (method, proto) = self.method();
+        if self.wire == Wire::JsonToDubbo {
+            let route = tracked_route("orders", method, "args.0.*");
+            return format!("{route}    protocol: dubbo\n    headers: [scenario, TraceId]\n");
+        }
         let Some(proto) = proto else { return tracked_route("orders", method, "args.0.*") };
         let proto = format!("{}/tests/java/src/main/proto/{proto}", env!("CARGO_MANIFEST_DIR"));
         // A stub names its service by the package of the .proto file, but on 3.1 by Java's.
@@ -99,7 +107,7 @@ pub fn tracked_route(name: &str, method: &str, items: &str) -> String {
 impl Scenario {
     /// Pushes one order for each key, in the scenario's way.
     pub async fn push(&self, to: SocketAddr, keys: &[&str]) -> Outcome {
-        if self.way.wire == Wire::Json {
+        if matches!(self.way.wire, Wire::Json | Wire::JsonToDubbo) {
             return self.push_json(to, keys).await;
         }
         let (method, proto) = self.way.method();

@@ -1,0 +1,255 @@
+//! The Java values that a JSON string or number can be sent as.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::{DateTime, Time};
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::Offset;
+
+use crate::hessian::Stream;
+use crate::tree::Str;
+
+macro_rules! handle {
+    ($class:literal) => {
+        concat!("com.alibaba.com.caucho.hessian.io.java8.", $class, "Handle")
+    };
+}
+
+pub(super) const STRING: &str = "java.lang.String";
+const DATE: &str = "java.util.Date";
+const TIMESTAMP: &str = "java.sql.Timestamp";
+const SQL_DATE: &str = "java.sql.Date";
+const BIG_DECIMAL: &str = "java.math.BigDecimal";
+const UUID: &str = "java.util.UUID";
+/// Hessian2 reads a time with a larger offset as null.
+const OFFSET_SECONDS_MAX: i32 = 18 * 3600;
+
+/// The hash of a method and of a path into its arguments. All elements of a list share a place, and
+/// so do all values of a `Map`.
+pub(super) type Place = u64;
+
+/// What B wants in a place.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    /// An object here becomes a `Map`, and not a bean.
+    Map(MapValues),
+    Text,
+    Date,
+    Timestamp,
+    SqlDate,
+    Instant,
+    OffsetDateTime,
+    ZonedDateTime,
+    Uuid,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum MapValues {
+    /// The next request asks.
+    Unknown,
+    /// B parses a text into their class, as it does for a field.
+    Parsed,
+    /// B keeps a text as it is.
+    Kept,
+}
+
+/// What has been learned from B's refusals.
+#[derive(Debug, Clone, Default)]
+pub struct Forms(pub(super) BTreeMap<Place, Form>);
+
+impl Forms {
+    const PLACES_MAX: usize = 4096;
+
+    /// These forms, and `newer` over them. When they are too many, the older ones are forgotten.
+    pub fn with(&self, newer: &Self) -> Self {
+        let has_room = self.0.len() + newer.0.len() <= Self::PLACES_MAX;
+        let mut all = if has_room { self.clone() } else { Self::default() };
+        all.0.extend(&newer.0);
+        all
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Scalar<'a> {
+    Text(Str<'a>),
+    /// As it was written.
+    Number(&'a str),
+}
+
+pub(super) enum Java<'a> {
+    Text(Str<'a>),
+    /// The only text that Dubbo reads as a date, in B's time zone.
+    DateText(String),
+    Int(i32),
+    Long(i64),
+    Decimal(&'a str),
+    /// A class, and milliseconds since 1970.
+    Date(&'static str, i64),
+    Instant(jiff::Timestamp),
+    OffsetDateTime(DateTime, Offset),
+    ZonedDateTime(DateTime, Offset),
+    Uuid(&'a str),
+}
+
+impl Form {
+    /// The classes that Dubbo tries to read a text as a date for.
+    pub const DATES: [Self; 3] = [Self::Date, Self::Timestamp, Self::SqlDate];
+    pub const OTHERS: [Self; 5] =
+        [Self::Text, Self::Instant, Self::OffsetDateTime, Self::ZonedDateTime, Self::Uuid];
+}
+
+impl<'a> Scalar<'a> {
+    /// The form that a value has until B asks for another.
+    ///
+    /// Dubbo cuts a number down to the declared type in silence, but parses a text exactly or
+    /// refuses it. So a number goes as text unless every type holds it. Where `is_untyped`, B would
+    /// keep the text, so a number stays one.
+    pub fn plain(self, is_untyped: bool) -> Java<'a> {
+        let Self::Number(digits) = self else { return self.as_text() };
+        if is_untyped {
+            return match digits.parse::<i64>() {
+                Ok(whole) => i32::try_from(whole).map_or(Java::Long(whole), Java::Int),
+                Err(_) => Java::Decimal(digits),
+            };
+        }
+        // As text, 1 would be false. As an `Integer`, Dubbo 2.7 would make a decimal of 1.0.
+        if digits.parse::<i8>().is_ok() { Java::Decimal(digits) } else { self.as_text() }
+    }
+
+    fn as_text(self) -> Java<'a> {
+        match self {
+            Self::Text(text) => Java::Text(text),
+            Self::Number(digits) => Java::Text(digits.into()),
+        }
+    }
+
+    /// None if that form cannot hold the value exactly.
+    pub fn in_form(self, form: Form) -> Option<Java<'a>> {
+        match form {
+            Form::Map(_) => None,
+            Form::Text => Some(self.as_text()),
+            Form::Date => self.as_date(DATE),
+            Form::Timestamp => self.as_date(TIMESTAMP),
+            Form::SqlDate => self.as_date(SQL_DATE),
+            Form::Instant => {
+                let (time, offset) = self.as_time()?;
+                offset?.to_timestamp(time).ok().map(Java::Instant)
+            }
+            Form::OffsetDateTime | Form::ZonedDateTime => {
+                let (time, offset) = self.as_time()?;
+                let is_zoned = form == Form::ZonedDateTime;
+                let java = if is_zoned { Java::ZonedDateTime } else { Java::OffsetDateTime };
+                Some(java(time, offset?))
+            }
+            Form::Uuid => self.as_str().filter(|text| is_uuid(text)).map(Java::Uuid),
+        }
+    }
+
+    fn as_str(self) -> Option<&'a str> {
+        let Self::Text(text) = self else { return None };
+        text.borrowed()
+    }
+
+    fn as_date(self, class: &'static str) -> Option<Java<'a>> {
+        if let Self::Number(millis) = self {
+            return Some(Java::Date(class, millis.parse().ok()?));
+        }
+        match self.as_time()? {
+            (time, Some(offset)) if time.subsec_nanosecond() % 1_000_000 == 0 => {
+                Some(Java::Date(class, offset.to_timestamp(time).ok()?.as_millisecond()))
+            }
+            (time, None) if time.subsec_nanosecond() == 0 && time.year() > 0 => {
+                Some(Java::DateText(format!("{} {}", time.date(), time.time())))
+            }
+            _ => None,
+        }
+    }
+
+    /// ISO 8601. A date alone is its midnight.
+    fn as_time(self) -> Option<(DateTime, Option<Offset>)> {
+        let text = self.as_str()?;
+        // The parser reads a leap second as the one before it, and eight digits as a date.
+        let is_exact = !text.contains(":60") && text.as_bytes().get(4) == Some(&b'-');
+        let pieces = Pieces::parse(text).ok().filter(|_| is_exact)?;
+        let offset = pieces.to_numeric_offset();
+        // Hessian2 reads a time in a zone that B does not know as null.
+        if pieces.time_zone_annotation().is_some()
+            || offset.is_some_and(|offset| offset.seconds().abs() > OFFSET_SECONDS_MAX)
+        {
+            return None;
+        }
+        Some((pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight())), offset))
+    }
+}
+
+fn is_uuid(text: &str) -> bool {
+    let is_hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.split('-').all(is_hex)
+}
+
+impl Java<'_> {
+    /// As B's errors name it.
+    pub fn class(&self) -> &'static str {
+        match self {
+            Self::Text(_) | Self::DateText(_) => STRING,
+            Self::Int(_) => "java.lang.Integer",
+            Self::Long(_) => "java.lang.Long",
+            Self::Decimal(_) => BIG_DECIMAL,
+            Self::Date(class, _) => class,
+            Self::Instant(_) => "java.time.Instant",
+            Self::OffsetDateTime(..) => "java.time.OffsetDateTime",
+            Self::ZonedDateTime(..) => "java.time.ZonedDateTime",
+            Self::Uuid(_) => UUID,
+        }
+    }
+
+    pub fn write(&self, stream: &mut Stream) {
+        match *self {
+            Self::Text(text) => stream.text(text),
+            Self::DateText(ref text) => stream.text(text.as_str()),
+            Self::Int(value) => stream.int(value),
+            Self::Long(value) => stream.long(value),
+            Self::Decimal(text) | Self::Uuid(text) => {
+                stream.start_object(self.class(), &["value"]);
+                stream.text(text);
+            }
+            Self::Date(class, millis) => {
+                if class != DATE {
+                    stream.start_object(class, &["value"]);
+                }
+                stream.date(millis);
+            }
+            Self::Instant(instant) => {
+                // Java counts the nanoseconds forwards, also before 1970.
+                let nanos = instant.as_nanosecond();
+                stream.start_object(handle!("Instant"), &["seconds", "nanos"]);
+                stream.long(nanos.div_euclid(1_000_000_000) as i64);
+                stream.int(nanos.rem_euclid(1_000_000_000) as i32);
+            }
+            Self::OffsetDateTime(time, offset) => {
+                stream.start_object(handle!("OffsetDateTime"), &["dateTime", "offset"]);
+                write_time_and_offset(time, offset, stream);
+            }
+            Self::ZonedDateTime(time, offset) => {
+                stream.start_object(handle!("ZonedDateTime"), &["dateTime", "offset", "zoneId"]);
+                write_time_and_offset(time, offset, stream);
+                stream.text(offset.to_string().as_str());
+            }
+        }
+    }
+}
+
+fn write_time_and_offset(time: DateTime, offset: Offset, stream: &mut Stream) {
+    stream.start_object(handle!("LocalDateTime"), &["date", "time"]);
+    stream.start_object(handle!("LocalDate"), &["year", "month", "day"]);
+    stream.int(time.year());
+    stream.int(time.month());
+    stream.int(time.day());
+    stream.start_object(handle!("LocalTime"), &["hour", "minute", "second", "nano"]);
+    stream.int(time.hour());
+    stream.int(time.minute());
+    stream.int(time.second());
+    stream.int(time.subsec_nanosecond());
+    stream.start_object(handle!("ZoneOffset"), &["seconds"]);
+    stream.int(offset.seconds());
+}

@@ -1,0 +1,30 @@
+//! A call in JSON as a generic call over dubbo://, and its reply as JSON.
+//!
+//! B builds its arguments from maps, lists and scalars, and the proxy does not know B's types. So a
+//! value first goes in the form that B either reads exactly or refuses. B refuses before its method
+//! runs, and its error says enough to choose another form. A [`Conversion`] is that exchange.
+
+mod arguments;
+mod complaint;
+mod conversion;
+mod form;
+mod invoke;
+mod returned;
+
+pub use arguments::{ArrayBody, Rules};
+pub use conversion::{Conversion, Ending};
+pub use form::Forms;
+pub use invoke::Invoke;
+
+/// Why a call cannot be converted. It is the caller's fault, and B has not seen the call.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum BadCall {
+    #[error("the body cannot be read: {0}")]
+    Unreadable(#[from] crate::Error),
+    #[error("a `class` key must name one of the route's `classes`")]
+    Class,
+    #[error("a number has over 1,024 characters, or an exponent of over three digits")]
+    Number,
+    #[error("the call would be larger than {0} bytes in Hessian2")]
+    TooLarge(usize),
+}
