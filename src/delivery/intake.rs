@@ -198,7 +198,7 @@ async fn track(
             wait_for_resends_of_its_keys(delivery, &loaded, arrival.terms.timeout()).await;
             let from_b = attempt::send(delivery, &loaded, &arrival.call, ticket).await;
             if let Some(joined) = joined.filter(|_| arrival.origin.keyed) {
-                Box::pin(dedupe::after_first_send(delivery, &loaded, joined)).await;
+                Box::pin(dedupe::after_first_send(delivery, arrival, &loaded, joined)).await;
             }
             (Some(slots), from_b)
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
@@ -43,6 +44,8 @@ pub(super) struct State {
     pub resent_keys: ResentKeys,
     pub equal_calls: UnderWay,
     pub key_changes: KeyChanges,
+    /// The time of the latest crossing that the store failed to note.
+    pub unnoted_crossing: AtomicU64,
     pub failed_at: FailedAt,
     pub calls_taken: CallsTaken,
     pub unserved: Unserved,
@@ -63,6 +66,7 @@ impl State {
             resent_keys: ResentKeys::default(),
             equal_calls: UnderWay::default(),
             key_changes: KeyChanges::default(),
+            unnoted_crossing: AtomicU64::default(),
             failed_at: FailedAt::default(),
             calls_taken: CallsTaken::default(),
             unserved: Unserved::default(),

@@ -31,8 +31,9 @@ fn of_numbers(seen: &[&Scalar], method: &MethodWords) -> Option<Expected> {
     let positive: Vec<_> = numbers.iter().filter(|it| **it > 0.0).map(f64::to_string).collect();
     let zeros = numbers.iter().filter(|it| **it == 0.0).count();
     let times = |number: &str| positive.iter().filter(|it| *it == number).count();
-    // Here 0 may be the code of success, and each other number that of a failure.
-    if positive.is_empty() || zeros > positive.len() || zeros > 0 && numbers[0] == 0.0 {
+    // 0 may be the code of success, and each other number that of a failure. The samples hold as
+    // many of a rare reply as of the usual one, so they cannot settle that by a vote.
+    if positive.is_empty() || zeros >= positive.len() || zeros > 0 && numbers[0] == 0.0 {
         return None;
     }
     let all_differ = positive.iter().all_unique();

@@ -29,6 +29,8 @@ pub fn is_batch(joined: &Joined, outline: &Outline, method: &MethodWords) -> boo
         && !method.says_batch()
         && (are_parts(items, method)
             || method.noun().is_some_and(|it| is_among(it, LISTS_OF_PARTS)));
+    // Such as `updateMenuIds(roleId, menuIds)`, whose list may be the role's new state.
+    let may_replace = is_argument && !is_alone && method.stores() && !method.says_bulk();
     if method.is_indivisible()
         || is_beside_its_owner
         || writes_one_other_thing(items, method)
@@ -38,7 +40,10 @@ pub fn is_batch(joined: &Joined, outline: &Outline, method: &MethodWords) -> boo
     }
     joined.joins.iter().any(|join| !is_echo(join, items))
         || is_argument && is_alone && are_independent(items, method)
-        || method.says_batch() && !are_parts(items, method) && is_counted(items, outline)
+        || method.says_batch()
+            && !may_replace
+            && !are_parts(items, method)
+            && is_counted(items, outline)
 }
 
 /// Whether a number in some reply is that of the elements, as a count of rows is.

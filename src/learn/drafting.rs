@@ -11,7 +11,7 @@ use super::outline::Outline;
 use super::reply::ReplyDrafter;
 use super::request::CallKey;
 use super::table::Table;
-use super::value::DecodedSample;
+use super::value::{DecodedSample, Value};
 use super::yaml::Lines;
 use super::{Sample, batch, call_verdict, request};
 use crate::item::Verdict;
@@ -35,6 +35,8 @@ pub enum Unit {
 
 pub struct Draft {
     pub unit: Unit,
+    /// The class of what its keys name, if it has keys and that is known.
+    pub thing: Option<String>,
     /// Each path of the calls and replies, indented, with some of its values.
     pub tree: Vec<[String; 2]>,
     /// The YAML with the grounds for each guess, not indented. It makes a valid mapping.
@@ -109,12 +111,15 @@ pub(super) fn draft_with(
                 ReplyDrafter::new(root, &outline, &reply, joined).write(&mut lines);
             }
             let is_named_in_replies = !joined.joins.is_empty();
-            Draft::new(Unit::Element { has_key, is_named_in_replies }, &lines)
+            let class = joined.items.node.values().find_map(Value::class);
+            let thing = class.filter(|_| has_key).map(String::from);
+            Draft { thing, ..Draft::new(Unit::Element { has_key, is_named_in_replies }, &lines) }
         }
         None => {
             let key = request::write_single(&mut lines, &outline, &method, evidence);
             let closes_nothing = call_verdict::write(&mut lines, &outline, &collections, &method);
-            Draft { closes_nothing, ..Draft::new(Unit::Call { key }, &lines) }
+            let thing = key.as_ref().map(|key| key.thing.clone());
+            Draft { closes_nothing, thing, ..Draft::new(Unit::Call { key }, &lines) }
         }
     };
     draft.tree = outline.lines();
@@ -129,6 +134,7 @@ impl Draft {
         Self {
             settings: lines.settings(|line| !is_call_key(line)),
             unit,
+            thing: None,
             tree: Vec::new(),
             lines: lines.explained(),
             partial_failures: 0,
@@ -174,6 +180,11 @@ impl Draft {
                 .map_err(|error| error.without_snippet().to_string())?;
         Mapping::new(&request.unwrap_or_default(), &reply, on_throw.as_ref(), proto.cloned())
             .map_err(|it| it.to_string())
+    }
+
+    /// Its `reply`, and all its other settings.
+    pub(super) fn reply_and_rest(&self) -> (Vec<&Node>, Vec<&Node>) {
+        self.settings.iter().partition(|node| node.is_map_at("reply"))
     }
 
     pub fn call_key(&self) -> Option<&CallKey> {

@@ -3,6 +3,7 @@
 use super::method_words::{MethodWords, Suggests};
 use super::names::Name;
 use super::value::{DecodedSample, Value};
+use crate::mapping::is_per_call_id;
 
 /// The services of Dubbo and gRPC themselves.
 const FRAMEWORK: [&str; 3] = ["org.apache.dubbo.", "com.alibaba.dubbo.", "grpc."];
@@ -29,6 +30,8 @@ enum Content {
     Null,
     /// A Boolean, or a code with no data beside it.
     Status,
+    /// A bare number, which is as often a count of changed rows.
+    Number,
     Data,
     List,
 }
@@ -36,6 +39,8 @@ enum Content {
 /// What the name and the calls of one method have shown.
 pub struct EffectSigns {
     name: Suggests,
+    /// Its name says that a number is its data.
+    counts: bool,
     is_of_framework: bool,
     /// The most that any reply held.
     content: Content,
@@ -46,8 +51,10 @@ pub struct EffectSigns {
 
 impl EffectSigns {
     pub fn new(service: &str, method: &str) -> Self {
+        let words = MethodWords::of(method);
         Self {
-            name: MethodWords::of(method).suggests(),
+            name: words.suggests(),
+            counts: words.counts(),
             is_of_framework: method == "$echo"
                 || FRAMEWORK.iter().any(|it| service.starts_with(it)),
             content: Content::Unseen,
@@ -66,15 +73,17 @@ impl EffectSigns {
     }
 
     pub fn effect(&self) -> Effect {
-        use Content::{Data, List, Null, Status, Unseen};
+        use Content::{Data, List, Null, Number, Status, Unseen};
         match (self.name, self.content) {
             _ if self.is_of_framework => Effect::Read,
             (Suggests::Write, _) | (Suggests::Nothing, Null) => Effect::Write,
             (Suggests::Read, Null) => Effect::MaybeRead,
             (Suggests::Read, _) | (Suggests::Lookup, Data | List) => Effect::Read,
-            (Suggests::Lookup | Suggests::Question, Unseen) => Effect::MaybeRead,
-            (Suggests::Question, Status | Data | List) => Effect::MaybeRead,
-            (Suggests::Nothing, Data) if !self.has_arguments => Effect::MaybeRead,
+            (Suggests::Lookup, Number) if self.counts => Effect::Read,
+            (Suggests::Noun, Data | List) => Effect::MaybeRead,
+            (Suggests::Lookup | Suggests::Noun | Suggests::Question, Unseen) => Effect::MaybeRead,
+            (Suggests::Question, Status | Number | Data | List) => Effect::MaybeRead,
+            (Suggests::Nothing, Number | Data) if !self.has_arguments => Effect::MaybeRead,
             (Suggests::Nothing, List) if !self.carries_data => Effect::MaybeRead,
             _ => Effect::MaybeWrite,
         }
@@ -90,10 +99,10 @@ impl EffectSigns {
     pub fn doubt(&self) -> &'static str {
         match (self.name, self.content) {
             (_, Content::Unseen) => "no reply was seen",
-            (Suggests::Nothing, _) => "its name does not say whether it writes",
+            (Suggests::Nothing | Suggests::Noun, _) => "its name does not say whether it writes",
             (_, Content::Null) => "it is named like a read, but returned nothing",
             (Suggests::Question, _) => "it is named like a check, which may write too",
-            _ => "it is named like a read, but returned only a status",
+            _ => "it is named like a read, but returned only a status or a number",
         }
     }
 }
@@ -108,20 +117,26 @@ fn content_of(value: &Value) -> Content {
     match value {
         Value::Null => Content::Null,
         Value::Scalar(scalar) if scalar.is_flag() => Content::Status,
+        Value::Scalar(scalar) if scalar.is_bare => Content::Number,
         Value::Scalar(_) => Content::Data,
         Value::List(_) => Content::List,
         Value::Fields { entries, .. } if entries.is_empty() => Content::Data,
         Value::Fields { entries, .. } => {
             let fields = entries.iter().map(|(name, value)| {
+                let is_of_the_call = is_per_call_id(name);
                 let name = Name::of_text(name);
-                let is_of_envelope = name.is_status() && !name.is_payload()
+                let is_of_envelope = is_of_the_call
+                    || name.is_status() && !name.is_payload()
                     || name.is_reason()
                     || name.is_failure()
                     || name.is_time();
                 if is_of_envelope && value.scalar().is_some() {
                     return Content::Status;
                 }
-                content_of(value)
+                match content_of(value) {
+                    Content::Number if !name.is_result() => Content::Data,
+                    content => content,
+                }
             });
             fields.fold(Content::Status, Content::max)
         }

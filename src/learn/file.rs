@@ -63,12 +63,30 @@ fn settings_of(route: &DraftRoute, masks: &[Path]) -> Node {
             _ => settings.insert(0, Node::Map { key: Some("request".into()), entries: vec![keys] }),
         }
     }
+    let reply = settings.iter_mut().find(|node| node.is_map_at("reply"));
+    if let Some(Node::Map { entries, .. }) = reply {
+        entries.extend(other_replies(route));
+    }
     entries.extend(settings);
     let masks: Vec<_> = masks.iter().chain(&first.draft.masks).map(yaml::path).collect();
     if !masks.is_empty() {
         entries.push(list("mask", masks));
     }
     Node::Map { key: None, entries }
+}
+
+/// `for`, with each method whose `reply` is not that of the first.
+fn other_replies(route: &DraftRoute) -> Option<Node> {
+    let usual = route.first().draft.reply_and_rest().0;
+    let methods = route.methods.iter().unique_by(|it| &it.name.method);
+    let own = methods.filter_map(|method| match &method.draft.reply_and_rest().0[..] {
+        reply @ [Node::Map { entries, .. }] if reply != usual => {
+            Some(Node::Map { key: Some(yaml::text(&method.name.method)), entries: entries.clone() })
+        }
+        _ => None,
+    });
+    let entries: Vec<_> = own.collect();
+    (!entries.is_empty()).then(|| Node::Map { key: Some("for".into()), entries })
 }
 
 /// `key` if all the methods have the same, and otherwise `key_for` for those that have one.

@@ -1,6 +1,6 @@
 //! Puts the methods that have the same draft on one route.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use itertools::Itertools;
 
@@ -23,7 +23,7 @@ pub struct DraftRoute<'a> {
     pub name: String,
     /// The parameter types, if they must tell the method from an overload.
     pub types: Option<&'a [String]>,
-    /// At least one. Their drafts have the same settings.
+    /// At least one. Their drafts have the same settings, but for their keys and their `reply`.
     pub methods: Vec<DraftedMethod<'a>>,
 }
 
@@ -35,7 +35,8 @@ pub fn routes<'a>(methods: Vec<DraftedMethod<'a>>, seen: &[&MethodName]) -> Vec<
         types,
         methods: vec![method],
     });
-    let of_each_service = merge(singles, DraftRoute::can_share_in_a_service);
+    let of_each_thing = merge(singles, DraftRoute::must_share_keys);
+    let of_each_service = merge(of_each_thing, DraftRoute::can_share_in_a_service);
     let mut routes = merge(of_each_service, |a, b| a.can_share_across_services(b, seen));
     // A route with no `types` would take the calls of its overloads.
     routes.sort_by_key(|route| (route.types.is_none(), route.first().name));
@@ -44,6 +45,19 @@ pub fn routes<'a>(methods: Vec<DraftedMethod<'a>>, seen: &[&MethodName]) -> Vec<
         route.name = route.free_name(&mut taken);
     }
     routes
+}
+
+/// The names of the routes that have keys of one thing in one service, and cannot share them.
+pub fn split_keys<'r>(routes: &'r [DraftRoute]) -> Vec<Vec<&'r str>> {
+    let mut by_thing = BTreeMap::<_, BTreeSet<_>>::new();
+    for route in routes {
+        for method in &route.methods {
+            if let Some(thing) = &method.draft.thing {
+                by_thing.entry((&method.name.service, thing)).or_default().insert(&*route.name);
+            }
+        }
+    }
+    by_thing.into_values().filter(|it| it.len() > 1).map(Vec::from_iter).unique().collect()
 }
 
 /// Overloads that all have one draft share its route. Any others are told apart by their types.
@@ -67,7 +81,7 @@ fn merge<'a>(
 ) -> Vec<DraftRoute<'a>> {
     let mut merged = Vec::<DraftRoute>::new();
     for route in routes {
-        match merged.iter_mut().find(|it| it.has_settings_of(&route) && can_share(it, &route)) {
+        match merged.iter_mut().find(|it| can_share(it, &route)) {
             Some(shared) => shared.methods.extend(route.methods),
             None => merged.push(route),
         }
@@ -106,11 +120,25 @@ impl<'a> DraftRoute<'a> {
         self.types == other.types && self.first().has_settings_of(other.first())
     }
 
+    /// Two routes do not share keys, so a blocked `save` would be resent over a newer `update`.
+    fn must_share_keys(&self, other: &Self) -> bool {
+        let [a, b] = [self, other].map(Self::first);
+        let things = [a, b].map(|it| it.draft.call_key().map(|key| &key.thing));
+        things[0].is_some()
+            && things[0] == things[1]
+            && a.name.service == b.name.service
+            && self.types == other.types
+            && (a.proto.is_none() && b.proto.is_none())
+            && a.draft.masks == b.draft.masks
+            && a.draft.reply_and_rest().1 == b.draft.reply_and_rest().1
+    }
+
     /// The methods of a route share its keys within a service, so their keys must name the same thing.
     fn can_share_in_a_service(&self, other: &Self) -> bool {
         let [a, b] = [self, other].map(Self::first);
         let things = self.methods.iter().chain(&other.methods).filter_map(|it| it.draft.call_key());
-        a.name.service == b.name.service
+        self.has_settings_of(other)
+            && a.name.service == b.name.service
             && !a.has_keyed_elements()
             && things.map(|key| &key.thing).all_equal()
     }
@@ -129,7 +157,9 @@ impl<'a> DraftRoute<'a> {
         let keys =
             all().map(|it| (&it.name.method, it.draft.call_key().map(|key| key.path.to_string())));
         let has_one_key_for_each_name = keys.unique().count() == methods.len();
-        has_one_key_for_each_name
+        self.has_settings_of(other)
+            && all().all(|it| it.has_settings_of(self.first()))
+            && has_one_key_for_each_name
             && all().all(|it| it.surely_writes && matches!(it.draft.unit, Unit::Call { .. }))
             && self.services().is_disjoint(&other.services())
             && seen.iter().filter(is_taken).all(|name| all().any(|it| it.name == *name))

@@ -57,6 +57,10 @@ impl Node {
         }
     }
 
+    pub fn is_map_at(&self, name: &str) -> bool {
+        matches!(self, Self::Map { key: Some(key), .. } if key == name)
+    }
+
     /// What opens the node in flow style, what it holds, and what closes it.
     fn parts(&self) -> (String, &[Self], &'static str) {
         match self {

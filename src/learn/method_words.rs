@@ -16,7 +16,7 @@ const CREATING: Words =
 const STORING: Words = "save update upsert put modify edit replace set sync store overwrite";
 /// Each call has an effect of its own, whatever came before it.
 const ADDITIVE: Words = "add increase incr increment decrease decr decrement deduct charge credit \
-    debit adjust append award reward grant send notify pay refund transfer record log reserve \
+    debit reduce subtract adjust append award reward grant send notify pay refund transfer record log reserve \
     consume recharge deposit withdraw accrue earn spend track";
 /// The list is the new state as a whole, or its elements stand or fall together.
 const INDIVISIBLE: Words = "replace set reset overwrite assign reassign rebind reorder sort rank \
@@ -40,6 +40,9 @@ const MOSTLY_READING: Words = "list count select load fetch read view show brows
 const ASKING: Words = "check validate verify test should need needs supports login authenticate";
 const READ_NOUNS: Words = "info detail details summary stats statistics history total balance \
     price stock status state profile tree options overview version size";
+/// In `refundList` and `payStatus` the first word is no verb.
+const NOUNS_TOO: Words = "refund pay audit report record log transfer charge credit debit deposit \
+    reward track notice import invite vote";
 
 pub fn is_among(word: &str, words: Words) -> bool {
     words.split_ascii_whitespace().any(|it| it == word)
@@ -71,6 +74,8 @@ pub enum Suggests {
     Read,
     /// A read if it returns data.
     Lookup,
+    /// It ends as the name of a read does, but its first word may be an unknown verb.
+    Noun,
     /// A read if it returns anything.
     Question,
     Nothing,
@@ -134,13 +139,19 @@ impl MethodWords {
             Suggests::Lookup
         } else if is_writing_verb(verb) {
             // In `refundQuery` the first word is a noun.
-            if is_among(last, "query search") { Suggests::Lookup } else { Suggests::Write }
+            if is_among(last, "query search") {
+                Suggests::Lookup
+            } else if is_among(verb, NOUNS_TOO) && (ends_as_a_read || is_among(last, READ_NOUNS)) {
+                Suggests::Nothing
+            } else {
+                Suggests::Write
+            }
         } else if ends_as_a_read {
             Suggests::Lookup
         } else if is_writing_verb(last) {
             Suggests::Write
         } else if is_among(last, READ_NOUNS) || is_among(last, "of") || self.has("by") {
-            Suggests::Lookup
+            Suggests::Noun
         } else {
             Suggests::Nothing
         }
@@ -152,6 +163,15 @@ impl MethodWords {
 
     pub fn says_batch(&self) -> bool {
         self.has(BATCH)
+    }
+
+    /// Unlike `says_batch`, this takes no `ids` or `list` for a sign.
+    pub fn says_bulk(&self) -> bool {
+        self.has("batch bulk multi many each")
+    }
+
+    pub fn counts(&self) -> bool {
+        self.has("count sum calc calculate compute")
     }
 
     pub fn creates(&self) -> bool {

@@ -41,7 +41,7 @@ mod zero_or_one;
 pub use drafting::{Draft, Unit, draft};
 pub use effect::Effect;
 pub use file::{settings_file, settings_for_provider};
-pub use grouping::{DraftRoute, DraftedMethod, routes};
+pub use grouping::{DraftRoute, DraftedMethod, routes, split_keys};
 pub use masker::Masker;
 pub use sample::Sample;
 pub use survey::{Method, MethodName, Survey, SurveyEvent};

@@ -57,14 +57,12 @@ fn own_id(outline: &Outline, method: &MethodWords) -> Option<Path> {
     let thing = Thing::at(argument, method.noun());
     let fields =
         outline.call.iter().filter(|it| matches!(it.within(argument), Some([Step::Name { .. }])));
-    let is_a_change = |field: &OutlineNode| {
-        Name::of(&field.path).words().iter().any(|word| is_among(word, CHANGES))
-    };
+    let names: Vec<_> = fields.clone().map(|it| Name::of(&it.path)).collect();
     if !method.stores()
         || method.noun().is_some_and(|noun| !thing.is(noun))
         || thing.is_a_part()
         || thing.stands_for_a_call()
-        || fields.clone().any(is_a_change)
+        || names.iter().any(is_a_change)
     {
         return None;
     }
@@ -72,10 +70,15 @@ fn own_id(outline: &Outline, method: &MethodWords) -> Option<Path> {
         let set = field.values().filter_map(Value::text).filter(|it| !matches!(*it, "" | "0"));
         set.count() == outline.samples
     };
-    let ids = fields.filter(|it| thing.is_named_by(&Name::of(&it.path))).filter(is_always_set);
+    let is_own = |id: &Name| thing.is_named_by(id) && !names.iter().any(|it| thing.links(id, it));
+    let ids = fields.filter(|it| is_own(&Name::of(&it.path))).filter(is_always_set);
     // `save` leaves a bare `id` to the database when the thing is new.
     let mut ids = ids.filter(|it| !method.creates() || Name::of(&it.path).words() != ["id"]);
     Some(Path { root: Root::Item, steps: ids.next()?.within(argument)?.to_vec() })
+}
+
+fn is_a_change(field: &Name) -> bool {
+    field.words().iter().any(|word| is_among(word, CHANGES))
 }
 
 /// Returns whether the items have a key.
@@ -102,8 +105,14 @@ pub fn write_batch(
         super::sameness::write(lines, evidence, &items.node.path, &paths);
     }
     write_rewrites(lines, outline, items);
-    let names_the_item = |part: &&Column| part.is_whole() || is_own_id(part, items, method);
-    if method.is_additive() && !key.is_empty() && !key.iter().any(names_the_item) {
+    // In `addPoints(userIds, points)` an id names whom the call is for, and not what it adds.
+    let is_alone = outline.call.iter().filter(|it| it.path.steps.len() == 1).count() == 1
+        && items.node.path.steps.len() == 2;
+    let names_the_item =
+        |part: &&Column| part.is_whole() && is_alone || is_own_id(part, items, method);
+    let adds = method.is_additive() && !key.iter().any(names_the_item)
+        || items.fields().any(|it| is_a_change(&it.name));
+    if adds && !key.is_empty() {
         lines.guess("on_newer: keep_both", "each call adds something, so none replaces another");
     }
     !key.is_empty()
@@ -112,7 +121,10 @@ pub fn write_batch(
 fn is_own_id(column: &Column, items: &Table, method: &MethodWords) -> bool {
     let list = Name::of(&items.node.path);
     let noun = list.words().last().map(String::as_str).or(method.noun());
-    column.path.steps.len() == 1 && Thing::at(items.node, noun).is_named_by(&column.name)
+    let thing = Thing::at(items.node, noun);
+    column.path.steps.len() == 1
+        && thing.is_named_by(&column.name)
+        && !items.fields().any(|other| thing.links(&column.name, &other.name))
 }
 
 /// Returns the parts of the key, which may be none.

@@ -43,11 +43,24 @@ impl Thing {
         self.0.iter().any(|word| is_among(word, OF_A_CALL))
     }
 
+    /// Whether the two ids name the sides of a link, as in a `UserCourse` with `userId` and `courseId`.
+    pub fn links(&self, id: &Name, other: &Name) -> bool {
+        let owners = &self.0[..self.0.len().saturating_sub(1)];
+        let names_an_owner = |word: &String| owners.iter().any(|it| is_same_noun(it, word));
+        (2..=self.0.len()).contains(&id.words().len())
+            && other.is_id()
+            && !other.is_same(id)
+            && other.words().iter().any(names_an_owner)
+    }
+
     /// Whether a field of this name is the thing's own id, and not that of its owner.
     pub fn is_named_by(&self, field: &Name) -> bool {
         let Some((end, stem)) = field.words().split_last() else { return false };
         if !is_among(end, ID_ENDS) {
             return stem.is_empty() && field.is_id() && self.is(end);
+        }
+        if !field.is_id() {
+            return false;
         }
         let mut pairs = stem.iter().rev().zip(self.0.iter().rev());
         match stem.len() {

@@ -92,7 +92,7 @@ impl Items<'_> {
     ) -> Result<Decisions, Unreadable> {
         let mapping = self.mapping;
         let mut reply = reply.decode_as(class, &self.request, mapping.proto.as_ref())?;
-        let settings = mapping.settings_for(reply.threw);
+        let settings = mapping.settings_for_call(reply.threw, &self.request);
         let thrown = reply.threw.then(|| Thrown::read(&mut reply.tree, reply.value)).transpose()?;
         let mut packed = mapping.unpack_replies(&mut reply.tree, &[reply.value], reply.threw);
         if let Some(message) = thrown.as_ref().and_then(Thrown::message) {

@@ -5,9 +5,9 @@
 //! replies that B never sent: a [merged](Items::merge) one, and one that [accepts](Items::accept) a call.
 
 // The settings.
+mod by_method;
 mod condition;
 mod enums;
-mod keys_by_method;
 mod literal;
 mod methods;
 mod path;
@@ -306,6 +306,16 @@ impl Mapping {
 
     fn settings_for(&self, threw: bool) -> Option<&ReplySettings> {
         if threw { self.on_throw.as_ref() } else { Some(&self.reply) }
+    }
+
+    /// As [`Self::settings_for`], or what their `for` gives the method of `request`.
+    fn settings_for_call(&self, threw: bool, request: &Request) -> Option<&ReplySettings> {
+        let settings = self.settings_for(threw)?;
+        if settings.by_method.0.is_empty() {
+            return Some(settings);
+        }
+        let own = request.target().ok().and_then(|it| settings.by_method.of(&it.method));
+        Some(own.unwrap_or(settings))
     }
 
     fn separator(&self) -> &str {

@@ -30,7 +30,7 @@ impl Mapping {
     /// An argument by which the route knows or finds the call is none of them.
     pub(super) fn secret_arguments(&self, request: &Request, call: &DecodedRequest) -> Vec<Step> {
         let settings = &self.request;
-        let target = request.target().ok().filter(|_| settings.is_single());
+        let target = settings.is_single().then(|| request.target().ok()).flatten();
         let Some(target) = target.filter(|target| takes_a_secret(&target.method)) else {
             return Vec::new();
         };

@@ -11,7 +11,7 @@ use super::secrets::{CallSecrets, Secrets, quotations, scalars_within};
 pub enum PossibleSecrets {
     None,
     Among(CallSecrets),
-    /// They are inside strings, which only the full search opens.
+    /// They are bare arguments, or inside strings, which only the full search finds.
     Any,
 }
 
@@ -29,7 +29,9 @@ impl PossibleSecrets {
 impl Items<'_> {
     pub(super) fn possible_secrets(&self) -> PossibleSecrets {
         let tree = &self.call.tree;
-        if may_have_secret_in_a_string(tree) {
+        if may_have_secret_in_a_string(tree)
+            || !self.mapping.secret_arguments(&self.request, &self.call).is_empty()
+        {
             return PossibleSecrets::Any;
         }
         let is_secret = std::cell::LazyCell::new(|| self.mapping.secret_name_test(&[]));

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::by_method::ByMethod;
 use super::condition::Condition;
 use super::enums::Enums;
-use super::keys_by_method::KeysByMethod;
 use super::path::{GROUP, Path, Root, Step};
 use super::rewrite::{Rewrite, Rewrites};
 use super::rules::Rules;
@@ -25,7 +25,7 @@ pub struct RequestSettings {
     pub key: Paths,
     /// Where the call is one item: the methods that have another `key`, such as `{cancel: args.0}`.
     #[serde(default)]
-    pub key_for: KeysByMethod,
+    pub key_for: ByMethod<Paths>,
     /// More values that tell items of different calls apart, though the reply does not name them.
     #[serde(default)]
     pub scope: Paths,
@@ -74,6 +74,9 @@ pub struct ReplySettings {
     pub counts: Counts,
     /// The delimiter for `split()`. That of `request` unless set.
     pub separator: Option<String>,
+    /// Where the call is one item: the methods that have other settings, such as `{cancel: {verdict: SUCCESS}}`.
+    #[serde(default, rename = "for")]
+    pub by_method: ByMethod<ReplySettings>,
 }
 
 /// One collection of rows, each about one item.
@@ -173,7 +176,7 @@ impl RequestSettings {
 
     /// The parts of the keys of all methods.
     pub(super) fn key_parts(&self) -> impl Iterator<Item = &Path> {
-        self.key.iter().chain(self.key_for.parts())
+        self.key.iter().chain(self.key_for.values().flat_map(|parts| parts.iter()))
     }
 
     /// The paths that a resend edits, spelled out from `args` or `attachments`.
@@ -204,6 +207,10 @@ impl ReplySettings {
 
     /// Every path, with those from `row` spelled out from `reply` or `thrown`.
     pub(super) fn paths(&self) -> impl Iterator<Item = Path> {
+        self.own_paths().chain(self.by_method.values().flat_map(Self::own_paths))
+    }
+
+    fn own_paths(&self) -> impl Iterator<Item = Path> {
         let whole = (self.read_if.iter().flat_map(Condition::paths))
             .chain(self.otherwise.iter().chain([self.rules_without_row()]).flat_map(Rules::paths))
             .chain(

@@ -47,7 +47,7 @@ impl<'m> Items<'m> {
     pub fn explain(&self, reply: &Reply) -> Result<Vec<Explained>, Unreadable> {
         let decisions = self.decide(reply)?;
         let part = if decisions.threw { "on_throw" } else { "reply" };
-        let settings = self.mapping.settings_for(decisions.threw);
+        let settings = self.mapping.settings_for_call(decisions.threw, &self.request);
         let rule = |source| {
             let (key, rules, rule) = match source {
                 Source::Exception => return None,

@@ -224,6 +224,31 @@ fn ignored(at: &SettingPath, path: &Path, request: &RequestSettings) -> Checked 
 /// `root` is `Reply` for the `reply` settings and `Thrown` for those of `on_throw`.
 pub fn reply(reply: &ReplySettings, root: Root, request: &RequestSettings) -> Checked {
     let at = SettingPath(if root == Root::Thrown { "on_throw" } else { "reply" }.into());
+    for (method, own) in &reply.by_method.0 {
+        let at = at.key("for");
+        at.refuse_if(
+            !request.is_single(),
+            "it is for calls that are one item: give each batch method a route of its own",
+        )?;
+        if let Err(problem) = method.check("for", Names::METHOD_SIGNS) {
+            at.refuse_if(true, &problem)?;
+        }
+        let at = at.key(method);
+        at.refuse_if(
+            !own.by_method.0.is_empty() || own.separator.is_some(),
+            "`for` and `separator` apply to the whole route: move them up",
+        )?;
+        reply_at(&at, own, root, request)?;
+    }
+    reply_at(&at, reply, root, request)
+}
+
+fn reply_at(
+    at: &SettingPath,
+    reply: &ReplySettings,
+    root: Root,
+    request: &RequestSettings,
+) -> Checked {
     let roots = [root, Root::Args, Root::Attachments, Root::Sent];
     at.separator(reply.separator.as_deref())?;
     at.key("read_if").values(reply.read_if.iter().flat_map(|it| it.paths()), &roots)?;
@@ -237,7 +262,7 @@ pub fn reply(reply: &ReplySettings, root: Root, request: &RequestSettings) -> Ch
         reply.otherwise.is_some() && reply.read_if.is_none(),
         "it applies when `read_if` does not hold: add a `read_if`, or remove `else`",
     )?;
-    one_or_each(&at, reply, root, request)?;
+    one_or_each(at, reply, root, request)?;
     if reply.unmentioned.as_ref().is_some_and(Rules::may_succeed) {
         at.key("unmentioned").refuse_if(
             root == Root::Thrown && reply.read_if.as_ref().is_none_or(|it| it.is_always()),

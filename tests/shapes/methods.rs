@@ -103,7 +103,7 @@ fn reads_are_told_by_name_and_by_reply() {
     let thing = json!({"$class": "a.Thing", "id": 1});
     let status = json!({"$class": "a.Result", "code": 0, "msg": "ok", "data": null});
     let reads = "get getUser findByStatusAndCreateTime listOrders countUsers isActive batchGet \
-                 selectForUpdate orderQuery refundQuery userInfo GetUser getUserAndOrder";
+                 selectForUpdate orderQuery refundQuery GetUser getUserAndOrder";
     let writes = "getOrCreate findAndModify checkIn checkout issue checkAndSave countDown syncList \
                   batchSave orderCreate settle";
     for (methods, returns, effect) in [
@@ -112,6 +112,12 @@ fn reads_are_told_by_name_and_by_reply() {
         ("listenTo isolate getaway", &Value::Null, Write),
         ("listenTo lodge checkInGuest", &thing, MaybeWrite),
         ("selectCourse readMessage", &json!(true), MaybeWrite),
+        ("reduceStock", &json!(1), Write),
+        ("selectCourse occupyStock", &json!(1), MaybeWrite),
+        ("countUsers getAge", &json!(1), Read),
+        ("userInfo", &thing, MaybeRead),
+        ("refundList auditDetail payStatus", &thing, MaybeWrite),
+        ("selectCourse", &json!({"$class": "a.Result", "code": 0, "traceId": "t"}), MaybeWrite),
         ("listItem", &status, MaybeWrite),
         ("loadCache verifyEmail", &Value::Null, MaybeWrite),
         ("checkStock validate", &json!(true), MaybeRead),
@@ -215,6 +221,21 @@ fn an_application_of_five_services_takes_under_forty_lines() {
     // A user and an address may have the same id.
     let shares_keys = |route: &str| route.contains("saveUser") && route.contains("saveAddress");
     assert!(!file.split("  - ").any(shares_keys), "{file}");
+}
+
+#[test]
+fn the_methods_that_store_one_thing_share_a_route_whatever_they_return() {
+    let user = json!({"$class": "a.User", "userId": 7});
+    let writes = [
+        ("S.saveUser", json!([user]), Value::Null),
+        ("S.updateUser", json!([user]), json!(true)),
+        ("S.modifyUser", json!([user]), json!({"$class": "a.R", "code": 0, "msg": "ok"})),
+    ];
+    let file = check_file(&writes, &[]);
+    assert_eq!(file.matches("name:").count(), 1, "{file}");
+    let config = Config::parse(&file, "b.yaml".as_ref()).unwrap();
+    let mapping = &config.routes[0].tracked.as_ref().unwrap().mapping;
+    assert_eq!(verdicts(mapping, &call("S.updateUser", &json!([user])), &reply(&Value::Null)), "E");
 }
 
 #[test]

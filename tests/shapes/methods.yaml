@@ -76,7 +76,7 @@
   seen: [[[[{$class: a.User, id: u1}]], {$class: a.Result, code: 0, data: 1}, S]]
   later: [[{$class: a.Result, code: 0, data: 0}, E]]
 - method: grant
-  request: ["items: args.0.userIds.*", "key: item"]
+  request: ["items: args.0.userIds.*", "key: item", "on_newer: keep_both"]
   seen: [[[{$class: a.CouponRequest, couponId: c1, userIds: [u1, u2]}], {$class: a.R, done: [u1]}, SB]]
 - method: saveUsers
   request: ["items: args.0.*", "key: item.id"]
@@ -103,7 +103,7 @@
   seen: [[[[11, 12], PAID], 2, SS]]
   later: [[1, EE]]
 - method: grantCoupon
-  request: ["items: args.1.*", "key: item"]
+  request: ["items: args.1.*", "key: item", "on_newer: keep_both"]
   seen: [[[c1, [u1, u2]], {$class: a.R, failedUsers: [u2]}, SE]]
 
 # Calls that are no versions of each other.
@@ -119,8 +119,22 @@
   seen: [[[{$class: a.Address, userId: 7, city: X}], null, S]]
 - method: refreshCache
   seen: [[[], null, S]]
+- method: updateOrderStatus
+  seen: [[[{$class: a.OrderStatusDTO, orderId: 3, statusCode: 7}], null, S]]
+- method: saveUserCourse
+  seen: [[[{$class: a.UserCourse, userId: 3, courseId: 7}], null, S]]
+- method: updateMenuIds
+  seen: [[[7, [11, 12]], 2, E]]
+- method: batchAddPoints
+  request: ["items: args.0.*", "key: item", "on_newer: keep_both"]
+  seen: [[[[11, 12], 5], 2, SS]]
+- method: batchUpdateStock
+  request: ["items: args.0.*", "key: item.stockId", "on_newer: keep_both"]
+  seen: [[[[{$class: a.Stock, stockId: s1, delta: -1}, {$class: a.Stock, stockId: s2, delta: 2}]], null, SS]]
 
 # Replies.
+- method: deduct
+  seen: [[[N1], 1, E], [[N2], 0, E]]
 - method: pay
   seen:
     - [[N1], {$class: a.Result, code: 200, msg: ok, data: null}, S]

@@ -24,7 +24,9 @@ const THROWN: u8 = 128;
 static PROTO: LazyLock<ProtoSchema> = LazyLock::new(|| {
     let read =
         |name: &str| (name == "a.proto").then(|| include_str!("../../every-type.proto").into());
-    ProtoFile::from_source("a.proto", read).and_then(|file| file.method("Orders", "push")).expect("a sound schema")
+    ProtoFile::from_source("a.proto", read)
+        .and_then(|file| file.method("Orders", "push"))
+        .expect("a sound schema")
 });
 
 fn check(how: u8, input: &[u8]) {

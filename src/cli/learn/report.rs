@@ -6,7 +6,9 @@ use std::io;
 use itertools::Itertools;
 
 use crate::cli::terminal::{counted, say, say_table};
-use crate::learn::{DraftRoute, DraftedMethod, Effect, MethodName, Sample, Survey, routes};
+use crate::learn::{
+    DraftRoute, DraftedMethod, Effect, MethodName, Sample, Survey, routes, split_keys,
+};
 use crate::proxy::Pattern;
 
 pub struct Drafts<'a> {
@@ -70,7 +72,14 @@ impl<'a> Drafts<'a> {
         let warnings = methods.flat_map(|method| {
             method.draft.warnings().into_iter().map(|warning| format!("{}: {warning}", method.name))
         });
-        say_list("To check:", warnings)
+        let split = split_keys(&self.routes).into_iter().map(|names| {
+            format!(
+                "{}: these routes write the same things and do not share keys, so a resend on one \
+                 may land after a newer call on another.",
+                names.join(", ")
+            )
+        });
+        say_list("To check:", warnings.chain(split))
     }
 
     fn say_methods(&self) -> io::Result<()> {

@@ -9,8 +9,10 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use tokio::sync::Mutex;
 
+use crate::delivery::arrival::Arrival;
 use crate::item::ItemHash;
 use crate::ledger::{BatchNumber, ItemHashes};
+use crate::mapping::Items;
 use crate::route::Route;
 use crate::store::{Part, StoreError};
 
@@ -32,8 +34,9 @@ impl Keys {
         Self { contents: hashes.iter().map(low_halves).collect(), is_any_call_a_change: false }
     }
 
-    pub fn of_content_key(hashes: &ItemHashes) -> Self {
-        Self { is_any_call_a_change: true, ..Self::of(hashes) }
+    pub fn of_arrival(arrival: &Arrival, hashes: &ItemHashes) -> Self {
+        let is_any_call_a_change = arrival.items.as_ref().is_ok_and(Items::has_content_key);
+        Self { is_any_call_a_change, ..Self::of(hashes) }
     }
 
     pub fn are_changed_by(&self, other: &ItemHashes) -> bool {

@@ -20,7 +20,6 @@ pub use self::older_content::{after_crossing, after_first_send, before_resend};
 pub use self::under_way::{Joined, Recorded, UnderWay};
 use super::arrival::Arrival;
 use super::state::Delivery;
-use crate::mapping::Items;
 use crate::units::Period;
 
 /// A's answer, if an equal call succeeded within `window` and B still has its content.
@@ -53,17 +52,14 @@ pub async fn still_holds(
     if !arrival.origin.keyed {
         return true;
     }
-    let keys = match arrival.items.as_ref().is_ok_and(Items::has_content_key) {
-        true => Keys::of_content_key(joined.hashes()),
-        false => Keys::of(joined.hashes()),
-    };
+    let keys = Keys::of_arrival(arrival, joined.hashes());
     // These come first: a call that is no longer under way is in the ledger.
     if joined.earlier_hashes().iter().any(|earlier| keys.are_changed_by(earlier)) {
         return false;
     }
     let wait_max = arrival.terms.timeout().min(route.upstream.timeout.0) / 2;
     let by_call = state.key_changes.any_since(route, batch.number, &keys);
-    let by_resend = older_content::may_have_followed(route, batch.received_at);
+    let by_resend = older_content::may_have_followed(delivery, batch.received_at);
     let changed = Box::pin(try_join(by_call, by_resend));
     timeout(Duration::from_millis(wait_max), changed).await == Ok(Ok((false, false)))
 }

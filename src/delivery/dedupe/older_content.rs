@@ -2,6 +2,7 @@
 //! it may be with B, and no call received by then answers for another. A send that has crossed newer
 //! content notes the same once it has ended.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use backorder_codec::Request;
@@ -10,6 +11,7 @@ use tokio::time::timeout;
 
 use super::key_changes::Keys;
 use super::under_way::{Joined, Passed};
+use crate::delivery::arrival::Arrival;
 use crate::delivery::state::Delivery;
 use crate::ledger::{ItemHashes, OnNewer, Phase};
 use crate::route::Route;
@@ -22,7 +24,14 @@ const SLACK: Millis = 1000;
 const COMPARE_FOR_MAX: Duration = Duration::from_millis(100);
 
 /// Whether B may have got such content after a call that was received at `received_at`.
-pub async fn may_have_followed(route: &Route, received_at: Millis) -> Result<bool, StoreError> {
+pub async fn may_have_followed(
+    delivery: &Delivery,
+    received_at: Millis,
+) -> Result<bool, StoreError> {
+    let Delivery { route, state, .. } = delivery;
+    if received_at <= state.unnoted_crossing.load(Ordering::Relaxed) {
+        return Ok(true);
+    }
     let note = route.ledger.storage.note(route.name(), NOTE).await?;
     Ok(note.is_some_and(|note| time_in(&note).is_none_or(|until| received_at <= until)))
 }
@@ -53,17 +62,27 @@ pub async fn before_resend(
 }
 
 /// Call it as soon as B has answered a call's first send, or has failed to.
-pub async fn after_first_send(delivery: &Delivery, leased: &LoadedBatch, joined: &Joined<'_>) {
+pub async fn after_first_send(
+    delivery: &Delivery,
+    arrival: &Arrival<'_>,
+    leased: &LoadedBatch,
+    joined: &Joined<'_>,
+) {
+    let Delivery { route, state, .. } = delivery;
     let has_crossed = match joined.end_send() {
         Passed::By(later) if later.is_empty() => false,
         Passed::By(later) => {
-            let keys = Keys::of(joined.hashes());
+            let keys = Keys::of_arrival(arrival, joined.hashes());
             later.iter().any(|later| keys.are_changed_by(later))
         }
-        Passed::ByMany => may_be_outdated(delivery, leased).await,
+        Passed::ByMany => {
+            let keys = Keys::of_arrival(arrival, joined.hashes());
+            may_have_changed(delivery, leased, &keys).await
+        }
     };
-    if has_crossed && let Err(error) = after_crossing(&delivery.route).await {
-        tracing::warn!(route = delivery.route.name(), "a crossing was not noted: {error}");
+    if has_crossed && let Err(error) = after_crossing(route).await {
+        state.unnoted_crossing.fetch_max(route.now(), Ordering::Relaxed);
+        tracing::warn!(route = route.name(), "a crossing was not noted: {error}");
     }
 }
 
@@ -86,11 +105,13 @@ async fn note(route: &Route, until: Millis) -> Result<(), StoreError> {
 
 /// Whether a later batch may have other content for a key that is being sent.
 async fn may_be_outdated(delivery: &Delivery, leased: &LoadedBatch) -> bool {
-    let Delivery { route, state, .. } = delivery;
-    let positions = leased.batch.on_the_wire(route.rules()).into_iter();
+    let positions = leased.batch.on_the_wire(delivery.route.rules()).into_iter();
     let sent: Vec<_> = positions.filter_map(|position| leased.hashes.get(position)).collect();
-    let keys = Keys::of(&ItemHashes::pack(&sent, false));
-    let changed = state.key_changes.any_since(route, leased.number, &keys);
+    may_have_changed(delivery, leased, &Keys::of(&ItemHashes::pack(&sent, false))).await
+}
+
+async fn may_have_changed(delivery: &Delivery, leased: &LoadedBatch, keys: &Keys) -> bool {
+    let changed = delivery.state.key_changes.any_since(&delivery.route, leased.number, keys);
     timeout(COMPARE_FOR_MAX, changed).await != Ok(Ok(false))
 }
 

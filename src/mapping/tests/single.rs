@@ -186,6 +186,8 @@ fn settings_for_batches_are_refused_with_a_remedy() {
         ("{items: args.0}", VOID, "leave `items` out"),
         ("{parallel: args.1.*}", VOID, "it needs `items`"),
         ("{items: args.0.*, key_for: {a: item}}", VOID, "calls that are one item"),
+        ("{items: args.0.*}", "{verdict: ERROR, for: {a: {verdict: ERROR}}}", "of its own"),
+        ("{}", "{verdict: ERROR, for: {a: {reason: reply.message}}}", "reply.for.a"),
         ("{key: $key}", VOID, "cannot be used here"),
         ("{}", "{reason: reply.message}", "`verdict: SUCCESS`"),
         ("{}", "{verdict: SUCCESS, unmentioned: BLOCKED}", "for the whole call"),
@@ -220,5 +222,21 @@ proptest! {
         let resend = mapping.find(&call).unwrap().cut(&keeping(&[0])).unwrap();
         prop_assert_eq!(&mapping.call_json(&resend, &[]).unwrap()["args"], &args);
         prop_assert_eq!(hash_of(&mapping, &resend), hash_of(&mapping, &call));
+    }
+}
+
+#[test]
+fn a_method_may_have_a_verdict_of_its_own() {
+    let reply = "{verdict: [{if: {reply.code: 200}, then: SUCCESS}, ERROR], reason: reply.message, \
+                 for: {update*: {verdict: [{if: {reply: true}, then: SUCCESS}, BLOCKED]}}}";
+    let mapping = for_any_method(mapping("{key: args.0}", reply));
+    for (name, returns, verdict) in [
+        ("Users.save", json!({"code": 200}), "S"),
+        ("Users.save", json!({"code": 500}), "E"),
+        ("Users.updateName", json!(true), "S"),
+        ("Users.updateName", json!(false), "B"),
+    ] {
+        let call = call_to(name, "J", json!([7]));
+        assert_outcome(&outcome(&mapping, &call, &returned(returns)), verdict);
     }
 }

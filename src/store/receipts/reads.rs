@@ -197,7 +197,11 @@ impl ChunkReader<'_> {
         {
             receipts.report_damage(&chunk_key(entry.name()));
             self.chunk.clear();
-            Box::pin(receipts.note_damage(Some(entry.summary.received.max))).await?;
+            // A search must work on a store that cannot be written. The next one notes it again.
+            let noted = Box::pin(receipts.note_damage(Some(entry.summary.received.max))).await;
+            if let Err(error) = noted {
+                tracing::warn!("the loss of some receipts was not noted: {error}");
+            }
         }
         Ok(Some((entry, &self.chunk)))
     }

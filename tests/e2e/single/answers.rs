@@ -1,6 +1,8 @@
 use serde_json::json;
 
 use super::{KEYED, ORDER, STRING, code, order, start};
+use crate::support::Proxy;
+use crate::support::mock::{MockA, MockB, Reaction};
 use crate::support::{Webhook, eventually};
 
 #[tokio::test]
@@ -64,4 +66,24 @@ async fn with_no_key_any_call_between_two_equal_ones_ends_the_stored_reply() {
         proxy.expect_totals("orders", json!({"SUCCESS": reached_b})).await;
         assert_eq!(b.calls().len(), reached_b);
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn with_no_key_an_older_call_that_ends_after_a_newer_one_ends_the_stored_reply() {
+    let b = MockB::start();
+    let mut delays = [600].into_iter();
+    b.react(move |_| Reaction::Late(std::time::Duration::from_millis(delays.next().unwrap_or(0))));
+    let route = "  - {name: orders, service: com.acme.*, method: update*, dedupe: 10m, \
+                 reply: {verdict: SUCCESS, read_if: always}, resend: {mode: whole}}\n";
+    let proxy = Proxy::before(b.address, route).await;
+    let a = MockA::new(proxy.address);
+    let update = async |amount| a.invoke("Orders.update", ORDER, order("A", amount)).await.unwrap();
+    let meanwhile = async {
+        b.expect_calls(1).await;
+        update(5).await
+    };
+    tokio::join!(update(3), meanwhile);
+    proxy.expect_totals("orders", json!({"SUCCESS": 2})).await;
+    update(5).await;
+    assert_eq!(b.calls().len(), 3);
 }
