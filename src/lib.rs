@@ -5,6 +5,7 @@
 mod admin;
 pub mod alerting;
 mod background;
+pub mod broker;
 pub mod call;
 mod callbacks;
 pub mod cli;
@@ -23,6 +24,7 @@ pub mod net;
 pub mod notify;
 pub mod operations;
 pub mod proxy;
+mod queue;
 pub mod route;
 pub mod server;
 pub mod store;

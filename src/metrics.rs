@@ -19,6 +19,10 @@ pub struct Metrics {
     pub breaker_open: Labelled<Gauge>,
     pub resent_items: Labelled<Counter>,
     pub deduplicated_calls: Labelled<Counter>,
+    pub queue_messages: Labelled<Counter>,
+    pub queue_redelivered_messages: Labelled<Counter>,
+    pub queue_consuming: Labelled<Gauge>,
+    pub queue_ready_messages: Labelled<Gauge>,
     pub alerts: Labelled<Counter>,
     pub store_commit_seconds: Histogram,
     pub store_failing: Gauge,
@@ -61,6 +65,10 @@ impl Default for Metrics {
             breaker_open: Family::default(), "1 while resends to the upstream wait for a probe";
             resent_items: Family::default(), "Items sent again";
             deduplicated_calls: Family::default(), "Calls that got the answer of an equal one";
+            queue_messages: Family::default(), "Messages from the route's queue that were recorded";
+            queue_redelivered_messages: Family::default(), "Those that a consumer had had before";
+            queue_consuming: Family::default(), "1 on the replica that takes the route's messages";
+            queue_ready_messages: Family::default(), "Messages that wait in the broker";
             alerts: Family::default(), "Tries to send an alert or a callback";
             store_commit_seconds: seconds(), "Time for a write to become durable";
             store_failing: Gauge::default(), "1 while the store refuses writes";
@@ -92,6 +100,8 @@ impl Metrics {
         for family in [items, oldest_open_seconds, backlog_bytes, paused, breaker_open] {
             family.clear();
         }
+        self.queue_consuming.clear();
+        self.queue_ready_messages.clear();
     }
 
     /// In the OpenMetrics text format.

@@ -64,6 +64,7 @@ impl Topic {
                 format!("breaker/{upstream}")
             }
             Self::Condition(Condition::Backlog(route, _)) => format!("backlog/{}", route.name()),
+            Self::Condition(Condition::Queue(route)) => format!("queue/{}", route.name()),
             Self::Items(route) => format!("items/{}", route.name()),
         }
     }
@@ -77,7 +78,8 @@ impl Topic {
 
     fn route(&self) -> Option<&str> {
         match self {
-            Self::Items(route) | Self::Condition(Condition::Backlog(route, _)) => {
+            Self::Items(route)
+            | Self::Condition(Condition::Backlog(route, _) | Condition::Queue(route)) => {
                 Some(route.name())
             }
             Self::Condition(_) => None,
@@ -114,6 +116,9 @@ impl Alerts {
                 });
             }
             conditions.push(Condition::Backlog(route.clone(), states.get(route.name())));
+            if route.settings.source.is_some() {
+                conditions.push(Condition::Queue(route.clone()));
+            }
             items.push(Topic::Items(route.clone()));
         }
         let topics = conditions.into_iter().map(Topic::Condition).chain(items).collect();

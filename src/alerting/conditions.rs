@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use futures_util::future::try_join_all;
@@ -22,6 +23,8 @@ pub enum Condition {
         told: Told,
     },
     Backlog(Arc<Route>, Arc<RouteState>),
+    /// That of a route with `from`.
+    Queue(Arc<Route>),
 }
 
 impl Condition {
@@ -45,6 +48,12 @@ impl Condition {
                 let half_full = state.backlog_half_full.load(Relaxed);
                 let why = half_full.then(|| format!("max_backlog is {max}"));
                 (route.name(), ConditionKind::BacklogHalfFull, why)
+            }
+            Self::Queue(route) => {
+                let why = route.consumer.trouble(Duration::from_millis(route.rules().alert_age));
+                let why = why.zip(route.queue_status());
+                let why = why.map(|(why, queue)| format!("{}: {why}", queue.name));
+                (route.name(), ConditionKind::QueueStopped, why)
             }
         };
         let firing = trouble.is_some();

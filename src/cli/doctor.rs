@@ -14,10 +14,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::client::Client;
 use super::terminal::{counted, say_table};
 use crate::alerting::Target;
+use crate::broker::Publisher;
 use crate::config::{Access, Config, Settings, open_store};
 use crate::discovery::{Catalog, Listing, Protocol};
 use crate::net::{ClientTls, Socket};
 use crate::notify::{Alert, What};
+use crate::route::{Recipient, Source};
 use crate::store::embedded::Embedded;
 use crate::traffic::Hint;
 use crate::units::{Address, Names};
@@ -41,7 +43,7 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn examine(self) -> anyhow::Result<()> {
-        let Config { settings, targets, security, .. } = Config::load(&self.file)?;
+        let Config { settings, routes, targets, security } = Config::load(&self.file)?;
         if let Some(Some(name)) = &self.test_alert {
             let is_known = targets.iter().any(|target| target.name == *name);
             ensure!(is_known, "`{name}` is not under `notify`");
@@ -61,6 +63,15 @@ impl Doctor {
             if upstream.value.addresses.is_empty() {
                 let trial = discovered(&upstream.value, &settings, tls);
                 trials.push((format!("upstream {name}"), trial.boxed()));
+            }
+        }
+        for route in routes.iter().filter_map(|route| route.tracked.as_ref()) {
+            if let Some(source) = &route.source {
+                trials.push((format!("queue of {}", route.name), queue(source).boxed()));
+            }
+            if let Some(Recipient::Queue(publisher)) = route.callback.as_deref() {
+                trials
+                    .push((format!("callback of {}", route.name), outcomes(&**publisher).boxed()));
             }
         }
         for target in &targets {
@@ -213,6 +224,22 @@ async fn first_answer(mut socket: Socket, greeting: &[u8]) -> Option<[u8; 4]> {
     };
     let answered = matches!(tokio::time::timeout(ANSWER_TIME_MAX, exchange).await, Ok(Ok(_)));
     answered.then_some(answer)
+}
+
+/// Takes no message.
+async fn queue(source: &Source) -> Finding {
+    let queue = &source.queue;
+    let connection = queue.connect().await.with_context(|| queue.to_string())?;
+    let depth = connection.depth().await;
+    connection.close().await;
+    let depth = depth.with_context(|| queue.to_string())?;
+    let messages = counted(depth.ready, "message");
+    Ok(format!("{queue} has {messages} ready and {}", counted(depth.consumers, "consumer")))
+}
+
+async fn outcomes(publisher: &dyn Publisher) -> Finding {
+    publisher.reach().await.with_context(|| publisher.to_string())?;
+    Ok(format!("{publisher} exists"))
 }
 
 async fn channel(target: &Target, send: bool) -> Finding {

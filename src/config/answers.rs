@@ -1,5 +1,6 @@
 //! The settings of a route that say what A gets back.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::error::Problem;
@@ -13,7 +14,8 @@ pub(super) fn answering(
     mapping: &Mapping,
     mode: Mode,
 ) -> Result<Answering, Problem> {
-    let answer = route.answer.as_ref().map_or(Answer::Provider, |answer| answer.value);
+    let default = if route.from.is_some() { Answer::Accepted } else { Answer::Provider };
+    let answer = route.answer.as_ref().map_or(default, |answer| answer.value);
     let refuse = |why: &dyn std::fmt::Display| match &route.answer {
         Some(answer) => Err(Problem::at(answer, why)),
         None => Err(Problem::at(&route.name, why)),
@@ -48,9 +50,14 @@ pub(super) fn answering(
     }
 }
 
-pub(super) fn recipient(route: &RouteSettings) -> Result<Option<Arc<Recipient>>, Problem> {
+pub(super) fn recipient(
+    route: &RouteSettings,
+    folder: &Path,
+) -> Result<Option<Arc<Recipient>>, Problem> {
     let recipient = route.callback.as_ref().map(|callback| {
-        Recipient::new(&callback.value).map(Arc::new).map_err(|why| Problem::at(callback, why))
+        Recipient::new(&callback.value, folder)
+            .map(Arc::new)
+            .map_err(|why| Problem::at(callback, why))
     });
     recipient.transpose()
 }

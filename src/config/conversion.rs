@@ -19,7 +19,9 @@ pub(super) fn json_to_dubbo(
     route: &RouteSettings,
     mapping: Option<&Mapping>,
 ) -> Result<Option<Arc<JsonToDubbo>>, Problem> {
-    let Some(protocol) = &route.protocol else {
+    // A queue's messages are made into Triple calls, which then need no conversion.
+    let is_as_made = |it: &Spanned<Protocol>| route.from.is_some() && it.value != Protocol::Dubbo;
+    let Some(protocol) = route.protocol.as_ref().filter(|it| !is_as_made(it)) else {
         let Some(stray) = route.headers.iter().chain(&route.classes).next() else {
             return Ok(None);
         };

@@ -14,6 +14,7 @@ mod routes;
 mod schema;
 mod security;
 mod settings;
+mod source;
 mod store;
 mod syntax;
 #[cfg(test)]

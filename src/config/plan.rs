@@ -11,6 +11,7 @@ use super::conversion::json_to_dubbo;
 use super::error::Problem;
 use super::routes::RouteSettings;
 use super::settings::Settings;
+use super::source::source;
 use crate::ledger::{Mode, OnNewer, Rules};
 use crate::mapping::{Mapping, Methods, ReplySettings};
 use crate::proxy::Pattern;
@@ -26,6 +27,13 @@ pub struct RoutePlan {
     pub upstream: String,
     pub conversion: Option<Arc<JsonToDubbo>>,
     pub tracked: Option<route::RouteSettings>,
+}
+
+impl RoutePlan {
+    /// A route with `from` has only its queue's messages.
+    pub fn takes_calls(&self) -> bool {
+        self.tracked.as_ref().is_none_or(|tracked| tracked.source.is_none())
+    }
 }
 
 pub(super) fn routes(settings: &Settings, folder: &Path) -> Result<Vec<RoutePlan>, Problem> {
@@ -49,13 +57,13 @@ pub(super) fn routes(settings: &Settings, folder: &Path) -> Result<Vec<RoutePlan
             if earlier.name == name.value {
                 return Err(Problem::at(name, "another route has this name: give each its own"));
             }
-            if earlier.pattern.covers(&pattern) {
+            if route.from.is_none() && earlier.takes_calls() && earlier.pattern.covers(&pattern) {
                 let why = format!("`{}` takes all of this route's calls: swap them", earlier.name);
                 return Err(Problem::at(name, why));
             }
         }
         let upstream = route.upstream_in(settings)?;
-        let tracked = route.tracked(settings, folder)?;
+        let tracked = route.tracked(settings, &upstream, folder)?;
         let conversion = match &tracked {
             Some(tracked) => tracked.conversion.clone(),
             None => json_to_dubbo(route, None)?,
@@ -130,6 +138,7 @@ impl RouteSettings {
     fn tracked(
         &self,
         settings: &Settings,
+        upstream: &str,
         folder: &Path,
     ) -> Result<Option<route::RouteSettings>, Problem> {
         let needs = |what: &str| Problem::at(&self.name, format!("this route needs {what}"));
@@ -139,7 +148,8 @@ impl RouteSettings {
             || self.resend.is_some()
             || self.answer.is_some()
             || self.callback.is_some()
-            || self.dedupe.is_some();
+            || self.dedupe.is_some()
+            || self.from.is_some();
         if !is_tracked {
             return Ok(None);
         }
@@ -165,8 +175,9 @@ impl RouteSettings {
         }
         Ok(Some(route::RouteSettings {
             name: self.name.value.clone(),
+            source: source(self, settings, upstream, mode, folder)?,
             answering: answering(self, &mapping, mode)?,
-            callback: recipient(self)?,
+            callback: recipient(self, folder)?,
             dedupe: self.dedupe.filter(|window| window.0 > 0),
             conversion: json_to_dubbo(self, Some(&mapping))?,
             mapping,

@@ -11,6 +11,7 @@ use crate::discovery::Protocol;
 use crate::ledger::{Backoff, Clear, Mode, OnNewer};
 use crate::mapping::{self, AcceptValue, ReplySettings, RequestSettings};
 use crate::proxy::Types;
+use crate::queue::FromSettings;
 use crate::route::{CallbackSettings, Hold};
 use crate::units::{Count, Names, Period, Rate, Size, word};
 
@@ -20,6 +21,9 @@ pub struct RouteSettings {
     /// Names its ledger, so it cannot change while items are open.
     #[schemars(with = "String")]
     pub name: Spanned<String>,
+    /// Takes its items from a queue, and no calls from A.
+    #[schemars(with = "Option<FromSettings>")]
+    pub from: Option<Spanned<FromSettings>>,
     /// The Java interface, or the service of a .proto file: a name, a list, or a pattern with `*`.
     pub service: Names,
     /// A name, a list, or a pattern with `*`. Left out: every method. A tracked route needs one.
@@ -28,7 +32,8 @@ pub struct RouteSettings {
     pub types: Option<Types>,
     pub group: Option<String>,
     pub version: Option<String>,
-    /// `dubbo` converts JSON over HTTP for a dubbo:// provider. Left out: B is called as A called.
+    /// `dubbo` converts JSON over HTTP for a dubbo:// provider. Left out: B is called as A called,
+    /// or with `from`, over `tri`.
     #[schemars(with = "Option<Protocol>")]
     pub protocol: Option<Spanned<Protocol>>,
     /// With `protocol: dubbo`: the HTTP headers that B gets as attachments.
@@ -61,7 +66,7 @@ pub struct RouteSettings {
     pub hold: Option<Hold>,
     /// The value that `answer: accepted` gives A. Left out: null, as for a void method.
     pub accept_with: Option<AcceptValue>,
-    /// With `answer: accepted`: items that share this value reach B strictly in order.
+    /// With `answer: accepted` or `from`: items that share this value reach B strictly in order.
     #[schemars(with = "Option<mapping::Path>")]
     pub order_by: Option<Spanned<mapping::Path>>,
     #[schemars(with = "Option<CallbackSettings>")]

@@ -29,7 +29,7 @@ pub struct Arrival<'a> {
     pub origin: Origin,
     pub terms: Terms,
     pub provider_note: Option<ProviderNote>,
-    _memory: Share,
+    memory: Option<Share>,
 }
 
 /// How A is to be answered.
@@ -54,20 +54,55 @@ impl Terms {
 impl<'a> Arrival<'a> {
     /// Fails for a call that is past a limit, which is refused and not recorded.
     pub fn read(route: &'a Route, call: Request, caller: Option<IpAddr>) -> Result<Self, Failure> {
+        let (mut arrival, why) = Self::read_or_explain(route, call, caller);
+        if let Some(why) = why.filter(Unreadable::is_past_a_limit) {
+            return Err(Failure::new(FailureKind::BadCall, why.to_string()));
+        }
+        arrival.take_memory()?;
+        Ok(arrival)
+    }
+
+    /// Also gives the reason if the call is unreadable. The caller must [take](Self::take_memory)
+    /// its memory.
+    pub fn read_or_explain(
+        route: &'a Route,
+        call: Request,
+        caller: Option<IpAddr>,
+    ) -> (Self, Option<Unreadable>) {
         let mut origin = Origin { caller, ..route.origin() };
-        let read = blocking::run_if_large(call.size(), || read_items(route, &call, &mut origin));
-        let (items, search_texts, terms) = match read {
-            Ok((items, search_texts, terms)) => (Ok(items), search_texts, terms),
-            Err(why) if why.is_past_a_limit() => {
-                return Err(Failure::new(FailureKind::BadCall, why.to_string()));
+        match blocking::run_if_large(call.size(), || read_items(route, &call, &mut origin)) {
+            Ok((items, search_texts, terms)) => {
+                let items = Ok(items);
+                let provider_note = None;
+                (
+                    Self { call, items, search_texts, origin, terms, provider_note, memory: None },
+                    None,
+                )
             }
-            Err(why) => (Err(why.to_string()), Bytes::new(), Terms::default()),
-        };
-        // The share covers the stored copy and the decoded call, which may be far larger than the
-        // call itself.
-        let decoded_size = items.as_ref().map_or(0, Items::size) + search_texts.len();
-        let _memory = Share::of_call(call.size() + decoded_size)?;
-        Ok(Self { call, items, search_texts, origin, terms, provider_note: None, _memory })
+            Err(why) => (Self::unreadable(call, origin, why.to_string()), Some(why)),
+        }
+    }
+
+    pub fn unreadable(call: Request, origin: Origin, why: String) -> Self {
+        Self {
+            call,
+            items: Err(why),
+            search_texts: Bytes::new(),
+            origin,
+            terms: Terms::default(),
+            provider_note: None,
+            memory: None,
+        }
+    }
+
+    /// The share covers the stored copy and the decoded call, which may be far larger than the call
+    /// itself.
+    pub fn take_memory(&mut self) -> Result<(), Failure> {
+        if self.memory.is_none() {
+            let decoded_size = self.items.as_ref().map_or(0, Items::size) + self.search_texts.len();
+            self.memory = Some(Share::of_call(self.call.size() + decoded_size)?);
+        }
+        Ok(())
     }
 
     pub fn note_provider(&self, provider: Option<&str>) {
@@ -112,7 +147,10 @@ fn read_items<'a>(
             if let Some(path) = order_by {
                 terms.lanes = lanes_by(&items, path)?;
             }
-            terms.accepted = Some(items.accept(value)?);
+            // Nobody waits for the answer to a queue's messages.
+            if settings.source.is_none() {
+                terms.accepted = Some(items.accept(value)?);
+            }
             origin.accepted = true;
         }
     }

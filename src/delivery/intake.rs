@@ -48,7 +48,7 @@ struct Tickets {
 }
 
 /// When a recorded call first goes to B.
-enum Forwarding<'a> {
+pub(super) enum Forwarding<'a> {
     Now(SemaphorePermit<'a>, SendTicket),
     /// A is answered at once, and the worker sends the call.
     ByWorker,
@@ -173,7 +173,8 @@ async fn track(
     // The wait for B's rate comes first, so that it does not eat into the lease.
     let forwarding = admit(delivery, arrival, tickets.to_send).await;
     tickets.to_record.wait().await;
-    let loaded = match record(route, arrival, &forwarding, tickets.to_record).await {
+    let bytes_max = route.settings.backlog_bytes_max;
+    let loaded = match record(route, arrival, &forwarding, bytes_max, tickets.to_record).await {
         Ok(loaded) => loaded,
         Err(error) => {
             let fate =
@@ -191,6 +192,19 @@ async fn track(
         }
         None => Some(answer_a),
     };
+    forward(delivery, arrival, loaded, forwarding, joined, pending_answer_to_a).await;
+}
+
+/// Makes the first attempt of a recorded call, and answers A if it still waits.
+pub(super) async fn forward(
+    delivery: &Delivery,
+    arrival: &mut Arrival<'_>,
+    loaded: LoadedBatch,
+    forwarding: Forwarding<'_>,
+    joined: Option<&Joined<'_>>,
+    pending_answer_to_a: Option<impl FnOnce(Answer) + Send>,
+) {
+    let route = &*delivery.route;
     let (_slots, from_b) = match forwarding {
         Forwarding::ByWorker => return,
         Forwarding::Refused(failure) => (None, Answered::new(&arrival.call, Err(failure))),
@@ -223,7 +237,7 @@ async fn track(
     tokio::join!(biased; answering, attempt::write(route, loaded, &ended));
 }
 
-async fn admit<'a>(
+pub(super) async fn admit<'a>(
     delivery: &'a Delivery,
     arrival: &Arrival<'_>,
     mut ticket: SendTicket,
@@ -271,10 +285,11 @@ async fn admit<'a>(
     Forwarding::Now(slots, ticket)
 }
 
-async fn record(
+pub(super) async fn record(
     route: &Route,
-    arrival: &mut Arrival<'_>,
+    arrival: &Arrival<'_>,
     forwarding: &Forwarding<'_>,
+    backlog_bytes_max: u64,
     ticket: Ticket,
 ) -> Result<LoadedBatch, StoreError> {
     let (batch, stored, hashes) = blocking::run_if_large(arrival.call.size(), || {
@@ -286,9 +301,7 @@ async fn record(
             Err(why) => Batch::unreadable(&arrival.origin, why.as_str().into(), bytes),
         };
         let event = match forwarding {
-            Forwarding::ByWorker => {
-                Event::Accepted { lanes: std::mem::take(&mut arrival.terms.lanes) }
-            }
+            Forwarding::ByWorker => Event::Accepted { lanes: arrival.terms.lanes.clone() },
             Forwarding::Now(..) | Forwarding::Refused(_) => {
                 Event::Forwarded(attempt::new_lease(route, false))
             }
@@ -296,11 +309,8 @@ async fn record(
         route.apply(&mut batch, event);
         (batch, stored, hashes)
     });
-    let texts = std::mem::take(&mut arrival.search_texts);
-    route
-        .ledger
-        .record(batch, stored, hashes, texts, route.settings.backlog_bytes_max, ticket)
-        .await
+    let texts = arrival.search_texts.clone();
+    route.ledger.record(batch, stored, hashes, texts, backlog_bytes_max, ticket).await
 }
 
 /// B could apply a resend that it already has after this call, and so end on the older content.

@@ -11,6 +11,7 @@ mod dedupe;
 mod failed_at;
 mod holding;
 mod intake;
+mod queued;
 mod resent_keys;
 mod state;
 mod unserved;
@@ -18,4 +19,5 @@ mod window;
 pub mod worker;
 
 pub use self::intake::Intake;
+pub use self::queued::{NotRecorded, Queued, Recorded};
 pub use self::state::Delivery;

@@ -82,6 +82,8 @@ pub enum Event<'a> {
     Answered(&'a [Judgement]),
     /// A has confirmed a callback with these statuses.
     CalledBack(&'a [(Position, Status)]),
+    /// A queue has delivered these items again, and they are recorded anew.
+    Redelivered(&'a [Position]),
     IgnoreChanged,
     /// A stored part of the batch cannot be read.
     Damaged {
@@ -129,6 +131,7 @@ impl Batch {
             Event::AlertsConfirmed { through } => self.confirm_alerts(through),
             Event::Answered(verdicts) => self.answered_as(verdicts),
             Event::CalledBack(told) => self.told_a(told),
+            Event::Redelivered(repeated) => self.mark_redelivered(repeated),
             Event::IgnoreChanged => self.compare_content_again(),
             Event::Damaged { why, hashes_condition } => self.mark_damaged(&why, hashes_condition),
             Event::Tick => {}

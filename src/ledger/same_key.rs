@@ -4,6 +4,7 @@ use super::item::{Crossing, Newer, Owed, RestingStatus, Watching};
 use super::{
     Batch, BatchNumber, Cause, Difference, Differences, Item, Mode, NO_LANE, OnNewer, Rules, Status,
 };
+use crate::item::Position;
 
 pub(super) const OVERTAKEN: RestingStatus = RestingStatus::Error(Cause::Overtaken);
 const REJECTED: RestingStatus = RestingStatus::Error(Cause::Rejected);
@@ -35,12 +36,17 @@ impl Batch {
         let applies = self.same_key_rules_apply(rules);
         // A whole resend carries the closed items too, so their keys matter as well.
         let together = rules.mode == Mode::Whole && rules.on_newer != OnNewer::KeepBoth;
+        let waits = |item: &&mut Item| matches!(item.status(), Status::Blocked | Status::Error);
         if applies {
             let stale = |item: &Item| item.newer.other || item.newer.unknown;
             let batch_is_stale = together && self.items.iter().any(stale);
-            let waits = |item: &&mut Item| matches!(item.status(), Status::Blocked | Status::Error);
             for item in self.items.iter_mut().filter(waits) {
                 yield_to_newer(item, batch_is_stale, rules.on_newer);
+            }
+        } else if !self.origin.keyed {
+            // With no key, only a redelivery can be known to be the same item.
+            for item in self.items.iter_mut().filter(waits).filter(|item| item.newer.same) {
+                yield_to_newer(item, false, rules.on_newer);
             }
         }
 
@@ -65,6 +71,15 @@ impl Batch {
             if !item.needs_later_items() {
                 item.uncompared = false;
                 item.compared_through = 0;
+            }
+        }
+    }
+
+    /// An item that is with B is superseded only if that send leaves it open.
+    pub(super) fn mark_redelivered(&mut self, repeated: &[Position]) {
+        for &position in repeated {
+            if let Some(item) = self.items.get_mut(position as usize).filter(|it| it.is_open()) {
+                item.newer.same = true;
             }
         }
     }

@@ -130,6 +130,11 @@ impl<'m> Items<'m> {
         &self.hashes
     }
 
+    /// Whether two of the items may have the same key, in any scope.
+    pub fn has_repeats(&self) -> bool {
+        self.has_repeats
+    }
+
     /// How long A waits: the smaller of its timeout and what is left of an inherited deadline.
     pub fn timeout_ms(&self) -> Option<u64> {
         self.call.timeout_ms()

@@ -37,6 +37,7 @@ pub enum ConditionKind {
     BacklogHalfFull,
     StoreFailing,
     LedgerLost,
+    QueueStopped,
 }
 
 impl What {
@@ -65,6 +66,7 @@ impl What {
             Self::Condition { kind: ConditionKind::BacklogHalfFull, .. } => "backlog_half_full",
             Self::Condition { kind: ConditionKind::StoreFailing, .. } => "store_failing",
             Self::Condition { kind: ConditionKind::LedgerLost, .. } => "ledger_lost",
+            Self::Condition { kind: ConditionKind::QueueStopped, .. } => "queue_stopped",
             Self::Test => "test",
         }
     }

@@ -68,6 +68,7 @@ impl Alertmanager {
                 }
                 ConditionKind::StoreFailing => ("BackorderStoreFailing", "critical", None),
                 ConditionKind::LedgerLost => ("BackorderLedgerLost", "critical", None),
+                ConditionKind::QueueStopped => ("BackorderQueueStopped", "warning", Some("route")),
             },
             What::Test => ("BackorderTest", "info", None),
         };

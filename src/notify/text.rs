@@ -43,6 +43,12 @@ pub(super) fn title(alert: &Alert, markup: Markup) -> String {
             (ConditionKind::StoreFailing, false) => "the store works again".into(),
             (ConditionKind::LedgerLost, true) => "the store has lost recorded calls".into(),
             (ConditionKind::LedgerLost, false) => "the store has lost no further calls".into(),
+            (ConditionKind::QueueStopped, true) => {
+                format!("route {subject} is not consuming its queue")
+            }
+            (ConditionKind::QueueStopped, false) => {
+                format!("route {subject} consumes its queue again")
+            }
         },
         What::Test => format!("test alert for {subject}"),
     };

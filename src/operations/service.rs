@@ -13,7 +13,7 @@ use super::{Action, ActionReport, ActionRequest, OperationError, Progress, Route
 use crate::background::{Background, Owner, PerName, chore};
 use crate::ledger::Status;
 use crate::metrics::series;
-use crate::route::Route;
+use crate::route::{QueueState, Route};
 use crate::store::{BackupStream, StoreError};
 use crate::upstream::Upstream;
 
@@ -99,6 +99,18 @@ impl Operations {
         for upstream in &self.upstreams {
             let open = upstream.breaker.is_open();
             series(&metrics.breaker_open, &[("upstream", &upstream.name)]).set(open.into());
+        }
+        for route in &self.routes {
+            let Some(queue) = route.queue_status() else { continue };
+            let labels = [("route", route.name())];
+            let is_consuming = queue.state == QueueState::Consuming;
+            series(&metrics.queue_consuming, &labels).set(is_consuming.into());
+            match queue.ready {
+                Some(ready) => _ = series(&metrics.queue_ready_messages, &labels).set(ready as i64),
+                None => {
+                    _ = metrics.queue_ready_messages.remove(&vec![("route", route.name().into())])
+                }
+            }
         }
         for route in &self.routes {
             let Ok(now) = self.status(route).await else { break };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Progress;
 use super::time::timestamp;
 use crate::ledger::{Counter, Index, Mode, Status};
-use crate::route::Route;
+use crate::route::{QueueStatus, Route};
 use crate::store::StoreError;
 use crate::traffic::Hint;
 use crate::units::Millis;
@@ -68,6 +68,9 @@ pub struct RouteStatus {
     pub upstream: String,
     /// As this replica sees it.
     pub breaker_open: bool,
+    /// Its queue, as this replica sees it. Null unless it has `from`.
+    #[serde(default)]
+    pub queue: Option<QueueStatus>,
     /// The action that this replica is running on it.
     pub acting: Option<Progress>,
     /// Set if it matches no call, while a method much like it passes this replica untracked.
@@ -120,6 +123,7 @@ pub(super) async fn status(
         paused: route.pause.read().await?,
         upstream: route.upstream.name.clone(),
         breaker_open: route.upstream.breaker.is_open(),
+        queue: route.queue_status(),
         acting,
         hint: None,
     })

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use backorder_codec::{Reply, Request};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::kept_message::KeptMessage;
 use super::settings::RouteSettings;
 use super::tracked::Route;
 use super::{salvage, search_texts};
@@ -217,6 +218,11 @@ impl<'a> MaskedBatch<'a> {
 
     pub fn call(&self) -> Option<Value> {
         let settings = &self.route.settings;
+        if let Some(kept) = KeptMessage::of_call(self.call.as_ref()?) {
+            return Some(
+                json!({"args": [kept.to_json(!settings.masks.is_empty())], "attachments": {}}),
+            );
+        }
         let mut call = settings.mapping.call_json(self.call.as_ref()?, &settings.masks).ok()?;
         // Where the items were not found, the masks may have missed their fields too.
         if self.items.is_none() && !settings.masks.is_empty() {
@@ -226,6 +232,11 @@ impl<'a> MaskedBatch<'a> {
     }
 
     pub fn into_contents(self, positions: &[Position]) -> Vec<Content> {
+        // The broker has let go of the message, so this is the only copy.
+        if self.items.is_none() && self.route.settings.source.is_some() {
+            let args = self.call().map(|mut call| call["args"].take());
+            return vec![Content { item: None, args }; positions.len().min(1)];
+        }
         let masked = self.items.and_then(|items| items.masked(&self.route.settings.masks).ok());
         let content = |position: &Position| {
             let masked = masked.as_ref()?;
@@ -240,7 +251,7 @@ impl<'a> MaskedBatch<'a> {
 pub struct Content {
     /// The item. Null for a receipt, or if the mapping cannot find it.
     pub item: Option<Value>,
-    /// All arguments, where the call is one item.
+    /// All arguments, where the call is one item or is a message that cannot be read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub args: Option<Value>,
 }

@@ -1,5 +1,6 @@
 //! Where A hears the outcomes.
 
+use std::path::Path;
 use std::time::Duration;
 
 use backorder_codec::convert::Invoke;
@@ -9,6 +10,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use crate::broker::Publisher;
+use crate::broker::rabbitmq::{PublishSettings, RabbitPublisher};
 use crate::notify::{SEND_TIME_MAX, Webhook, WebhookSettings};
 use crate::units::Address;
 use crate::upstream::{Upstream, UpstreamSettings};
@@ -23,6 +26,8 @@ pub enum CallbackSettings {
     Webhook(WebhookSettings),
     /// A generic call over dubbo://, to a method whose one parameter is a `java.util.List`.
     Dubbo(MethodSettings),
+    /// A persistent JSON message to an exchange or a queue.
+    Rabbitmq(PublishSettings),
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -39,11 +44,12 @@ pub struct MethodSettings {
 pub enum Recipient {
     Webhook(Webhook),
     Dubbo(Box<Upstream>, MethodSettings),
+    Queue(Box<dyn Publisher>),
 }
 
 impl Recipient {
-    /// Connects to nothing.
-    pub fn new(settings: &CallbackSettings) -> Result<Self, String> {
+    /// Connects to nothing. Relative paths start at `folder`.
+    pub fn new(settings: &CallbackSettings, folder: &Path) -> Result<Self, String> {
         match settings {
             CallbackSettings::Webhook(webhook) => match Webhook::new(webhook) {
                 Ok(webhook) if webhook.signs() => Ok(Self::Webhook(webhook)),
@@ -58,14 +64,22 @@ impl Recipient {
                 let a = Upstream::new("callback", &settings, REPLY_BYTES_MAX);
                 Ok(Self::Dubbo(Box::new(a), method.clone()))
             }
+            CallbackSettings::Rabbitmq(settings) => {
+                Ok(Self::Queue(Box::new(RabbitPublisher::new(settings, folder)?)))
+            }
         }
     }
 
-    /// Tries once. `Ok` means a 2xx status, or that A's method returned.
+    /// Tries once. `Ok` means a 2xx status, that A's method returned, or that a queue has the message.
     pub async fn tell(&self, route: &str, outcomes: Vec<Value>) -> Result<(), String> {
+        let body = |items| json!({"type": "outcomes", "route": route, "items": items});
         match self {
+            Self::Queue(publisher) => {
+                let body = body(outcomes).to_string();
+                publisher.publish(body.as_bytes()).await.map_err(|error| error.to_string())
+            }
             Self::Webhook(webhook) => {
-                let body = json!({"type": "outcomes", "route": route, "items": outcomes});
+                let body = body(outcomes);
                 let posted = tokio::time::timeout(SEND_TIME_MAX, webhook.post(&body)).await;
                 posted.map_err(|_| "no answer in time")?.map_err(|error| error.to_string())
             }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::recipient::Recipient;
+use super::source::Source;
 use crate::ledger::{Mode, Rules};
 use crate::mapping::{AcceptValue, Mapping, Path};
 use crate::units::{Millis, Period, Rate};
@@ -29,6 +30,8 @@ pub struct RouteSettings {
     /// What people never see of its calls and replies.
     pub masks: Vec<Path>,
     pub rules: Rules,
+    /// The queue that its calls come from. None if they come from A.
+    pub source: Option<Source>,
     pub answering: Answering,
     pub callback: Option<Arc<Recipient>>,
     /// How long a call that succeeded answers for equal ones.

@@ -7,6 +7,7 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use super::pause::Pause;
 use super::settings::RouteSettings;
+use super::source::{ConsumerState, QueueStatus};
 use crate::call::blocking;
 use crate::item::{Patch, Position};
 use crate::ledger::{Batch, Event, Origin, Rules};
@@ -15,13 +16,15 @@ use crate::store::{RouteLedger, Storage};
 use crate::units::Millis;
 use crate::upstream::Upstream;
 
-/// `ledger`, `pause` and `gate` are handed on by a reload.
+/// `ledger`, `pause`, `consumer` and `gate` are handed on by a reload.
 pub struct Route {
     pub settings: RouteSettings,
     pub upstream: Arc<Upstream>,
     pub request_fingerprint: u64,
     pub ledger: Arc<RouteLedger>,
     pub pause: Arc<Pause>,
+    /// Of use only where the route has a queue.
+    pub consumer: Arc<ConsumerState>,
     /// The fingerprint of the `request` in force, or none once the route has gone. Whatever may open
     /// items holds it for reading.
     pub gate: Arc<RwLock<Option<u64>>>,
@@ -45,7 +48,8 @@ impl Route {
             let ledger = Arc::new(RouteLedger::new(&settings.name, storage.clone()));
             let pause = Arc::new(Pause::new(ledger.clone()));
             let gate = Arc::new(RwLock::new(Some(request_fingerprint)));
-            return Self { settings, upstream, request_fingerprint, ledger, pause, gate };
+            let consumer = Arc::default();
+            return Self { settings, upstream, request_fingerprint, ledger, pause, consumer, gate };
         };
         settings.mapping.share_boxed_fields_with(&earlier.settings.mapping);
         Self {
@@ -54,6 +58,7 @@ impl Route {
             request_fingerprint,
             ledger: earlier.ledger.clone(),
             pause: earlier.pause.clone(),
+            consumer: earlier.consumer.clone(),
             gate: earlier.gate.clone(),
         }
     }
@@ -71,6 +76,10 @@ impl Route {
 
     pub fn rules(&self) -> &Rules {
         &self.settings.rules
+    }
+
+    pub fn queue_status(&self) -> Option<QueueStatus> {
+        self.settings.source.as_ref().map(|source| self.consumer.status(source))
     }
 
     pub fn now(&self) -> Millis {

@@ -15,6 +15,7 @@ use crate::delivery::{Delivery, worker};
 use crate::history::{History, Trimming};
 use crate::metrics::Metrics;
 use crate::operations::Operations;
+use crate::queue::{self, ConsumerTurns};
 use crate::route::{Route, RouteSettings, changes};
 use crate::store::{Storage, StoreError};
 use crate::supervisor::supervise;
@@ -37,6 +38,7 @@ pub struct Generation {
 struct Lasting {
     alerting: AlertingState,
     callbacks: CallbackStates,
+    consumers: ConsumerTurns,
     /// Kept so that many reloads in a row cannot put a renewal off.
     renew_at: Mutex<Instant>,
 }
@@ -54,6 +56,7 @@ impl Generation {
         let lasting = Lasting {
             alerting: AlertingState::default(),
             callbacks: CallbackStates::default(),
+            consumers: ConsumerTurns::default(),
             renew_at: Mutex::new(Instant::now() + RENEW_INTERVAL),
         };
         Self {
@@ -133,6 +136,7 @@ impl Generation {
         for delivery in &self.deliveries {
             worker::start(background, delivery, tasks);
             callbacks::start(background, &delivery.route, &self.lasting.callbacks, tasks);
+            queue::start(background, delivery, &self.lasting.consumers, tasks);
         }
         alerting::start(background, &self.routes, targets, &self.lasting.alerting, tasks);
         self.operations.start(tasks);

@@ -38,10 +38,12 @@ pub fn connect_routes(
     for plan in plans {
         let upstream = upstreams.iter().find(|upstream| upstream.name == plan.upstream);
         let upstream = upstream.context("a route has no upstream")?;
+        if plan.takes_calls() {
+            planned.push((plan.name, plan.pattern, upstream.clone(), plan.conversion));
+        }
         if let Some(settings) = plan.tracked {
             tracked.push((settings, upstream.clone()));
         }
-        planned.push((plan.name, plan.pattern, upstream.clone(), plan.conversion));
     }
     let next = earlier.successor(tracked, upstreams.clone());
     let metrics = earlier.metrics();

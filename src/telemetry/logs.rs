@@ -8,6 +8,7 @@ use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;
 
+use crate::broker;
 use crate::discovery::SECRET_LOGGING_CRATES;
 use crate::units::word;
 
@@ -53,8 +54,8 @@ impl LogSettings {
         // Saying that a line could not be written would panic, as when the log's disk is full.
         let logs = logs.with_writer(std::io::stderr).log_internal_errors(false);
         // These crates log secrets, so no level lets their lines through.
-        let hush =
-            filter_fn(|line| !SECRET_LOGGING_CRATES.iter().any(|it| line.target().starts_with(it)));
+        let hushed = || SECRET_LOGGING_CRATES.iter().chain(&broker::SECRET_LOGGING_CRATES);
+        let hush = filter_fn(move |line| !hushed().any(|it| line.target().starts_with(it)));
         match self.format {
             LogFormat::Text => {
                 logs.with_ansi(std::io::stderr().is_terminal()).finish().with(hush).init();

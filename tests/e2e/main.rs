@@ -30,6 +30,7 @@ mod operating;
 mod ordering;
 mod overdue;
 mod production;
+mod queue;
 mod relay;
 mod repeats;
 mod resending;

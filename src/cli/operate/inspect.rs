@@ -34,6 +34,13 @@ impl Status {
             let head = ["ROUTE", "HISTORY", "RECEIPTS SINCE", "CALLS SINCE"];
             say_table(head, routes.iter().map(history_row))?;
         }
+        if routes.iter().any(|route| route.queue.is_some()) {
+            say("")?;
+            say_table(
+                ["ROUTE", "QUEUE", "READY", "CONSUMER"],
+                routes.iter().filter_map(queue_row),
+            )?;
+        }
         for damage in routes.iter().filter_map(RouteStatus::damage) {
             say("")?;
             say(damage)?;
@@ -75,6 +82,13 @@ fn history_row(route: &RouteStatus) -> [String; 4] {
         or_dash(route.receipts_since.map(local)),
         or_dash(route.calls_since.map(local)),
     ]
+}
+
+fn queue_row(route: &RouteStatus) -> Option<[String; 4]> {
+    let queue = route.queue.as_ref()?;
+    let reason = queue.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+    let consumer = format!("{}{reason}", queue.state);
+    Some([route.name.clone(), queue.name.clone(), or_dash(queue.ready), consumer])
 }
 
 /// What keeps a route's resends from going out.

@@ -14,7 +14,7 @@ use crate::delivery::state::Delivery;
 use crate::delivery::window::Slot;
 use crate::item::ItemHash;
 use crate::ledger::{BatchNumber, Event, Index, ItemHashes, Mode, SendResult};
-use crate::route::Route;
+use crate::route::{KeptMessage, Route};
 use crate::store::{Entry, LoadedBatch, Part, SaveOptions, StoreError, batches_of};
 use crate::units::Millis;
 
@@ -202,6 +202,9 @@ async fn cut_call(route: &Route, leased: &mut LoadedBatch) -> Result<Request, Se
     let stored = route.ledger.call_from(leased.number, leased.call.clone()).map_err(unsent)?;
     let stored =
         stored.ok_or_else(|| SendResult::Unreadable("the stored call is missing".into()))?;
+    if KeptMessage::of_call(&stored).is_some() {
+        return Err(SendResult::NotSent("a message that is not a call is never sent".into()));
+    }
     let batch = &leased.batch;
     if batch.origin().read_by.is_none() {
         return Ok(stored);

@@ -24,6 +24,8 @@ pub struct Proxy {
     pub socket: Option<TcpListener>,
     /// More of the environment, for the next restart.
     pub env: Vec<(String, String)>,
+    /// From the next restart on, a write past `RLIMIT_FSIZE` just fails.
+    pub survives_file_limits: bool,
     /// The two addresses as the file has them.
     listen: (SocketAddr, SocketAddr),
     settings: String,
@@ -52,6 +54,7 @@ impl Proxy {
             admin_settings: String::new(),
             socket: None,
             env: Vec::new(),
+            survives_file_limits: false,
             listen: (any_port(), any_port()),
             settings: settings.into(),
             process: None,
@@ -136,7 +139,8 @@ impl Proxy {
     pub fn spawn(&mut self) -> &mut Child {
         self.kill();
         self.listen = (self.address, self.admin);
-        let mut command = command(&self.write_file(), self.socket.as_ref());
+        let mut command =
+            command(&self.write_file(), self.socket.as_ref(), self.survives_file_limits);
         let log = File::options().create(true).append(true).open(self.folder.path().join("log"));
         command.envs(self.env.iter().cloned()).stderr(log.unwrap());
         self.process.insert(command.spawn().unwrap())
@@ -202,9 +206,13 @@ impl Proxy {
     }
 }
 
-fn command(file: &Path, socket: Option<&TcpListener>) -> Command {
+fn command(file: &Path, socket: Option<&TcpListener>, survives_file_limits: bool) -> Command {
     let program = super::binary();
     let mut command = Command::new(if socket.is_some() { Path::new("sh") } else { &program });
+    if survives_file_limits {
+        command = Command::new("env");
+        command.arg("--ignore-signal=XFSZ").arg(&program);
+    }
     command.stdin(Stdio::null());
     if let Some(socket) = socket {
         command.args(["-c", r#"LISTEN_PID=$$ LISTEN_FDS=1 exec "$0" "$@" 3<&0 0</dev/null"#]);

@@ -49,6 +49,7 @@ pub fn route(process: &Arc<Process>, route: RouteId) -> RouteSettings {
     let order_by =
         if world.plant == Some(Plant::IgnoresOrder) { "item.id" } else { "item.account" };
     RouteSettings {
+        source: None,
         name: ROUTES[route].into(),
         mapping: mapping(world),
         masks: Vec::new(),

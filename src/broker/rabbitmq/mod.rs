@@ -1,0 +1,9 @@
+//! RabbitMQ, over AMQP 0-9-1. Nothing is declared: queues and exchanges are their owners' to make.
+
+mod consuming;
+mod endpoint;
+mod publishing;
+
+pub use self::consuming::RabbitQueue;
+pub use self::endpoint::Endpoint;
+pub use self::publishing::{PublishSettings, RabbitPublisher};
