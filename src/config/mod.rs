@@ -20,6 +20,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod token;
+mod upstream_choice;
 mod yaml;
 
 use std::path::Path;

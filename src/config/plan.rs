@@ -12,6 +12,7 @@ use super::error::Problem;
 use super::routes::RouteSettings;
 use super::settings::Settings;
 use super::source::source;
+use super::upstream_choice;
 use crate::ledger::{Mode, OnNewer, Rules};
 use crate::mapping::{Mapping, Methods, ReplySettings};
 use crate::proxy::Pattern;
@@ -95,17 +96,11 @@ impl RouteSettings {
         if let Ok(only) = upstreams.keys().exactly_one() {
             return Ok(only.clone());
         }
-        let covering = upstreams.iter().filter_map(|(name, upstream)| {
-            let registry = upstream.value.registry.as_ref()?;
-            let fit = |it| registry.fit(it, self.version.as_deref(), self.group.as_deref());
-            Some((self.service.iter().map(fit).min()??, name))
+        let registries = upstreams.iter().filter_map(|(name, upstream)| {
+            Some((name.as_str(), upstream.value.registry.as_deref()?))
         });
-        let why = match &covering.max_set_by_key(|(fit, _)| *fit)[..] {
-            [(_, name)] => return Ok((*name).clone()),
-            [] => "add `upstream`, since there are several, and none covers all of `service`",
-            _ => "add `upstream`, since there are several that cover `service`",
-        };
-        Err(Problem::at(&self.name, why))
+        let chosen = upstream_choice::choose(self, &registries.collect::<Vec<_>>());
+        chosen.map(String::from).map_err(|why| Problem::at(&self.name, why))
     }
 
     fn mapping(

@@ -59,15 +59,28 @@ fn a_route_takes_the_upstream_that_covers_its_service() {
         ("pay", "service: com.acme.pay.*"),
         ("old", "service: [a.B, a.C], version: 1"),
         ("new", "service: [a.B, a.C], version: 2"),
+        ("blue", "service: com.acme.web.Cart, group: blue"),
+        ("next", "service: com.acme.web.Stock, version: 2"),
+        ("jobs", "service: com.acme.web.*Job"),
     ];
     let upstreams = upstreams
         .map(|(name, keys)| format!("{name}: {{registry: {{zookeeper: ['zk:1'], {keys}}}}}"));
     for (keys, found) in [
         ("service: com.acme.Users", "all"),
         ("service: com.acme.pay.*Service", "pay"),
-        ("service: [com.acme.Users, com.acme.pay.Bills]", "all"),
+        ("service: [com.acme.Users, com.acme.pay.Bills]", "for `all`, and some for `pay`"),
+        ("service: com.acme.*", "for `all`, and some for"),
+        ("service: com.acme.web.Mail*", "for `all`, and some for `jobs`"),
+        ("service: com.acme.web.Mail*Service", "all"),
+        ("service: com.acme.web.Cart", "for `blue`, and some for `all`"),
+        ("service: com.acme.web.Cart, group: blue", "blue"),
+        ("service: com.acme.web.Cart, group: ''", "all"),
+        ("service: com.acme.web.Cart, group: red", "none covers"),
+        ("service: com.acme.web.Stock", "for `next`, and some for `all`"),
+        ("service: com.acme.web.Stock, version: 1", "all"),
+        ("service: a.B, version: 3", "none covers"),
         ("service: a.B, version: 2", "new"),
-        ("service: a.B", "several that cover"),
+        ("service: a.B", "could be for"),
         ("service: com.*", "none covers"),
     ] {
         let text =

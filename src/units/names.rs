@@ -1,8 +1,10 @@
 //! The services or the methods that a setting names.
 
+use std::cmp::max_by_key;
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use wildmatch::WildMatchPattern;
@@ -13,7 +15,10 @@ const WILDCARD: char = '*';
 
 /// One name or a list of them. In each, `*` stands for any text, dots included.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Names(Vec<Name>);
+pub struct Names {
+    names: Vec<Name>,
+    is_list: bool,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 struct Name {
@@ -28,7 +33,7 @@ impl Names {
     pub const METHOD_SIGNS: &str = "_$-";
 
     pub fn matches(&self, name: &str) -> bool {
-        self.0.iter().any(|own| own.matcher.matches(name))
+        self.names.iter().any(|own| own.matcher.matches(name))
     }
 
     /// A Triple provider also runs `push` for a call to `Push`, which is how Go and gRPC spell it.
@@ -40,7 +45,7 @@ impl Names {
 
     /// The names and the patterns that match `name`.
     pub fn matching(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |own| own.matcher.matches(name)).map(|own| own.text.as_str())
+        self.names.iter().filter(move |own| own.matcher.matches(name)).map(|own| own.text.as_str())
     }
 
     /// Whether every name that `other` matches, this matches too.
@@ -51,7 +56,7 @@ impl Names {
 
     /// The names and the patterns, as they were written.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|name| name.text.as_str())
+        self.names.iter().map(|name| name.text.as_str())
     }
 
     /// The names that have no `*`.
@@ -63,15 +68,27 @@ impl Names {
         self.iter().any(|text| text.contains(WILDCARD))
     }
 
+    /// Whether it was written as a list, even of one.
+    pub fn is_list(&self) -> bool {
+        self.is_list
+    }
+
+    /// For each two entries of this and `other` that overlap, a name that both match. A `*` in it
+    /// stands for text that no other name has there.
+    pub fn shared_with(&self, other: &Self) -> Vec<String> {
+        let pairs = self.names.iter().cartesian_product(&other.names);
+        pairs.filter_map(|(own, other)| own.shared_with(other)).collect()
+    }
+
     /// The name, if this matches no other.
     pub fn only(&self) -> Option<&str> {
-        self.literals().next().filter(|_| self.0.len() == 1)
+        self.literals().next().filter(|_| self.names.len() == 1)
     }
 
     /// Fails on a letter that is neither alphanumeric nor among `signs`. No call could match then,
     /// and nothing would show it.
     pub fn check(&self, setting: &str, signs: &str) -> Result<(), String> {
-        if self.0.is_empty() || self.iter().any(str::is_empty) {
+        if self.names.is_empty() || self.iter().any(str::is_empty) {
             return Err(format!("`{setting}` is empty, so no call would match: fill it in"));
         }
         let mut parts = self.iter().flat_map(|text| text.split(WILDCARD));
@@ -92,6 +109,28 @@ impl Names {
     }
 }
 
+impl Name {
+    fn shared_with(&self, other: &Self) -> Option<String> {
+        let shared = match (self.parts(), other.parts()) {
+            (None, _) => self.text.clone(),
+            (_, None) => other.text.clone(),
+            (Some([start, middle, end]), Some([other_start, other_middle, other_end])) => {
+                let start = max_by_key(start, other_start, |it| it.len());
+                let end = max_by_key(end, other_end, |it| it.len());
+                format!("{start}*{middle}*{other_middle}*{end}")
+            }
+        };
+        (self.matcher.matches(&shared) && other.matcher.matches(&shared)).then_some(shared)
+    }
+
+    /// What comes before the first `*`, between it and the last, and after that.
+    fn parts(&self) -> Option<[&str; 3]> {
+        let (start, rest) = self.text.split_once(WILDCARD)?;
+        let (middle, end) = rest.rsplit_once(WILDCARD).unwrap_or(("", rest));
+        Some([start, middle, end])
+    }
+}
+
 impl<T: AsRef<str>> FromIterator<T> for Names {
     fn from_iter<I: IntoIterator<Item = T>>(texts: I) -> Self {
         let mut names: Vec<Name> = Vec::new();
@@ -101,7 +140,7 @@ impl<T: AsRef<str>> FromIterator<T> for Names {
                 names.push(Name { text: text.to_owned(), matcher: WildMatchPattern::new(text) });
             }
         }
-        Self(names)
+        Self { names, is_list: false }
     }
 }
 
@@ -136,7 +175,7 @@ impl Forms for Names {
         if texts.is_empty() {
             return Err(D::Error::custom("the list is empty, so no call would match: fill it in"));
         }
-        Ok(Self::from_iter(texts))
+        Ok(Self { is_list: true, ..Self::from_iter(texts) })
     }
 }
 setting_in_forms!(Names, |_| {"anyOf": [
@@ -156,6 +195,21 @@ mod tests {
         }
         for name in ["saveAll", "Save", "reupdate", "com.acme.OrderServices", ""] {
             assert!(!names.matches(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn two_patterns_share_a_name_whenever_one_matches_both() {
+        let texts = |letters: &'static str, len_max| {
+            let of_len =
+                move |len| vec![letters.chars(); len].into_iter().multi_cartesian_product();
+            (1..=len_max).flat_map(of_len).map(String::from_iter).collect::<Vec<_>>()
+        };
+        let names = texts("ab", 6);
+        let patterns = texts("ab*", 3).into_iter().map(|text| Names::from_iter([text]));
+        for (one, other) in patterns.clone().cartesian_product(patterns) {
+            let overlap = names.iter().any(|name| one.matches(name) && other.matches(name));
+            assert_eq!(!one.shared_with(&other).is_empty(), overlap, "{one} and {other}");
         }
     }
 
