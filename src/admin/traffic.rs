@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use jiff::Timestamp;
 
 use super::query::Params;
 use super::{Admin, ApiError};
 use crate::operations::RouteStatus;
-use crate::traffic::{Hint, TrafficReport};
+use crate::traffic::{Hint, Snapshot, TrafficReport};
 
 /// Answers while the store is away, too.
 pub async fn report(
@@ -26,7 +27,7 @@ pub async fn report(
             }
             _ => None,
         };
-        if status.is_some_and(|status| applies(&hint, &status)) {
+        if status.is_some_and(|status| applies(&hint, &status, &snapshot)) {
             hints.push(hint);
         }
     }
@@ -34,14 +35,16 @@ pub async fn report(
 }
 
 pub fn add_hints(admin: &Admin, statuses: &mut [RouteStatus]) {
-    let hints = admin.traffic.snapshot().hints();
+    let snapshot = admin.traffic.snapshot();
+    let hints = snapshot.hints();
     for status in statuses {
-        status.hint = hints.iter().find(|hint| applies(hint, status)).cloned();
+        status.hint = hints.iter().find(|hint| applies(hint, status, &snapshot)).cloned();
     }
 }
 
-/// A route with items has matched calls before a restart or on another replica. Only a reload can
-/// be seen to have broken it since.
-fn applies(hint: &Hint, route: &RouteStatus) -> bool {
-    hint.route == route.name && (route.totals.received == 0 || hint.was_tracked)
+/// A route with items may have matched calls just before this replica started. So for a while, only a
+/// reload can be seen to have broken it.
+fn applies(hint: &Hint, route: &RouteStatus, snapshot: &Snapshot) -> bool {
+    hint.route == route.name
+        && (route.totals.received == 0 || hint.was_tracked || snapshot.is_settled(Timestamp::now()))
 }

@@ -216,11 +216,8 @@ impl Routing for Router {
     }
 
     fn hints(&self, seen: &[Seen]) -> Vec<Hint> {
-        let busy: HashSet<_> = seen.iter().map(|seen| &seen.handling).collect();
         let hints = self.routes.iter().filter_map(|route| match &route.destination.handling {
-            handling @ Handling::Tracked(name) if !busy.contains(handling) => {
-                hint_for(name, route, seen)
-            }
+            Handling::Tracked(name) => hint_for(name, route, seen),
             _ => None,
         });
         hints.collect()

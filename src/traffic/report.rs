@@ -14,6 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::table::{Counts, Table};
 use super::{Handling, Routing, Signature};
 
+/// A route that has matched no call for this long may have stopped matching.
+const QUIET_TIME: Duration = Duration::from_secs(300);
+
 /// What one replica has seen since it started.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TrafficReport {
@@ -62,6 +65,9 @@ pub enum Treatment {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hint {
     pub route: String,
+    /// Set if only this name of the route's lists matches no call.
+    #[serde(default)]
+    pub idle_name: Option<String>,
     pub service: String,
     pub method: String,
     /// What would make the route take the method.
@@ -81,7 +87,8 @@ pub struct Change {
 
 impl fmt::Display for Hint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { route, service, method, changes, .. } = self;
+        let Self { route, idle_name, service, method, changes, .. } = self;
+        let route = idle_name.as_ref().map_or(route.clone(), |name| format!("{route} ({name})"));
         let changes = changes.iter().format(", and ");
         write!(f, "{route} matches no call, while {service}.{method} is not tracked: {changes}")
     }
@@ -110,6 +117,17 @@ pub struct Seen {
 }
 
 impl Seen {
+    #[cfg(test)]
+    pub fn at(signature: Signature, handling: Handling, last_call: Instant) -> Self {
+        let signature = Some(Arc::new(signature));
+        Self { signature, handling, handled: None, counts: Counts::default(), last_call }
+    }
+
+    /// Whether this method's last call came shortly before that of `other`, or later.
+    pub fn is_recent_beside(&self, other: &Self) -> bool {
+        other.last_call.saturating_duration_since(self.last_call) < QUIET_TIME
+    }
+
     pub fn calls(&self) -> u64 {
         self.counts.calls
     }
@@ -145,6 +163,11 @@ impl Snapshot {
             }
         });
         Self { since, seen: seen.collect(), evicted_calls, routing }
+    }
+
+    /// Whether the replica has run for so long that a route which works has probably had a call.
+    pub fn is_settled(&self, now: Timestamp) -> bool {
+        now.duration_since(self.since).unsigned_abs() >= QUIET_TIME
     }
 
     /// By what this replica has seen alone. A route's ledger may show that it has matched calls.

@@ -147,3 +147,11 @@ fn a_reader_that_stalls_holds_up_no_call_and_every_dropped_line_is_counted() {
     assert!(dropped.get() > 0);
     assert_eq!(lines.count() as u64 + dropped.get(), calls);
 }
+
+#[test]
+fn a_routes_old_items_keep_its_hint_back_for_five_minutes_from_the_start() {
+    let traffic = Traffic::new(None);
+    let is_settled =
+        |seconds| traffic.snapshot().is_settled(traffic.since + Duration::from_secs(seconds));
+    assert_eq!([0, 299, 300].map(is_settled), [false, false, true]);
+}

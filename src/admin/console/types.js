@@ -40,7 +40,14 @@
  * @property {string} last_call_at
  *
  * @typedef {{ setting: string, from: string, to: string | null }} Change
- * @typedef {{ route: string, service: string, method: string, changes: Change[] }} Hint
+ *
+ * @typedef {object} Hint
+ * @property {string} route
+ * @property {string | null} idle_name
+ * @property {string} service
+ * @property {string} method
+ * @property {Change[]} changes
+ *
  * @typedef {{ since: string, methods: MethodTraffic[], unlisted_calls: number, hints: Hint[] }} Traffic
  */
 

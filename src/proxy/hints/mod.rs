@@ -1,6 +1,8 @@
 //! What a route that matches no call was probably meant to match. Pure.
 
 mod likeness;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -9,10 +11,13 @@ use std::sync::Arc;
 use self::likeness::{like_method, like_service};
 use super::pattern::{CallFacts, Candidate, is_built_in};
 use crate::traffic::{Change, Handling, Hint, Seen, Signature};
+use crate::units::Names;
 
-/// `route` is tracked, and takes none of `seen`.
+/// `route` is tracked.
 pub fn hint_for(name: &Arc<str>, route: &impl Candidate, seen: &[Seen]) -> Option<Hint> {
     let services = &route.pattern().service;
+    let handling = Handling::Tracked(name.clone());
+    let taken: Vec<_> = seen.iter().filter(|it| it.handling == handling).collect();
     let mut is_like_service = HashMap::new();
     let candidates = seen.iter().filter_map(|candidate| {
         let call = candidate.signature.as_deref()?;
@@ -31,17 +36,34 @@ pub fn hint_for(name: &Arc<str>, route: &impl Candidate, seen: &[Seen]) -> Optio
         if renames > 0 && seen.iter().any(|it| is_tracked(it) && is_same_method(it, call)) {
             return None;
         }
+        let recent = taken.iter().filter(|it| it.is_recent_beside(candidate));
+        let recent: Vec<_> = recent.filter_map(|it| it.signature.as_deref()).collect();
+        // A route that matches calls can still have one wrong name in a list.
+        let idle_name = match recent.is_empty() {
+            true => None,
+            false => Some(changes.iter().find(|it| is_idle(it, &recent))?.from.clone()),
+        };
         changes.extend(other_changes(route, call));
-        let was_tracked = candidate.handled == Some(Handling::Tracked(name.clone()));
+        let was_tracked = candidate.handled.as_ref() == Some(&handling);
         let rank = (!was_tracked, renames, changes.len(), Reverse(candidate.calls()));
         // With nothing to change, an earlier route relays the method on purpose.
-        (!changes.is_empty()).then_some((rank, call, changes, was_tracked))
+        (!changes.is_empty()).then_some((rank, call, changes, was_tracked, idle_name))
     });
-    let (_, call, changes, was_tracked) =
+    let (_, call, changes, was_tracked, idle_name) =
         candidates.min_by_key(|&(rank, call, ..)| (rank, &call.service, &call.method))?;
     let service = call.service.clone();
     let method = call.method.clone();
-    Some(Hint { route: name.to_string(), service, method, changes, was_tracked })
+    Some(Hint { route: name.to_string(), idle_name, service, method, changes, was_tracked })
+}
+
+/// Whether the name that `rename` would replace matches none of `calls`.
+fn is_idle(rename: &Change, calls: &[&Signature]) -> bool {
+    let written = Names::from_iter([&rename.from]);
+    !calls.iter().any(|call| match rename.setting.as_str() {
+        "service" => written.matches(&call.service),
+        _ if call.is_http() => written.matches_but_for_first_letter(&call.method),
+        _ => written.matches(&call.method),
+    })
 }
 
 fn is_tracked(seen: &Seen) -> bool {

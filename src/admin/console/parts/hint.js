@@ -7,13 +7,14 @@ import { t } from "../words/index.js";
 import { foreign } from "./blocks.js";
 
 /** @param {Hint} hint */
-export function hintNotice({ route, service, method, changes }) {
+export function hintNotice({ route, idle_name, service, method, changes }) {
   const code = (/** @type {string} */ text) => foreign(text, "code");
   const steps = changes.map(({ setting, from, to }) => {
     const was = code(`${setting}: ${from}`);
     return h("p", "", to === null ? t.removeSetting(was) : t.changeSetting(was, code(to)));
   });
-  const finding = t.matchesNothing(h("strong", "", route), code(`${service}.${method}`));
+  const subject = idle_name === null ? route : `${route} (${idle_name})`;
+  const finding = t.matchesNothing(h("strong", "", subject), code(`${service}.${method}`));
   const attributes = { class: "notice warning", "data-key": `hint ${route}` };
   return h("div", attributes, h("p", "", finding), steps);
 }
