@@ -188,7 +188,7 @@ fn describe(catalog: &Catalog, protocol: Option<Protocol>) -> Finding {
         missing.push(skipped.map(|(_, listing)| listing.why_none(protocol)).unwrap_or_else(|| {
             let sought = registry.sought(written, registry.fixed_version());
             let skipped = catalog.skipped.clone();
-            Listing { sought, entries: Vec::new(), skipped }.why_none(protocol)
+            Listing { sought, skipped, ..Listing::default() }.why_none(protocol)
         }));
     }
     let found = match served.len() {

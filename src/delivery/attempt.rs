@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::dedupe;
 use super::state::Delivery;
 use crate::call::{Answer, Failure, FailureKind, Outcome, SendTicket, blocking};
+use crate::discovery::plain_version;
 use crate::ledger::{Event, Lease, Phase, SendResult};
 use crate::mapping::Items;
 use crate::route::{Route, boxed_fields, judging, masked};
@@ -32,12 +33,13 @@ const REWRITE_GRACE: Millis = 10_000;
 pub struct Answered {
     pub answer: Answer,
     outcome: Outcome,
+    was_probe: bool,
     pub provider: Option<Arc<str>>,
 }
 
 impl Answered {
     pub fn new(call: &Request, answer: Answer) -> Self {
-        Self { outcome: Outcome::of(call, &answer), answer, provider: None }
+        Self { outcome: Outcome::of(call, &answer), answer, was_probe: false, provider: None }
     }
 }
 
@@ -50,6 +52,8 @@ pub struct Ended {
     /// A had given up on its call by then.
     pub is_late: bool,
     pub provider: Option<Arc<str>>,
+    /// The send found its service down still.
+    pub was_probe: bool,
     /// The earliest time for the next try, if the call's service is down.
     pub not_before: Option<Millis>,
 }
@@ -103,7 +107,9 @@ pub async fn send(
         let failure = Failure::new(FailureKind::Lost, "the proxy stopped before B had replied");
         return Answered::new(call, Err(failure));
     };
-    let answered = Answered { provider: dispatch.provider(), ..Answered::new(call, answer) };
+    let mut answered = Answered::new(call, answer);
+    answered.provider = dispatch.provider();
+    answered.was_probe = dispatch.was_probe(&answered.outcome);
     let outcome = masked::masked_outcome(route, call, &answered.answer, &answered.outcome);
     upstream.observe(call, &dispatch, &outcome);
     if !matches!(outcome, Outcome::Replied(_))
@@ -133,7 +139,7 @@ pub fn judge(
     answered: &Answered,
     at: Millis,
 ) -> Ended {
-    let Answered { answer, outcome, provider } = answered;
+    let &Answered { ref answer, ref outcome, was_probe, ref provider } = answered;
     let route = &delivery.route;
     let size = call.size() + answer.as_ref().map_or(0, Reply::size);
     blocking::run_if_large(size, || {
@@ -156,13 +162,15 @@ pub fn judge(
             masked::mask_reasons(route, &mut result, items, reply);
         }
         let reply = reply.map(Reply::to_stored);
-        let is_unserved = !result.may_have_reached_b() && route.upstream.has_services_up();
-        let not_before = is_unserved.then(|| next_try_of_unserved(delivery, leased, at));
-        Ended { result, reply, at, is_late: false, provider: provider.clone(), not_before }
+        let is_unserved =
+            (was_probe || !result.may_have_reached_b()) && route.upstream.has_services_up();
+        let not_before = is_unserved.then(|| at + wait_of_unserved(delivery, leased, call));
+        let provider = provider.clone();
+        Ended { result, reply, at, is_late: false, provider, was_probe, not_before }
     })
 }
 
-fn next_try_of_unserved(delivery: &Delivery, leased: &LoadedBatch, now: Millis) -> Millis {
+fn wait_of_unserved(delivery: &Delivery, leased: &LoadedBatch, call: &Request) -> Millis {
     let route = &delivery.route;
     let items = leased.batch.count_on_the_wire(route.rules());
     let own = route.settings.resend_rate;
@@ -170,7 +178,9 @@ fn next_try_of_unserved(delivery: &Delivery, leased: &LoadedBatch, now: Millis) 
         rate.per.duration() / rate.items.max(1) > own.per.duration() / own.items.max(1)
     };
     let rate = route.upstream.rate().filter(is_slower).unwrap_or(own);
-    delivery.state.unserved.next_try(items, rate, route.rules().backoff.max.0, now)
+    let target = call.target().ok();
+    let service = target.as_ref().map(|it| (&it.service, plain_version(&it.version)));
+    delivery.unserved.wait(service, items, rate, Instant::now())
 }
 
 /// Ends the lease. Keeps trying for as long as the lease is this send's own.
@@ -178,14 +188,18 @@ fn next_try_of_unserved(delivery: &Delivery, leased: &LoadedBatch, now: Millis) 
 /// If items stay blocked, the save wakes the worker: see `RouteLedger::after_write`.
 pub async fn write(route: &Route, mut loaded: LoadedBatch, ended: &Ended) {
     let Some(&lease) = loaded.batch.lease() else { return };
-    let Ended { result, reply, at, is_late, provider, not_before } = ended;
+    let Ended { result, reply, at, is_late, provider, was_probe, not_before } = ended;
     let provider = provider.as_ref();
     boxed_fields::save(&route.ledger, route.settings.mapping.boxed_fields()).await;
     // An outage would fill the journal with tries that change nothing, so it gets only the first.
-    let in_vain = reply.is_none() && (lease.probe || matches!(result, SendResult::NotSent(_)));
+    let is_probe = lease.probe || *was_probe;
+    let in_vain = reply.is_none() && (is_probe || matches!(result, SendResult::NotSent(_)));
     let is_journalled = !in_vain || loaded.batch.journal_len() == 0;
     let event = is_journalled.then(|| loaded.batch.sent(reply.clone(), route.rules()));
     loop {
+        if *was_probe {
+            route.apply(&mut loaded.batch, Event::ResendIsProbe);
+        }
         let jitter = fastrand::f64();
         route.apply(
             &mut loaded.batch,

@@ -30,6 +30,8 @@ pub struct Delivery {
     pub route: Arc<Route>,
     /// Holds the resends to `resend.rate`.
     pub(super) pacer: Arc<Pacer>,
+    /// Starts afresh with another rate, which ends the waits that the old one gave.
+    pub(super) unserved: Arc<Unserved>,
     pub(super) state: Arc<State>,
 }
 
@@ -48,7 +50,6 @@ pub(super) struct State {
     pub unnoted_crossing: AtomicU64,
     pub failed_at: FailedAt,
     pub calls_taken: CallsTaken,
-    pub unserved: Unserved,
     /// Cancelled when a drain can wait no longer for B.
     pub given_up: CancellationToken,
     pub resent_items: Counter,
@@ -69,7 +70,6 @@ impl State {
             unnoted_crossing: AtomicU64::default(),
             failed_at: FailedAt::default(),
             calls_taken: CallsTaken::default(),
-            unserved: Unserved::default(),
             given_up: CancellationToken::new(),
             resent_items: series(&metrics.resent_items, &[("route", route)]),
             deduplicated_calls: series(&metrics.deduplicated_calls, &[("route", route)]),
@@ -85,11 +85,14 @@ impl Delivery {
             Some(earlier) if earlier.route.settings.resend_rate == rate => earlier.pacer.clone(),
             _ => Arc::new(Pacer::new(rate)),
         };
+        let rates = |route: &Route| (route.settings.resend_rate, route.upstream.rate());
+        let unchanged = earlier.filter(|earlier| rates(&earlier.route) == rates(&route));
+        let unserved = unchanged.map(|earlier| earlier.unserved.clone()).unwrap_or_default();
         let state = match earlier {
             Some(earlier) => earlier.state.clone(),
             None => Arc::new(State::new(route.name(), metrics)),
         };
-        Self { route, pacer, state }
+        Self { route, pacer, unserved, state }
     }
 
     /// Returns once every call, action and resend has its result written.

@@ -27,6 +27,14 @@ pub(super) type Parameters = HashMap<String, String>;
 /// Why a registered provider gets no calls. It never holds a token.
 pub(super) type Skipped = String;
 
+word! {
+    /// Why a provider that is registered gets no calls for now.
+    pub enum OutOfService {
+        Disabled = "disabled",
+        Unhealthy = "unhealthy",
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub address: Address,
@@ -42,6 +50,7 @@ pub struct Entry {
     pub tag: Option<String>,
     /// Only with `send_token`.
     pub token: Option<Secret>,
+    pub out_of_service: Option<OutOfService>,
 }
 
 /// A service on a port: what both registries and both levels come down to.
@@ -50,6 +59,8 @@ pub(super) struct Export {
     pub host: String,
     pub port: String,
     pub parameters: Parameters,
+    /// By the registry's own flags.
+    pub out_of_service: Option<OutOfService>,
 }
 
 impl Entry {
@@ -66,6 +77,7 @@ impl Entry {
             warm_up: 0,
             tag: None,
             token: None,
+            out_of_service: None,
         }
     }
 }
@@ -86,6 +98,7 @@ impl Export {
                 host: host.into(),
                 port: port.into(),
                 parameters,
+                out_of_service: None,
             })
         });
         parsed.ok_or_else(|| "an entry is not a provider's URL".into())
@@ -111,9 +124,7 @@ impl Export {
             let version = clip(version);
             return Err(format!("{address} has group {group:?} and version {version:?}"));
         }
-        if is("enabled", "false") || is("disabled", "true") {
-            return Err(format!("{address} is disabled"));
-        }
+        let is_disabled = is("enabled", "false") || is("disabled", "true");
         Ok(Entry {
             address,
             protocol: Some(protocol),
@@ -125,6 +136,7 @@ impl Export {
             warm_up: number("warmup").unwrap_or(WARM_UP_DEFAULT),
             tag: get("dubbo.tag").map(String::from),
             token: get("token").filter(|_| wanted.send_token).and_then(|it| it.parse().ok()),
+            out_of_service: is_disabled.then_some(OutOfService::Disabled).or(self.out_of_service),
         })
     }
 }
@@ -139,9 +151,9 @@ pub(super) fn address_of(host: &str, port: &str) -> Result<Address, Skipped> {
     text.parse().ok().filter(|_| is_usable).ok_or_else(|| "an entry has no usable address".into())
 }
 
-/// On the wire, no version is `0.0.0`.
+/// A provider reads `0.0.0` and `*` as no version.
 pub fn plain_version(version: &str) -> &str {
-    if version == "0.0.0" { "" } else { version }
+    if matches!(version, "0.0.0" | "*") { "" } else { version }
 }
 
 /// Whether a registry's text can go into the proxy's own entry, where `&` or `:` would end it.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::entry::{Export, Parameters, Skipped, address_of};
+use super::entry::{Export, OutOfService, Parameters, Skipped, address_of};
 use super::{Protocol, RegistrySettings};
 use crate::units::Address;
 
@@ -13,6 +13,7 @@ pub(super) struct Instance {
     pub host: String,
     pub port: String,
     pub metadata: Parameters,
+    pub out_of_service: Option<OutOfService>,
 }
 
 /// One export of a wanted interface, as a revision lists it.
@@ -36,7 +37,7 @@ impl Instance {
         // The parser's message could quote a token.
         let node: Node = serde_json::from_slice(data).or(Err("an entry is not an instance"))?;
         let metadata = texts(&node.payload["metadata"]);
-        Ok(Self { host: node.address, port: node.port.to_string(), metadata })
+        Ok(Self { host: node.address, port: node.port.to_string(), metadata, out_of_service: None })
     }
 
     pub fn address(&self) -> Result<Address, Skipped> {
@@ -54,7 +55,8 @@ impl Instance {
     /// At interface level, Nacos keeps the parts of the provider's URL in the metadata.
     pub fn into_export(self) -> Export {
         let protocol = self.metadata.get("protocol").cloned().unwrap_or_default();
-        Export { protocol, host: self.host, port: self.port, parameters: self.metadata }
+        let Self { host, port, metadata: parameters, out_of_service } = self;
+        Export { protocol, host, port, parameters, out_of_service }
     }
 
     pub fn revision(&self) -> Result<&str, Skipped> {
@@ -89,7 +91,8 @@ impl Instance {
             let protocol = service.protocol.clone();
             let host = self.host.clone();
             let port = port.unwrap_or_else(|| self.port.clone());
-            (service.name.clone(), Export { protocol, host, port, parameters })
+            let out_of_service = self.out_of_service;
+            (service.name.clone(), Export { protocol, host, port, parameters, out_of_service })
         };
         services.iter().map(export).collect()
     }

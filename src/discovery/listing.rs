@@ -15,6 +15,8 @@ pub struct Listing {
     pub sought: String,
     /// In order of address.
     pub entries: Vec<Entry>,
+    /// Those that are disabled or unhealthy. `skipped` names them too.
+    pub out_of_service: Vec<Entry>,
     pub skipped: Vec<Skipped>,
 }
 
@@ -25,11 +27,16 @@ impl Listing {
         is_own: impl Fn(&Address) -> bool,
     ) -> Self {
         let mut entries = Vec::new();
+        let mut out_of_service = Vec::new();
         let mut skipped = Vec::new();
         for entry in found {
             match entry {
                 Ok(entry) if is_own(&entry.address) => {
                     skipped.push(format!("{} is this proxy", entry.address));
+                }
+                Ok(entry @ Entry { out_of_service: Some(why), .. }) => {
+                    skipped.push(format!("{} is {why}", entry.address));
+                    out_of_service.push(entry);
                 }
                 Ok(entry) => entries.push(entry),
                 Err(why) => skipped.push(why),
@@ -45,9 +52,11 @@ impl Listing {
             entries.truncate(PROVIDERS_MAX);
             skipped.push(format!("only {PROVIDERS_MAX} providers are taken"));
         }
+        out_of_service.sort_by_cached_key(identity);
+        out_of_service.truncate(PROVIDERS_MAX);
         skipped.sort();
         skipped.dedup();
-        Self { sought, entries, skipped }
+        Self { sought, entries, out_of_service, skipped }
     }
 
     /// With the entries of other versions skipped.
@@ -61,6 +70,12 @@ impl Listing {
 
     pub fn speaking(&self, protocol: Protocol) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(move |entry| entry.protocol.is_none_or(|it| it == protocol))
+    }
+
+    /// As [`speaking`](Self::speaking), with those that are out of service.
+    pub fn registered(&self, protocol: Protocol) -> impl Iterator<Item = &Entry> {
+        let others = self.out_of_service.iter().filter(move |it| it.protocol == Some(protocol));
+        self.speaking(protocol).chain(others)
     }
 
     /// The error text for when no entry is left, or none that speaks `protocol`.

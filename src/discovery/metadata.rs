@@ -87,7 +87,11 @@ impl Revisions {
         self.states.retain(|revision, _| holders.contains_key(revision) || keep(&revision.0));
         let now = Instant::now();
         let mut new = Vec::new();
-        for (revision, instances) in holders {
+        for (revision, mut instances) in holders {
+            instances.retain(|instance| instance.out_of_service.is_none());
+            if instances.is_empty() {
+                continue;
+            }
             match self.states.get_mut(&revision) {
                 None => {
                     self.states.insert(revision.clone(), State::Asked);
@@ -126,7 +130,13 @@ impl Revisions {
         instance: &Instance,
     ) -> Result<Vec<(String, Export)>, Skipped> {
         let address = instance.address()?;
-        match self.states.get(&(application.into(), instance.revision()?.into())) {
+        let state = self.states.get(&(application.into(), instance.revision()?.into()));
+        if let Some(why) = instance.out_of_service
+            && !matches!(state, Some(State::Known(_)))
+        {
+            return Err(format!("{address} is {why}"));
+        }
+        match state {
             Some(State::Known(services)) if services.is_empty() => {
                 Err(format!("{address} does not export it"))
             }

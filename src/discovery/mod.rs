@@ -11,6 +11,7 @@ mod metadata;
 mod nacos;
 mod offer;
 mod offered;
+mod polling;
 mod publisher;
 mod registration;
 mod registry;
@@ -22,13 +23,13 @@ mod zookeeper;
 
 pub use catalog::Catalog;
 pub use choice::{Tag, busyness};
-pub use entry::{DEFAULT_VERSION, Entry, Protocol, plain_version};
+pub use entry::{DEFAULT_VERSION, Entry, OutOfService, Protocol, plain_version};
 pub use finder::{Finder, Source};
 pub use listing::Listing;
 pub use metadata::CallProvider;
 pub use offer::Offer;
 pub use registration::{Memory, Registrant, Registrations};
-pub use settings::RegistrySettings;
+pub use settings::{RegistrySettings, is_built_in_service};
 
 /// The libraries whose own log lines hold passwords and tokens.
 pub const SECRET_LOGGING_CRATES: [&str; 2] = ["nacos_sdk", "zookeeper_client"];

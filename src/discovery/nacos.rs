@@ -5,25 +5,29 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
+use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
-use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use nacos_sdk::api::naming::{NamingService, NamingServiceBuilder, ServiceInstance};
 use nacos_sdk::api::props::ClientProps;
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::RegistrySettings;
-use super::catalog::SERVICES_MAX;
-use super::entry::{Export, Skipped, address_of, plain_version};
+use super::catalog::{MayHide, SERVICES_MAX};
+use super::entry::{Export, OutOfService, Skipped, address_of, plain_version};
 use super::instance::Instance;
 use super::offer::OwnEntry;
+use super::polling::{Polling, Round};
 use super::registry::{ByName, Registry, Stale};
 
 /// A subscription would hide an outage, and make the client write the providers' tokens to disk.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Slows the polls down where there are over a hundred names to read.
 const POLL_TIME_PER_NAME: Duration = Duration::from_millis(10);
-const READS_AT_ONCE: usize = 16;
+/// A round of reads can take twice this, which is still within the time of a look-up.
+const READ_TIME_MAX: Duration = Duration::from_millis(3900);
+/// For what may have nothing to do with B. A start or a reload waits for that too.
+const SEARCH_TIME_MAX: Duration = Duration::from_secs(2);
 const LIST_INTERVAL: Duration = Duration::from_secs(5);
 const PAGE_LEN: i32 = 1000;
 const PAGES_MAX: i32 = 100;
@@ -39,11 +43,20 @@ pub(super) struct Nacos {
     client: Option<NamingService>,
     /// Every name in the registry, and when they were listed.
     names: tokio::sync::Mutex<Option<(Vec<String>, Instant)>>,
+    interfaces: tokio::sync::Mutex<Polling<Instance>>,
+    applications: tokio::sync::Mutex<Polling<Instance>>,
 }
 
 impl Nacos {
     pub fn new(settings: RegistrySettings) -> Self {
-        Self { settings, client: None, names: None.into() }
+        let time_max = if settings.application.is_some() { READ_TIME_MAX } else { SEARCH_TIME_MAX };
+        Self {
+            settings,
+            client: None,
+            names: None.into(),
+            interfaces: Polling::new(READ_TIME_MAX).into(),
+            applications: Polling::new(time_max).into(),
+        }
     }
 
     fn client(&self) -> Result<&NamingService> {
@@ -64,12 +77,13 @@ impl Nacos {
         if let Some((names, _)) = known.as_ref().filter(|(_, at)| at.elapsed() < LIST_INTERVAL) {
             return Ok(names.clone());
         }
-        let names = match self.list_names().await {
+        let names = if self.needs_list() {
+            self.list_names().await?
+        } else if let Ok(Ok(names)) = timeout(SEARCH_TIME_MAX, self.list_names()).await {
+            names
+        } else {
             // A login may be allowed to read B's services and nothing else.
-            Err(_) if !self.needs_list() => {
-                known.take().map(|(names, _)| names).unwrap_or_default()
-            }
-            names => names?,
+            known.take().map(|(names, _)| names).unwrap_or_default()
         };
         *known = Some((names.clone(), Instant::now()));
         Ok(names)
@@ -89,44 +103,46 @@ impl Nacos {
         Ok(all)
     }
 
-    /// The service of a name at interface level, if its providers are wanted.
-    fn service_of<'a>(&self, name: &'a str) -> Option<&'a str> {
+    /// The service and the version of a name at interface level, if its providers are wanted.
+    fn service_of<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
         let ["providers", service, version, group] = name.split(':').collect::<Vec<_>>()[..] else {
             return None;
         };
+        let version = plain_version(version);
         let is_wanted = self.settings.covers(service)
             && group == self.settings.group
-            && self.settings.fixed_version().is_none_or(|it| it == plain_version(version));
-        is_wanted.then_some(service)
+            && self.settings.fixed_version().is_none_or(|it| it == version);
+        is_wanted.then_some((service, version))
     }
 
-    async fn read_all(
+    async fn read(&self, name: String) -> Result<Vec<Result<Instance, Skipped>>> {
+        let client = self.client()?;
+        let all = client.get_all_instances(name, self.group(), Vec::new(), false).await?;
+        let read = |instance: ServiceInstance| {
+            let ServiceInstance { ip: host, port, metadata, enabled, healthy, .. } = instance;
+            let port = port.to_string();
+            address_of(&host, &port)?;
+            let out_of_service = match (enabled, healthy) {
+                (true, true) => None,
+                (true, false) => Some(OutOfService::Unhealthy),
+                (false, _) => Some(OutOfService::Disabled),
+            };
+            Ok(Instance { host, port, metadata, out_of_service })
+        };
+        Ok(all.into_iter().map(read).collect())
+    }
+
+    async fn poll(
         &self,
+        polling: &tokio::sync::Mutex<Polling<Instance>>,
         names: Vec<String>,
         changes: &mut Vec<Stale>,
-    ) -> Result<ByName<Instance>> {
+    ) -> Round<Instance> {
         if !names.is_empty() {
             changes.push(sleep(POLL_INTERVAL.max(POLL_TIME_PER_NAME * names.len() as u32)).boxed());
         }
         changes.push(sleep(LIST_INTERVAL).boxed());
-        let reads = names.into_iter().map(|name| self.read(name).boxed()).collect::<Vec<_>>();
-        stream::iter(reads).buffer_unordered(READS_AT_ONCE).try_collect().await
-    }
-
-    async fn read(&self, name: String) -> Result<(String, Vec<Result<Instance, Skipped>>)> {
-        let client = self.client()?;
-        let all = client.get_all_instances(name.clone(), self.group(), Vec::new(), false).await?;
-        let read = |instance: ServiceInstance| {
-            let ServiceInstance { ip: host, port, metadata, enabled, healthy, .. } = instance;
-            let port = port.to_string();
-            let address = address_of(&host, &port)?;
-            match (enabled, healthy) {
-                (true, true) => Ok(Instance { host, port, metadata }),
-                (true, false) => Err(format!("{address} is unhealthy")),
-                (false, _) => Err(format!("{address} is disabled")),
-            }
-        };
-        Ok((name, all.into_iter().map(read).collect()))
+        polling.lock().await.read_each(names, |name| self.read(name).boxed()).boxed().await
     }
 }
 
@@ -185,8 +201,9 @@ impl Registry for Nacos {
             names.extend(listed.collect::<BTreeSet<_>>().into_iter().take(2 * SERVICES_MAX));
         }
         let mut exports = ByName::new();
-        for (name, instances) in self.read_all(names.into_iter().collect(), changes).await? {
-            let Some(service) = self.service_of(&name) else { continue };
+        let round = self.poll(&self.interfaces, names.into_iter().collect(), changes).await;
+        for (name, instances) in round.failure.map_or(Ok(round.found), Err)? {
+            let Some((service, _)) = self.service_of(&name) else { continue };
             let found = instances.into_iter().map(|it| it.map(Instance::into_export));
             exports.entry(service.into()).or_default().extend(found);
         }
@@ -203,12 +220,24 @@ impl Registry for Nacos {
         false
     }
 
+    /// Nacos gives no disabled instance, but lists a name until a minute or two after its last
+    /// instance has left.
+    async fn may_hide(&self) -> Result<MayHide> {
+        let mut listed = MayHide::new();
+        for (service, version) in self.names().await?.iter().filter_map(|it| self.service_of(it)) {
+            listed.entry(service.into()).or_default().insert(version.into());
+        }
+        Ok(listed)
+    }
+
     async fn instances(
         &self,
         applications: Vec<String>,
         changes: &mut Vec<Stale>,
     ) -> Result<ByName<Instance>> {
-        self.read_all(applications, changes).await
+        let round = self.poll(&self.applications, applications, changes).await;
+        // Unless it is named, an application may be anyone's.
+        round.failure.filter(|_| self.settings.application.is_some()).map_or(Ok(round.found), Err)
     }
 
     async fn register(&self, entry: &OwnEntry) -> Result<Stale> {

@@ -63,10 +63,10 @@ impl Offered {
         self.0.retain(|(service, version), _| {
             wanted.covers(service) && wanted.fixed_version().is_none_or(|it| it == version)
         });
-        if self.0.is_empty() && catalog.provided().next().is_none() {
+        let provided = leading_providers(catalog, wanted, protocol);
+        if self.0.is_empty() && provided.is_empty() && catalog.provided().next().is_none() {
             self.assume_listed(catalog, wanted);
         }
-        let provided = leading_providers(catalog, wanted, protocol);
         let mut running = HashMap::<&str, Vec<&Entry>>::new();
         for entry in catalog.provided().flat_map(|(_, listing)| &listing.entries) {
             running.entry(&entry.application).or_default().push(entry);
@@ -74,7 +74,10 @@ impl Offered {
         self.0.retain(|key, service| {
             // A service that is written out keeps its last version.
             let is_needed = wanted.names(&key.0) && !provided.keys().any(|other| other.0 == key.0);
-            provided.contains_key(key) || service.stays_while_absent(&running, now) || is_needed
+            provided.contains_key(key)
+                || service.stays_while_absent(&running, now)
+                || is_needed
+                || catalog.may_hide_providers(&key.0, &key.1)
         });
         for (key, entry) in provided {
             if !self.is_full() || self.0.contains_key(&key) {
@@ -143,17 +146,21 @@ impl Provider {
 }
 
 /// For each service and version, the provider whose parameters A inherits: the newest of those that
-/// take calls with no tag.
+/// take calls with no tag. One that is out of service counts last, and shows that its service is not
+/// retired.
 fn leading_providers<'a>(
     catalog: &'a Catalog,
     wanted: &RegistrySettings,
     protocol: Protocol,
 ) -> BTreeMap<Key, &'a Entry> {
-    let rank = |entry: &Entry| (entry.tag == wanted.tag, entry.started_at);
+    let rank =
+        |entry: &Entry| (entry.out_of_service.is_none(), entry.tag == wanted.tag, entry.started_at);
     let mut leading = BTreeMap::new();
-    for (service, listing) in catalog.provided().filter(|it| is_plain(it.0) || wanted.names(it.0)) {
+    for (service, listing) in
+        catalog.services.iter().filter(|it| is_plain(it.0) || wanted.names(it.0))
+    {
         let is_usable = |it: &&Entry| wanted.version.is_some() || is_plain(&it.version);
-        for entry in listing.speaking(protocol).filter(is_usable) {
+        for entry in listing.registered(protocol).filter(is_usable) {
             let best = leading.entry((service.to_owned(), entry.version.clone())).or_insert(entry);
             if rank(entry) > rank(best) {
                 *best = entry;

@@ -10,6 +10,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::RegistrySettings;
+use super::catalog::MayHide;
 use super::entry::{Export, Skipped};
 use super::instance::Instance;
 use super::nacos::Nacos;
@@ -39,6 +40,12 @@ pub(super) trait Registry: Send + Sync {
     /// Whether [`applications`](Self::applications) are only those that have provided one.
     fn maps_services(&self) -> bool;
 
+    /// Where [`exports`](Self::exports) may leave out a provider that an operator has disabled.
+    async fn may_hide(&self) -> Result<MayHide> {
+        Ok(MayHide::new())
+    }
+
+    /// An application that there was no time to read is left out.
     async fn instances(
         &self,
         applications: Vec<String>,

@@ -1,6 +1,6 @@
 //! Reads a registry at both of Dubbo's levels, and makes one [`Catalog`] of them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,8 +8,8 @@ use anyhow::Result;
 use futures_util::FutureExt;
 use tokio::time::{Instant, sleep};
 
-use super::catalog::SERVICES_MAX;
-use super::entry::{Export, Skipped, address_of};
+use super::catalog::{MayHide, SERVICES_MAX};
+use super::entry::{Export, Skipped, address_of, plain_version};
 use super::finder::RETRY_INTERVAL;
 use super::instance::Instance;
 use super::metadata::Revisions;
@@ -37,7 +37,14 @@ enum Relation {
 
 impl Search {
     pub fn new(wanted: RegistrySettings, call_provider: CallProvider) -> Self {
-        let registry = registry::open(&wanted);
+        Self::in_registry(registry::open(&wanted), wanted, call_provider)
+    }
+
+    pub fn in_registry(
+        registry: Box<dyn Registry>,
+        wanted: RegistrySettings,
+        call_provider: CallProvider,
+    ) -> Self {
         let wanted = Arc::new(wanted);
         let revisions = Revisions::new(wanted.clone(), call_provider);
         Self { wanted, registry, revisions, relations: HashMap::new() }
@@ -49,8 +56,13 @@ impl Search {
     ) -> Result<(Catalog, Stale)> {
         let wanted = self.wanted.clone();
         let mut changes = Vec::new();
-        let (mut exports, instances) = in_time(&wanted, self.read(&mut changes)).await?;
-        let mut skipped = self.add_instances(instances, &mut exports).await;
+        let mut exports = in_time(&wanted, self.read_exports(&mut changes)).await?;
+        let instances = in_time(&wanted, self.read_instances(&mut changes)).await?;
+        let may_hide = match wanted.application {
+            Some(_) => MayHide::new(),
+            None => in_time(&wanted, self.registry.may_hide()).await?,
+        };
+        let mut skipped = self.add_instances(instances, &may_hide, &mut exports).await;
         if self.revisions.is_incomplete() {
             changes.push(sleep(RETRY_INTERVAL).boxed());
         }
@@ -73,20 +85,22 @@ impl Search {
             (service, Listing::new(sought, entries, is_own))
         };
         let services = found.into_iter().map(list).collect();
-        Ok((Catalog { registry: Some(wanted.clone()), services, skipped }, first_of(changes)))
+        let catalog = Catalog { registry: Some(wanted.clone()), services, skipped, may_hide };
+        Ok((catalog, first_of(changes)))
     }
 
-    /// The exports of each service, and the instances of each application.
-    async fn read(
-        &mut self,
-        changes: &mut Vec<Stale>,
-    ) -> Result<(ByName<Export>, ByName<Instance>)> {
+    async fn read_exports(&mut self, changes: &mut Vec<Stale>) -> Result<ByName<Export>> {
         self.registry.connect().await?;
-        if let Some(application) = &self.wanted.application {
-            let instances = self.registry.instances(vec![application.clone()], changes).await?;
-            return Ok((ByName::new(), instances));
+        match self.wanted.application {
+            Some(_) => Ok(ByName::new()),
+            None => self.registry.exports(changes).await,
         }
-        let exports = self.registry.exports(changes).await?;
+    }
+
+    async fn read_instances(&mut self, changes: &mut Vec<Stale>) -> Result<ByName<Instance>> {
+        if let Some(application) = &self.wanted.application {
+            return self.registry.instances(vec![application.clone()], changes).await;
+        }
         let mut applications = self.registry.applications(changes).await?;
         let now = Instant::now();
         self.relations.retain(|application, _| applications.contains(application));
@@ -95,28 +109,18 @@ impl Search {
             Some(Relation::Provider) | None => true,
         });
         let applications = applications.into_iter().take(APPLICATIONS_MAX).collect();
-        Ok((exports, self.registry.instances(applications, changes).await?))
+        self.registry.instances(applications, changes).await
     }
 
     /// Adds what the instances export, and returns why some could not be read.
     async fn add_instances(
         &mut self,
         instances: ByName<Instance>,
+        may_hide: &MayHide,
         exports: &mut ByName<Export>,
     ) -> Vec<Skipped> {
-        let by_interface = exports.values().flatten().flatten();
-        let by_interface = by_interface.filter_map(|it| address_of(&it.host, &it.port).ok());
-        let by_interface: HashSet<_> = by_interface.map(|it| it.to_string()).collect();
         let mut unasked = instances;
-        let mut providers = HashSet::new();
-        for (application, instances) in &mut unasked {
-            // One that registers at both levels has said it all by interface.
-            let is_listed =
-                |it: &Instance| it.addresses().any(|at| by_interface.contains(at.as_str()));
-            if instances.extract_if(.., |it| it.as_ref().is_ok_and(is_listed)).count() > 0 {
-                providers.insert(application.clone());
-            }
-        }
+        let providers = take_out_listed(&mut unasked, exports);
         // The revisions of an application that was not read this time are kept.
         let was_skipped = |it: &str| self.relations.contains_key(it) && !unasked.contains_key(it);
         self.revisions.ask(&unasked, was_skipped).await;
@@ -133,7 +137,8 @@ impl Search {
                     Ok(found) => {
                         is_provider = true;
                         for (service, export) in found {
-                            exports.entry(service).or_default().push(Ok(export));
+                            let export = unless_hidden(export, may_hide.get(&service));
+                            exports.entry(service).or_default().push(export);
                         }
                     }
                     Err(why) => reasons.push(why),
@@ -155,4 +160,36 @@ impl Search {
         }
         skipped
     }
+}
+
+/// An instance that registers at both levels has said it all by interface. Takes those out, and
+/// returns their applications.
+fn take_out_listed(instances: &mut ByName<Instance>, exports: &ByName<Export>) -> HashSet<String> {
+    let exports = exports.values().flatten().flatten();
+    let addresses = exports.filter_map(|it| address_of(&it.host, &it.port).ok());
+    let addresses: HashSet<_> = addresses.map(|it| it.to_string()).collect();
+    let is_listed = |it: &Instance| it.addresses().any(|at| addresses.contains(at.as_str()));
+    let mut applications = HashSet::new();
+    for (application, instances) in instances {
+        if instances.extract_if(.., |it| it.as_ref().is_ok_and(is_listed)).count() > 0 {
+            applications.insert(application.clone());
+        }
+    }
+    applications
+}
+
+/// A provider that is disabled by interface is still enabled as an instance of its application. In
+/// `hiding_versions` it cannot be told from one that never registered by interface, unless that says so.
+fn unless_hidden(
+    export: Export,
+    hiding_versions: Option<&BTreeSet<String>>,
+) -> Result<Export, Skipped> {
+    let get = |name| export.parameters.get(name).map_or("", String::as_str);
+    if get("register-mode").eq_ignore_ascii_case("instance")
+        || !hiding_versions.is_some_and(|it| it.contains(plain_version(get("version"))))
+    {
+        return Ok(export);
+    }
+    let address = address_of(&export.host, &export.port)?;
+    Err(format!("{address} is disabled, or not registered by interface"))
 }

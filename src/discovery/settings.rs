@@ -26,6 +26,11 @@ const BUILT_IN: [&str; 12] = [
     "org.apache.dubbo.rpc.",
 ];
 
+/// Whether Dubbo or gRPC exports the service by itself.
+pub fn is_built_in_service(service: &str) -> bool {
+    BUILT_IN.iter().any(|start| service.starts_with(start))
+}
+
 /// Where B's providers register, and which of them to take.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -84,6 +89,13 @@ pub struct Fit {
     pattern_len: usize,
 }
 
+impl Fit {
+    /// Whether the upstream has the version and the group that were asked for.
+    pub fn serves(self) -> bool {
+        self.has_version && self.has_group
+    }
+}
+
 impl RegistrySettings {
     pub fn check(&self) -> Result<(), &'static str> {
         let is_name = |name: &String| !name.is_empty() && !name.contains(['/', ' ', '*']);
@@ -113,8 +125,12 @@ impl RegistrySettings {
 
     /// Whether `service` is one of B's. A pattern takes none of Dubbo's own.
     pub fn covers(&self, service: &str) -> bool {
-        let is_built_in = BUILT_IN.iter().any(|start| service.starts_with(start));
-        self.service.matches(service) && (!is_built_in || self.names(service))
+        self.service.matches(service) && (!is_built_in_service(service) || self.names(service))
+    }
+
+    /// Whether `service` is one name, whose providers take every call. A list of one is still a list.
+    pub fn has_one_service(&self) -> bool {
+        self.service.only().is_some() && !self.service.is_list()
     }
 
     /// Whether `service` is written out, and not only matched by a pattern.
@@ -141,7 +157,7 @@ impl RegistrySettings {
 
     /// The version that providers must have. None if each call chooses.
     pub fn fixed_version(&self) -> Option<&str> {
-        self.version.as_deref().map(plain_version).or(self.service.only().map(|_| ""))
+        self.version.as_deref().map(plain_version).or(self.has_one_service().then_some(""))
     }
 
     /// What is looked for and where, for a message.

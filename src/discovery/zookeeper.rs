@@ -102,7 +102,7 @@ impl Registry for ZooKeeper {
                     changes.push(changed(watcher));
                     names.iter().map(|name| Export::from_node(name)).collect()
                 }
-                Err(error) if is_refusal(&error) && self.settings.service.only().is_none() => {
+                Err(error) if is_refusal(&error) && !self.settings.has_one_service() => {
                     vec![Err(UNREADABLE.into())]
                 }
                 Err(error) => return Err(error.into()),

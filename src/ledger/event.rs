@@ -23,6 +23,8 @@ pub enum Event<'a> {
         chosen: &'a [Position],
         lease: Lease,
     },
+    /// The resend under way has found its service down, and costs no attempt.
+    ResendIsProbe,
     /// `jitter` is a random number from 0 to 1. A late result came after A had given up.
     SendEnded {
         result: &'a SendResult,
@@ -109,6 +111,7 @@ impl Batch {
                 }
                 self.finish_send(result, is_late, now, jitter, rules);
             }
+            Event::ResendIsProbe => self.phase.make_probe(),
             Event::Postponed { until } => self.phase.postpone(until),
             Event::Compared(findings) => self.compare(findings, rules),
             Event::CameDue { number, hashes } => self.compare_with_itself(number, hashes, rules),

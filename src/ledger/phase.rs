@@ -51,7 +51,7 @@ pub struct Lease {
     pub token: u128,
     pub since: Millis,
     pub until: Millis,
-    /// A probe of an open breaker, which costs no attempt.
+    /// A probe of an open breaker or of a service that is down, which costs no attempt.
     pub probe: bool,
 }
 
@@ -73,6 +73,12 @@ impl Phase {
     pub(super) fn postpone(&mut self, until: Millis) {
         if let Self::Waiting { due } = self {
             *due = until.max(*due);
+        }
+    }
+
+    pub(super) fn make_probe(&mut self) {
+        if let Self::Resending { lease, .. } = self {
+            lease.probe = true;
         }
     }
 

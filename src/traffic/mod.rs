@@ -27,7 +27,7 @@ use thread_local::ThreadLocal;
 pub use self::access_log::AccessLog;
 use self::access_log::Line;
 pub use self::report::{Change, Hint, MethodTraffic, Seen, Snapshot, TrafficReport, Treatment};
-pub use self::signature::{Protocol, Signature, plain_version};
+pub use self::signature::{Protocol, Signature};
 use self::table::{Key, Sample, Table};
 use crate::units::Address;
 
@@ -38,9 +38,9 @@ const SAMPLES_MAX: usize = 256;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Handling {
     Tracked(Arc<str>),
-    /// By this route, or with none to the only upstream.
+    /// By this route, or with none to the only upstream or the one that covers the service.
     Relayed(Option<Arc<str>>),
-    /// No route matches, and there is not just one upstream.
+    /// No route matches, and none of several upstreams covers the service.
     Unrouted,
 }
 
@@ -58,7 +58,7 @@ impl Handling {
 pub trait Routing: Send + Sync {
     fn handling_of(&self, signature: &Signature) -> Handling;
 
-    /// For each tracked route that takes none of `seen`, the untracked method that is most like it.
+    /// For each tracked route with a name that takes no calls, the untracked method most like it.
     fn hints(&self, seen: &[Seen]) -> Vec<Hint>;
 }
 

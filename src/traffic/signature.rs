@@ -3,6 +3,7 @@
 use backorder_codec::{Request, Target};
 
 use crate::call::blocking;
+use crate::discovery::plain_version;
 
 const NAME_BYTES_MAX: usize = 200;
 /// Of all parameter types together, each with the size of its `String`.
@@ -84,11 +85,6 @@ fn group_of(call: &Request) -> String {
 
 fn size_of_all(types: &[String]) -> usize {
     size_of_val(types) + types.iter().map(String::len).sum::<usize>()
-}
-
-/// A provider reads all of these as no version.
-pub fn plain_version(version: &str) -> &str {
-    if matches!(version, "0.0.0" | "*") { "" } else { version }
 }
 
 /// Bounds a name from A.

@@ -7,7 +7,7 @@ use crate::call::{Failure, FailureKind};
 use crate::discovery::{Entry, RegistrySettings};
 use crate::units::Secret;
 
-const GROUP_HEADERS: [&str; 3] = ["tri-service-group", "rest-service-group", "group"];
+pub(super) const GROUP_HEADERS: [&str; 3] = ["tri-service-group", "rest-service-group", "group"];
 
 pub struct CallRewrite {
     service: String,

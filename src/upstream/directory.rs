@@ -1,12 +1,14 @@
 //! A pool's providers at one moment, by service and version.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use backorder_codec::Target;
 use foldhash::fast::RandomState;
+use itertools::Itertools;
 
-use super::call_rewrite::CallRewrite;
+use super::call_rewrite::{CallRewrite, GROUP_HEADERS};
+use super::monitor::HealthMonitor;
 use super::pool::{Constraints, Link, Provider};
 use super::provider_set::{Member, ProviderSet};
 use crate::call::{Failure, FailureKind};
@@ -17,9 +19,15 @@ pub(super) struct Directory<L> {
     /// Or why there is none yet.
     catalog: Result<Arc<Catalog>, String>,
     protocol: Protocol,
-    /// By address. All the services at an address share its connection and its health.
+    /// By address. All the services at an address share its connection.
     providers: HashMap<String, Arc<Provider<L>>>,
+    /// With many services, by address, service and version.
+    healths: HashMap<[String; 3], Arc<HealthMonitor>>,
     services: Services<L>,
+    /// The services that have had a provider with no version, or with the default one.
+    had_default: HashSet<String>,
+    /// Each other service that has just one version.
+    only_versions: HashMap<String, String, RandomState>,
 }
 
 enum Services<L> {
@@ -43,24 +51,39 @@ impl<L: Link> Directory<L> {
         last: Option<&Self>,
         new_provider: impl Fn(&Address) -> Arc<Provider<L>>,
     ) -> Self {
-        let mut providers = HashMap::new();
-        let Ok(found) = &catalog else {
-            return Self { catalog, protocol, providers, services: Services::One(None) };
+        let mut next = Self {
+            catalog: catalog.clone(),
+            protocol,
+            providers: HashMap::new(),
+            healths: HashMap::new(),
+            services: Services::One(None),
+            had_default: HashSet::new(),
+            only_versions: HashMap::default(),
         };
+        let Ok(found) = &catalog else { return next };
         let registry = found.registry.as_deref();
         let calls_choose = registry.is_some_and(|it| it.fixed_version().is_none());
         let mut by_service = HashMap::default();
         for (service, listing) in found.provided() {
             let mut by_version = BTreeMap::<_, Vec<_>>::new();
             for entry in listing.speaking(protocol) {
-                let provider = providers.entry(entry.address.to_string()).or_insert_with(|| {
-                    let kept = last.and_then(|last| last.providers.get(entry.address.as_str()));
-                    kept.cloned().unwrap_or_else(|| new_provider(&entry.address))
-                });
+                let provider =
+                    next.providers.entry(entry.address.to_string()).or_insert_with(|| {
+                        let kept = last.and_then(|last| last.providers.get(entry.address.as_str()));
+                        kept.cloned().unwrap_or_else(|| new_provider(&entry.address))
+                    });
+                let mut health = provider.health.clone();
+                if found.only().is_none() {
+                    let key = [entry.address.as_str(), service, &entry.version].map(String::from);
+                    let kept = last.and_then(|last| last.healths.get(&key)).cloned();
+                    health = kept.unwrap_or_else(|| health.for_service(service));
+                    next.healths.insert(key, health.clone());
+                }
                 let rewrite = registry.and_then(|it| CallRewrite::new(it, service, entry));
                 let member = Member {
                     entry: entry.clone(),
                     provider: provider.clone(),
+                    health,
                     rewrite: rewrite.map(Arc::new),
                 };
                 by_version
@@ -75,13 +98,47 @@ impl<L: Link> Directory<L> {
                 by_version.into_iter().map(version).collect::<Vec<_>>(),
             );
         }
-        let services = match found.only() {
+        next.services = match found.only() {
             Some(_) => {
                 Services::One(by_service.into_values().flatten().next().map(|it| it.providers))
             }
             None => Services::Many(by_service),
         };
-        Self { catalog, protocol, providers, services }
+        if calls_choose && protocol == Protocol::Triple {
+            next.find_only_versions(found, last);
+        }
+        next
+    }
+
+    fn find_only_versions(&mut self, found: &Catalog, last: Option<&Self>) {
+        for (service, listing) in &found.services {
+            let entries = listing.registered(self.protocol);
+            let hidden = found.may_hide.get(service).into_iter().flatten();
+            let versions = entries.map(|entry| &entry.version).chain(hidden);
+            let versions: BTreeSet<_> = versions.map(String::as_str).collect();
+            if ["", DEFAULT_VERSION].iter().any(|version| versions.contains(version))
+                || last.is_some_and(|last| last.had_default.contains(service))
+            {
+                self.had_default.insert(service.clone());
+            } else if let Ok(only) = versions.into_iter().exactly_one() {
+                self.only_versions.insert(service.clone(), only.into());
+            }
+        }
+    }
+
+    /// A Triple provider runs a call that names no version on the version that it has. But a call that
+    /// was meant for a version whose providers are away must wait for them.
+    pub fn fill_in_version(&self, target: &mut Target, header: impl Fn(&str) -> Option<String>) {
+        if let Some(only) = self.only_versions.get(&*target.service)
+            && plain_version(&target.version).is_empty()
+        {
+            // A call in the proxy's own group came by an entry, which had the version that it means.
+            let registry = self.catalog.as_ref().ok().and_then(|it| it.registry.as_deref());
+            let is_in = |own| GROUP_HEADERS.iter().any(|it| header(it).as_deref() == Some(own));
+            if !registry.and_then(|it| it.groups().1).is_some_and(is_in) {
+                target.version = only.clone().into();
+            }
+        }
     }
 
     /// Whether a call's service decides where it goes.

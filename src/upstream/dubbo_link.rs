@@ -52,6 +52,8 @@ struct Waiting {
     /// The link reports the end of a relayed call to its provider's health. For any other call, the
     /// sender does.
     is_relayed: bool,
+    /// See [`Chosen::service_health`].
+    service_health: Option<Arc<HealthMonitor>>,
     done: OnReply,
 }
 
@@ -75,7 +77,7 @@ impl Pool<DubboLink> {
         upstream: &str,
         done: OnReply,
     ) {
-        let waiting = Waiting { deadline, is_relayed: true, done };
+        let waiting = Waiting { deadline, is_relayed: true, service_health: None, done };
         if order.is_clear_for(upstream)
             && let Some(link) = self.least_busy(&self.constraints_of(call, deadline))
         {
@@ -104,10 +106,14 @@ impl Pool<DubboLink> {
         let constraints =
             Constraints { avoid: dispatch.avoid.clone(), ..self.constraints_of(call, deadline) };
         let chosen = self.link_in_turn(&constraints, &ticket).await?;
-        dispatch.provider = Some(chosen.link.health.clone());
+        dispatch.provider = Some(chosen.health().clone());
         let (done, answer) = oneshot::channel();
         let done: OnReply = Box::new(|reply, _| _ = done.send(reply));
-        chosen.send(call, true, Waiting { deadline, is_relayed: false, done });
+        chosen.send(
+            call,
+            true,
+            Waiting { deadline, is_relayed: false, service_health: None, done },
+        );
         drop(ticket);
         let stopped = || Failure::new(FailureKind::Lost, "the proxy is stopping");
         answer.await.map_err(|_| stopped())??.ok_or_else(stopped)
@@ -126,6 +132,7 @@ impl Pool<DubboLink> {
 
 impl Chosen<DubboLink> {
     fn send(self, call: &dubbo::Request, two_way: bool, waiting: Waiting) {
+        let waiting = Waiting { service_health: self.service_health, ..waiting };
         match self.rewrite.map(|rewrite| rewrite.on_dubbo(call)) {
             None => self.link.send(call, two_way, waiting),
             Some(Ok(rewritten)) => self.link.send(&rewritten, two_way, waiting),
@@ -264,7 +271,7 @@ impl DubboLink {
 
     fn end(&self, call: Waiting, reply: Result<dubbo::Reply, Failure>) {
         if call.is_relayed {
-            self.health.on_signal(match &reply {
+            call.service_health.as_ref().unwrap_or(&self.health).on_signal(match &reply {
                 Ok(reply) if reply.status == dubbo::status::OK => Signal::Answered,
                 Ok(reply) => reply.class().into(),
                 Err(failure) => failure.kind.fault().into(),

@@ -48,7 +48,10 @@ pub struct Exchange {
 }
 
 /// Counts as one of its link's calls.
-pub struct InFlight(Arc<HttpLink>);
+pub struct InFlight {
+    link: Arc<HttpLink>,
+    health: Arc<HealthMonitor>,
+}
 
 impl Link for HttpLink {
     const ALPN: &[&str] = &["h2"];
@@ -181,7 +184,9 @@ impl Pool<HttpLink> {
         for _ in 0..TRIES_MAX {
             let constraints = self.constraints_of(head.uri().path(), head.headers(), deadline);
             let constraints = Constraints { avoid: avoid.clone(), ..constraints };
-            let Chosen { link, rewrite } = self.link_in_turn(&constraints, ticket).await?;
+            let chosen = self.link_in_turn(&constraints, ticket).await?;
+            let health = chosen.health().clone();
+            let Chosen { link, rewrite, .. } = chosen;
             let Some(mut sender) = link.sender() else { continue };
             if let Some(rewrite) = rewrite {
                 rewrite.on_http(&mut head)?;
@@ -197,7 +202,7 @@ impl Pool<HttpLink> {
                 ))
             })?;
             link.in_flight.fetch_add(1, Relaxed);
-            return Ok(Exchange { upload, reply, call: InFlight(link) });
+            return Ok(Exchange { upload, reply, call: InFlight { link, health } });
         }
         Err(Failure::not_sent("the providers are shutting down"))
     }
@@ -254,11 +259,11 @@ impl Exchange {
 
 impl InFlight {
     pub fn address(&self) -> &Address {
-        &self.0.health.address
+        &self.link.health.address
     }
 
     pub(super) fn provider(&self) -> &Arc<HealthMonitor> {
-        &self.0.health
+        &self.health
     }
 
     /// Tells the provider's health of the head of a relayed call's reply, or that none came: Dubbo
@@ -268,11 +273,11 @@ impl InFlight {
     }
 
     pub(super) fn body_len_max(&self) -> usize {
-        self.0.body_len_max
+        self.link.body_len_max
     }
 
     pub(super) fn timed_out(&self) -> Failure {
-        super::timed_out(&self.0.health.address)
+        super::timed_out(&self.link.health.address)
     }
 
     /// For an error that came in place of the reply's head.
@@ -280,13 +285,16 @@ impl InFlight {
         // `h2` gives a GOAWAY only to the streams past the last one that the provider took.
         let refused = error.is_go_away() || error.reason() == Some(Reason::REFUSED_STREAM);
         if refused && error.is_remote() {
-            return Failure::not_sent(format!("{} did not take the call", self.0.health.address));
+            return Failure::not_sent(format!(
+                "{} did not take the call",
+                self.link.health.address
+            ));
         }
         self.lost(error)
     }
 
     pub fn lost(&self, error: &h2::Error) -> Failure {
-        let address = &self.0.health.address;
+        let address = &self.link.health.address;
         let why = match error.is_reset() {
             true => format!("the call to {address} was broken off: {error}"),
             false => format!("the connection to {address} was lost: {error}"),
@@ -308,6 +316,6 @@ fn signal_of(reply: &Response<RecvStream>) -> Signal {
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        self.0.in_flight.fetch_sub(1, Relaxed);
+        self.link.in_flight.fetch_sub(1, Relaxed);
     }
 }

@@ -22,7 +22,7 @@ mod throttle;
 
 use std::sync::{Arc, OnceLock};
 
-use backorder_codec::{Reply, Request, dubbo};
+use backorder_codec::{Fault, Reply, Request, dubbo};
 pub use carried_link::Carrier;
 pub use dial::Dialer;
 pub use dubbo_link::{DubboLink, OnReply};
@@ -94,6 +94,7 @@ pub struct Dispatch {
     /// A provider that is taken only if no other is ready and as healthy.
     avoid: Option<Address>,
     spares_failing_service: bool,
+    is_trial: bool,
     provider: Option<Arc<HealthMonitor>>,
     /// What was sent in place of a call in another protocol.
     converted: Option<Request>,
@@ -108,6 +109,11 @@ impl Dispatch {
     /// since the breaker stays closed for the others.
     pub fn spare_failing_service(&mut self) {
         self.spares_failing_service = true;
+    }
+
+    /// Whether the resend tried a service that has no healthy provider, and found it failing still.
+    pub fn was_probe(&self, outcome: &Outcome) -> bool {
+        self.is_trial && matches!(outcome, Outcome::Unknown(Fault::Provider, _))
     }
 
     /// The address of the provider that was tried.
@@ -202,7 +208,8 @@ impl Upstream {
         if let Some(carried) = &self.carried {
             return Box::pin(carried.call(request, deadline, dispatch, ticket)).await;
         }
-        if dispatch.spares_failing_service && self.is_service_left_out(request) {
+        dispatch.is_trial = dispatch.spares_failing_service && self.is_service_failing(request);
+        if dispatch.is_trial && self.is_service_left_out(request) {
             return Err(Failure::not_sent("every provider of the call's service is failing"));
         }
         match request {

@@ -13,36 +13,73 @@ use crate::units::Address;
 
 pub struct HealthMonitor {
     pub address: Address,
+    /// Set if this is the health of one of many services at the address.
+    part: Option<Part>,
     health: Mutex<Health>,
     /// A copy of [`Health::is_faultless`], so that calls to such a provider take no lock and read no
     /// clock.
     is_faultless: AtomicBool,
 }
 
+struct Part {
+    service: String,
+    /// The health of the address, by the calls of all its services.
+    whole: Arc<HealthMonitor>,
+}
+
 impl HealthMonitor {
     pub fn new(address: &Address) -> Arc<Self> {
+        Self::of(address, None)
+    }
+
+    /// The health of one of this provider's services, whose failures the others' answers do not hide.
+    pub fn for_service(self: &Arc<Self>, service: &str) -> Arc<Self> {
+        Self::of(&self.address, Some(Part { service: service.into(), whole: self.clone() }))
+    }
+
+    fn of(address: &Address, part: Option<Part>) -> Arc<Self> {
         Arc::new(Self {
             address: address.clone(),
+            part,
             health: Mutex::default(),
             is_faultless: AtomicBool::new(true),
         })
     }
 
+    fn whole(&self) -> Option<&Self> {
+        self.part.as_ref().map(|part| &*part.whole)
+    }
+
+    fn holds(&self, test: fn(&Health, Instant) -> bool) -> bool {
+        self.is_faultless.load(Relaxed) || test(&self.health.lock(), Instant::now())
+    }
+
     pub fn is_healthy(&self) -> bool {
-        self.is_faultless.load(Relaxed) || self.health.lock().is_healthy(Instant::now())
+        self.holds(Health::is_healthy) && self.whole().is_none_or(Self::is_healthy)
     }
 
     pub fn takes_calls(&self) -> bool {
-        self.is_faultless.load(Relaxed) || self.health.lock().takes_calls(Instant::now())
+        self.holds(Health::takes_calls) && self.whole().is_none_or(Self::takes_calls)
     }
 
     pub fn on_call(&self, deadline: Instant) {
+        if let Some(whole) = self.whole() {
+            whole.on_call(deadline);
+        }
         if !self.is_faultless.load(Relaxed) {
             self.update(|health, now| health.on_call(now, deadline));
         }
     }
 
     pub fn on_signal(&self, signal: Signal) {
+        if let Some(whole) = self.whole() {
+            // A service that is known to fail must not get the others left out again and again.
+            let is_old_news =
+                signal == Signal::Failed && !self.holds(Health::is_healthy) && whole.is_healthy();
+            if !is_old_news {
+                whole.on_signal(signal);
+            }
+        }
         if signal != Signal::Answered || !self.is_faultless.load(Relaxed) {
             self.update(|health, now| health.on_signal(signal, now));
         }
@@ -56,9 +93,12 @@ impl HealthMonitor {
         let is_healthy = health.is_healthy(now);
         self.is_faultless.store(health.is_faultless(), Relaxed);
         drop(health);
+        let service = self.part.as_ref().map(|part| &part.service);
         match (was_healthy, is_healthy) {
-            (true, false) => tracing::warn!("{} is failing, and is left out", self.address),
-            (false, true) => tracing::info!("{} is well again", self.address),
+            (true, false) => {
+                tracing::warn!(service, "{} is failing, and is left out", self.address)
+            }
+            (false, true) => tracing::info!(service, "{} is well again", self.address),
             _ => {}
         }
     }

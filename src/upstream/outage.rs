@@ -118,11 +118,13 @@ impl Upstream {
         self.dubbo.has_many_services && !self.breaker.is_open()
     }
 
-    /// Whether the call is to one of many services, all of whose providers are left out for now.
+    /// Whether the call is to one of many services, and none of its providers is healthy.
+    pub(super) fn is_service_failing(&self, request: &Request) -> bool {
+        self.dubbo.has_many_services && !self.has_healthy_provider(request)
+    }
+
+    /// Whether all the providers of the call's service are left out for now.
     pub(super) fn is_service_left_out(&self, request: &Request) -> bool {
-        if !self.dubbo.has_many_services {
-            return false;
-        }
         let deadline = Instant::now();
         match request {
             Request::Dubbo(call) => {

@@ -14,6 +14,7 @@ use super::call_rewrite::CallRewrite;
 use super::directory::Directory;
 use super::health::Signal;
 use super::monitor::HealthMonitor;
+use super::provider_set::Member;
 use super::{Dialer, UpstreamSettings};
 use crate::call::{Failure, SendTicket};
 use crate::discovery::{Catalog, Protocol, Tag};
@@ -75,7 +76,7 @@ pub struct Pool<L> {
 }
 
 pub(super) struct Provider<L> {
-    health: Arc<HealthMonitor>,
+    pub health: Arc<HealthMonitor>,
     dialer: Arc<Dialer>,
     link: Mutex<Option<Arc<L>>>,
     redial_at: Mutex<Instant>,
@@ -95,15 +96,23 @@ pub(super) struct Constraints<'a> {
 
 impl Constraints<'_> {
     /// The lowest is preferred: whether the provider is left out, then whether it is avoided.
-    pub fn rank(&self, link: &impl Link) -> (bool, bool) {
-        let health = link.health();
+    pub fn rank(&self, health: &HealthMonitor) -> (bool, bool) {
         (!health.takes_calls(), self.avoid.as_ref() == Some(&health.address))
     }
 }
 
 pub(super) struct Chosen<L> {
     pub link: Arc<L>,
+    /// Stands in for the link's health where the provider was discovered.
+    pub service_health: Option<Arc<HealthMonitor>>,
     pub rewrite: Option<Arc<CallRewrite>>,
+}
+
+impl<L: Link> Chosen<L> {
+    /// What is to be told how the call ends.
+    pub fn health(&self) -> &Arc<HealthMonitor> {
+        self.service_health.as_ref().unwrap_or(self.link.health())
+    }
 }
 
 impl<L: Link> Pool<L> {
@@ -111,10 +120,7 @@ impl<L: Link> Pool<L> {
         Self {
             providers: settings.addresses.iter().map(|at| Provider::new(at, dialer)).collect(),
             discovered: ArcSwapOption::empty(),
-            has_many_services: settings
-                .registry
-                .as_ref()
-                .is_some_and(|it| it.service.only().is_none()),
+            has_many_services: settings.registry.as_ref().is_some_and(|it| !it.has_one_service()),
             dialer: dialer.clone(),
             turn: 0.into(),
         }
@@ -139,8 +145,11 @@ impl<L: Link> Pool<L> {
         if !self.providers.is_empty() {
             return Constraints { target: None, tag: None, avoid: None, deadline };
         }
-        let target = self.has_many_services.then(target).flatten();
+        let mut target = self.has_many_services.then(target).flatten();
         let discovered = self.discovered.load();
+        if let Some((target, discovered)) = target.as_mut().zip(discovered.as_ref()) {
+            discovered.fill_in_version(target, &attachment);
+        }
         let has_tags =
             discovered.as_ref().and_then(|it| it.providers_for(target.as_ref())?.has_tags);
         let matters = has_tags.is_some_and(|has_tags| has_tags || may_force_tag());
@@ -165,7 +174,7 @@ impl<L: Link> Pool<L> {
         let found =
             discovered.as_ref().and_then(|it| it.providers_for(constraints.target.as_ref()));
         let fit = found.iter().flat_map(|found| found.fit_for(constraints.tag.as_ref()));
-        fit.map(|member| member.provider.health.takes_calls()).max() == Some(false)
+        fit.map(|member| member.health.takes_calls()).max() == Some(false)
     }
 
     /// Whether one of many services has a provider that is healthy.
@@ -205,13 +214,12 @@ impl<L: Link> Pool<L> {
     /// The least busy link that is ready. The call must then be sent on it, since it may be its
     /// provider's trial.
     pub(super) fn least_busy(&self, constraints: &Constraints) -> Option<Chosen<L>> {
-        self.choose(constraints)
-            .inspect(|chosen| chosen.link.health().on_call(constraints.deadline))
+        self.choose(constraints).inspect(|chosen| chosen.health().on_call(constraints.deadline))
     }
 
     fn choose(&self, constraints: &Constraints) -> Option<Chosen<L>> {
         let ready = |link: &Arc<L>| link.is_ready();
-        let plain = |link| Chosen { link, rewrite: None };
+        let plain = |link| Chosen { link, service_health: None, rewrite: None };
         if let [only] = &self.providers[..] {
             return only.open_link().filter(ready).map(plain);
         }
@@ -225,7 +233,7 @@ impl<L: Link> Pool<L> {
         let first = self.turn.fetch_add(1, Relaxed).checked_rem(self.providers.len())?;
         let (before, after) = self.providers.split_at(first);
         let links = after.iter().chain(before).filter_map(Provider::open_link_or_redial);
-        let rank = |link: &Arc<L>| (constraints.rank(&**link), link.calls_in_flight());
+        let rank = |link: &Arc<L>| (constraints.rank(link.health()), link.calls_in_flight());
         links.filter(ready).min_by_key(rank).map(plain)
     }
 
@@ -239,7 +247,7 @@ impl<L: Link> Pool<L> {
             discovered.as_ref().and_then(|it| it.providers_for(constraints.target.as_ref()));
         let members = found.iter().flat_map(|found| found.fit_for(constraints.tag.as_ref()));
         for member in members.collect::<Vec<_>>() {
-            tries.push(Box::pin(member.provider.ready_link(member.rewrite.clone())));
+            tries.push(Box::pin(member.provider.ready_link(Some(member))));
         }
         if tries.is_empty() {
             let why = discovered.as_ref().map(|discovered| discovered.why_none(constraints));
@@ -261,11 +269,13 @@ impl<L: Link> Provider<L> {
         })
     }
 
-    async fn ready_link(&self, rewrite: Option<Arc<CallRewrite>>) -> Result<Chosen<L>, Failure> {
+    async fn ready_link(&self, member: Option<&Member<L>>) -> Result<Chosen<L>, Failure> {
         let link = self.dial().await?;
         link.outbox().room().await;
         let leaving = || Failure::not_sent(format!("{} is shutting down", self.health.address));
-        link.takes_calls().then_some(Chosen { link, rewrite }).ok_or_else(leaving)
+        let service_health = member.map(|member| member.health.clone());
+        let rewrite = member.and_then(|member| member.rewrite.clone());
+        link.takes_calls().then_some(Chosen { link, service_health, rewrite }).ok_or_else(leaving)
     }
 
     pub(super) fn is_healthy(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::call_rewrite::CallRewrite;
+use super::monitor::HealthMonitor;
 use super::pool::{Chosen, Constraints, Link, Provider};
 use crate::call::Failure;
 use crate::discovery::{Entry, RegistrySettings, Tag, busyness};
@@ -18,6 +19,8 @@ pub(super) struct ProviderSet<L> {
 pub(super) struct Member<L> {
     pub entry: Entry,
     pub provider: Arc<Provider<L>>,
+    /// The provider's own, or with many services that of this service there.
+    pub health: Arc<HealthMonitor>,
     pub rewrite: Option<Arc<CallRewrite>>,
 }
 
@@ -44,7 +47,8 @@ impl<L: Link> ProviderSet<L> {
         let now = now_ms();
         let in_service = |member: &Member<L>| member.entry.weight_at(now) > 0;
         let any_is_ready = self.fit_for(tag).any(|it| in_service(it) && it.provider.is_ready());
-        self.fit_for(tag).any(|it| it.provider.is_healthy() && (in_service(it) || !any_is_ready))
+        let is_healthy = |it: &Member<L>| it.provider.is_healthy() && it.health.is_healthy();
+        self.fit_for(tag).any(|it| is_healthy(it) && (in_service(it) || !any_is_ready))
     }
 
     pub fn why_none_fits(tag: Option<&Tag>) -> Failure {
@@ -65,10 +69,14 @@ impl<L: Link> ProviderSet<L> {
             let weight = member.entry.weight_at(now);
             let busyness = busyness(weight, link.calls_in_flight(), fastrand::f64());
             // Weight 0 is how a provider is taken out of service, so it outranks a failure.
-            Some(((weight == 0, constraints.rank(&*link)), busyness, link, member))
+            Some(((weight == 0, constraints.rank(&member.health)), busyness, link, member))
         });
         let (_, _, link, member) = ranked.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
-        Some(Chosen { link, rewrite: member.rewrite.clone() })
+        Some(Chosen {
+            link,
+            service_health: Some(member.health.clone()),
+            rewrite: member.rewrite.clone(),
+        })
     }
 }
 

@@ -58,11 +58,11 @@ fn list(upstream: &Upstream, fakes: &[&Fake]) {
 
 fn list_services(upstream: &Upstream, services: Vec<(&str, Vec<Entry>)>) {
     let listing = |(name, entries): (&str, _)| {
-        (name.to_owned(), Listing { sought: name.into(), entries, skipped: Vec::new() })
+        (name.to_owned(), Listing { sought: name.into(), entries, ..Listing::default() })
     };
     let registry = upstream.registry().cloned().map(Arc::new);
     let services = services.into_iter().map(listing).collect();
-    upstream.take(Ok(Arc::new(Catalog { registry, services, skipped: Vec::new() })));
+    upstream.take(Ok(Arc::new(Catalog { registry, services, ..Catalog::default() })));
 }
 
 async fn call(upstream: &Upstream, service: &str, attachments: Value) -> String {
@@ -195,4 +195,28 @@ async fn following_ends_with_the_upstream() {
         }
     };
     tokio::time::timeout(PATIENCE, ended).await.unwrap();
+}
+
+#[test]
+fn a_triple_call_with_no_version_goes_to_the_only_one_unless_it_may_mean_another() {
+    let upstream = upstream_of("a.*", "register: {group: own, protocol: tri}");
+    let version_for = |versions: &[&str], headers: &[(&'static str, &str)]| {
+        let entry = Entry::at("127.0.0.1:1".parse().unwrap());
+        let entries = versions.iter().map(|&it| Entry { version: it.into(), ..entry.clone() });
+        list_services(&upstream, vec![("a.B", entries.collect())]);
+        let headers =
+            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let headers = http::HeaderMap::from_iter(headers);
+        let pool = &upstream.tracked_http;
+        let constraints = pool.constraints_of("/a.B/m", &headers, Instant::now());
+        pool.has_healthy_provider(&constraints)
+            .then(|| constraints.target.unwrap().version.to_string())
+    };
+    assert_eq!(version_for(&["2.0.0"], &[]).unwrap(), "2.0.0");
+    assert_eq!(version_for(&["2.0.0"], &[("tri-service-version", "*")]).unwrap(), "2.0.0");
+    assert_eq!(version_for(&["2.0.0"], &[("tri-service-version", "3.0.0")]), None);
+    assert_eq!(version_for(&["2.0.0"], &[("tri-service-group", "own")]), None);
+    assert_eq!(version_for(&["2.0.0", "3.0.0"], &[]), None);
+    assert_eq!(version_for(&["1.0.0", "2.0.0"], &[]).unwrap(), "");
+    assert_eq!(version_for(&["2.0.0"], &[]), None, "1.0.0 is only away");
 }

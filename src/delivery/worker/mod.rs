@@ -36,7 +36,7 @@ use crate::supervisor::supervise;
 
 /// Makes a route fit to serve, at a start or when a reload adds it.
 pub async fn prepare(route: &Arc<Route>) -> Result<(), StoreError> {
-    Recovery::new(route.clone()).block_lost_sends().await?;
+    Recovery::new(route.clone(), Arc::default()).block_lost_sends().await?;
     route.pause.read().await?;
     boxed_fields::load(&route.ledger, route.settings.mapping.boxed_fields()).await
 }
@@ -51,7 +51,7 @@ pub fn start(background: &Arc<Background>, delivery: &Arc<Delivery>, tasks: &mut
     worker.spawn("probing", Probing::new(delivery.clone()));
     worker.spawn("sweeping", Sweeping::new(route.clone()));
     worker.spawn("ordering", Turns(route.clone()));
-    worker.spawn("recovery", Recovery::new(route.clone()));
+    worker.spawn("recovery", Recovery::new(route.clone(), delivery.unserved.clone()));
     worker.spawn("rehashing", Rehashing::new(route.clone()));
     let name = format!("salvaging of route {}", route.name());
     tasks.spawn(supervise(name, salvaging::run(background.clone(), route.clone())));

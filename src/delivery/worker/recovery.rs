@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use crate::background::Background;
 use crate::background::Chore;
+use crate::delivery::unserved::Unserved;
 use crate::ledger::{Batch, Event, Index, JournalEvent, Lease, SendResult};
 use crate::route::Route;
 use crate::store::batches_of;
@@ -21,6 +22,7 @@ const TOLERANCE: Millis = 1000;
 
 pub struct Recovery {
     route: Arc<Route>,
+    unserved: Arc<Unserved>,
     /// The last reading of the store's clock, and when it was taken.
     reading: (Millis, Instant),
     jumped_at: Option<Instant>,
@@ -41,10 +43,11 @@ impl Chore for Recovery {
 }
 
 impl Recovery {
-    pub fn new(route: Arc<Route>) -> Self {
+    pub fn new(route: Arc<Route>, unserved: Arc<Unserved>) -> Self {
         let reading = (route.now(), Instant::now());
         Self {
             route,
+            unserved,
             reading,
             jumped_at: None,
             expired_since: HashMap::new(),
@@ -123,11 +126,14 @@ impl Recovery {
         (lease.until <= now).then_some(self.expiry_delay)
     }
 
-    /// No wait is longer than `backoff.max`, unless the clock was set back or the setting lowered.
+    /// No wait is longer than `backoff.max` or the line of a service that is down, unless the clock
+    /// was set back or the setting lowered.
     /// Returns whether there may be more such batches.
     async fn end_overlong_waits(&self) -> Result<bool, StoreError> {
         let route = &self.route;
-        let latest = || route.now().saturating_add(route.rules().backoff.max.0 + TOLERANCE);
+        let longest =
+            || route.rules().backoff.max.0.max(self.unserved.longest_wait(Instant::now()));
+        let latest = || route.now().saturating_add(longest() + TOLERANCE);
         let late = route.ledger.scan(Index::Due, Entry::at(latest() + 1, 0), PAGE).await?;
         let end_waits = |batch: &mut Batch| {
             route.apply(batch, Event::WaitsCut { latest: latest() });

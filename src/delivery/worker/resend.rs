@@ -93,6 +93,7 @@ async fn run(
                 at: route.now(),
                 is_late: false,
                 provider: None,
+                was_probe: false,
                 not_before: None,
             }
         }

@@ -1,3 +1,4 @@
+mod levels;
 mod services;
 
 use proptest::prelude::*;
@@ -46,13 +47,16 @@ fn an_entry_that_is_skipped_says_why_and_keeps_its_token() {
         ("rest://h:1/a.B?", "speaks \"rest\""),
         ("dubbo://h:1/a.B?group=g", "has group \"g\""),
         ("dubbo://h:1/a.B?version=2", "version \"2\""),
-        ("dubbo://h:1/a.B?enabled=FALSE", "disabled"),
-        ("dubbo://h:1/a.B?disabled=true", "disabled"),
+        ("dubbo://h:1/a.B?enabled=FALSE", "h:1 is disabled"),
+        ("dubbo://h:1/a.B?disabled=true", "h:1 is disabled"),
         ("dubbo://h:1/a.B?backorder=true", "Backorder proxy"),
         ("dubbo://h:99999/a.B?", "no usable address"),
         ("nonsense", "not a provider's URL"),
     ] {
-        let said = judge(&format!("{url}&token=hush"), "send_token: true").unwrap_err();
+        let entry = judge(&format!("{url}&token=hush"), "send_token: true");
+        let listing = Listing::new("a.B".into(), [entry], |_| false);
+        assert_eq!(listing.entries, []);
+        let said = listing.why_none(None);
         assert!(said.contains(why) && !said.contains("hush"), "{url}: {said}");
     }
 }

@@ -27,7 +27,7 @@ fn catalog(keys: &str, urls: &[&str]) -> Catalog {
     let list =
         |(name, found): (&str, _)| (name.into(), Listing::new(name.into(), found, |_| false));
     let services = found.into_iter().map(list).collect();
-    Catalog { registry: Some(Arc::new(wanted)), services, skipped: Vec::new() }
+    Catalog { registry: Some(Arc::new(wanted)), services, ..Catalog::default() }
 }
 
 /// What is registered once `urls` are the providers.
@@ -154,4 +154,39 @@ fn a_registry_that_comes_back_empty_costs_no_service_its_providers() {
     assert!(next.keep_lost(&last));
     assert_eq!(next, catalog("service: a.*", &[USERS, STOCK, BILLS]));
     assert!(!next.keep_lost(&last));
+}
+
+#[test]
+fn a_list_that_shrinks_to_one_name_keeps_its_versions() {
+    let mut offered = Offered::default();
+    after(&mut offered, "service: [a.Stock, a.Users]", &[USERS, STOCK], 0);
+    assert_eq!(after(&mut offered, "service: [a.Stock]", &[STOCK], 1), ["a.Stock:2"]);
+    assert_eq!(catalog("service: [a.Stock]", &[STOCK]).provided().count(), 1);
+}
+
+#[test]
+fn a_service_whose_providers_are_all_disabled_stays_registered_and_gets_no_calls() {
+    let disabled = &*format!("{STOCK}&enabled=false");
+    let mut offered = Offered::default();
+    after(&mut offered, "service: a.*", &[USERS, STOCK], 0);
+    for now in [1, 2 * RETIRE_TIME, 2 * ABSENCE_MAX] {
+        let entries = after(&mut offered, "service: a.*", &[USERS, disabled], now);
+        assert_eq!(entries, ["a.Stock:2", "a.Users:"]);
+    }
+    let mut next = catalog("service: a.*", &[disabled]);
+    assert!(!next.keep_lost(&catalog("service: a.*", &[STOCK])));
+    assert_eq!(next.provided().count(), 0);
+}
+
+#[test]
+fn a_service_whose_providers_may_be_hidden_stays_registered_until_its_name_goes() {
+    let mut offered = Offered::default();
+    after(&mut offered, "service: a.*", &[USERS, STOCK], 0);
+    let may_hide = [("a.Stock".into(), ["2".into()].into())].into();
+    let hiding = Catalog { may_hide, ..catalog("service: a.*", &[USERS]) };
+    for now in [1, 2 * RETIRE_TIME] {
+        offered.update(&hiding, Protocol::Dubbo, now);
+        assert_eq!(offered.entries(&settings("service: a.*")).len(), 2);
+    }
+    assert_eq!(after(&mut offered, "service: a.*", &[USERS], 2 * RETIRE_TIME), ["a.Users:"]);
 }

@@ -11,13 +11,9 @@ use backorder_codec::{Request, Target};
 
 pub use self::facts::CallFacts;
 pub use self::types::Types;
-use crate::discovery::DEFAULT_VERSION;
-use crate::traffic::plain_version;
+use crate::discovery::{DEFAULT_VERSION, is_built_in_service, plain_version};
 use crate::units::Names;
 
-/// The services that Dubbo and gRPC export by themselves start so.
-const BUILT_IN_SERVICES: [&str; 3] =
-    ["org.apache.dubbo.metadata.", "grpc.health.", "grpc.reflection."];
 const ECHO_METHOD: &str = "$echo";
 
 /// What is left out matches anything.
@@ -101,7 +97,7 @@ pub trait Candidate {
 
 /// Whether the method is one of the framework's probes.
 pub fn is_built_in(service: &str, method: &str) -> bool {
-    method == ECHO_METHOD || BUILT_IN_SERVICES.iter().any(|start| service.starts_with(start))
+    method == ECHO_METHOD || is_built_in_service(service)
 }
 
 /// The positions of the routes whose `service` and `method` match.

@@ -25,12 +25,16 @@ impl ZooKeeper {
 
     async fn provider(&self, parameters: &str) -> MockB {
         let b = MockB::start();
+        self.register(&b, parameters).await;
+        b
+    }
+
+    async fn register(&self, b: &MockB, parameters: &str) {
         let url = format!("dubbo://{}/{SERVICE}?{parameters}", b.address);
         let node: String = form_urlencoded::byte_serialize(url.as_bytes()).collect();
         let path = format!("/dubbo/{SERVICE}/providers/{node}");
         let open = CreateMode::Persistent.with_acls(Acls::anyone_all());
         self.client.mkdir(&path, &open).await.unwrap();
-        b
     }
 
     fn upstream(&self, name: &str, keys: &str) -> String {
@@ -73,6 +77,53 @@ async fn a_service_that_is_down_or_failing_holds_up_no_other_and_loses_no_item()
         let down = zookeeper.provider("version=down").await;
         proxy.expect_totals("orders", json!({"SUCCESS": 46})).await;
         assert_eq!([up, failing, down].map(|b| b.done().len()), [1, 5, 40]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_service_that_fails_beside_one_that_answers_uses_up_no_attempts() {
+    isolated(async {
+        let zookeeper = ZooKeeper::start().await;
+        let b = zookeeper.provider("version=up").await;
+        zookeeper.register(&b, "version=failing").await;
+        b.react(|orders| match orders[0].id.as_str() {
+            "failing" => Reaction::Status(POOL_IS_FULL),
+            _ => Reaction::Usual,
+        });
+        let upstream = zookeeper.upstream("b", "service: com.acme.*");
+        let route = route("mode: subset, max_attempts: 6, backoff: {first: 100ms, max: 100ms}", "");
+        let proxy = Proxy::start(&format!("upstreams:\n{upstream}routes:\n{route}")).await;
+        let a = MockA::new(proxy.address);
+        push(&a, "failing", json!({"version": "failing"})).await.unwrap_err();
+        let item = async || {
+            push(&a, "up", json!({"version": "up"})).await.unwrap();
+            proxy.items("orders", "key=failing").await.remove(0)
+        };
+        let has_had_two_probes = |it: &Value| it["attempts"] == 7 || it["status"] == "ERROR";
+        let item = eventually("two probes", item, has_had_two_probes).await;
+        assert_eq!((&item["status"], &item["count"]), (&json!("BLOCKED"), &json!(5)));
+        b.react(|_| Reaction::Usual);
+        proxy.expect_totals("orders", json!({"BLOCKED": 0, "SENDING": 0, "ERROR": 0})).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_backlog_that_outlasts_the_longest_backoff_leaves_other_services_their_turn() {
+    isolated(async {
+        let zookeeper = ZooKeeper::start().await;
+        let up = zookeeper.provider("version=up").await;
+        up.each(|_, seen| if seen < 10 { Fate::Unmentioned } else { Fate::Done });
+        let upstream = zookeeper.upstream("b", "service: com.acme.*");
+        let route = route("mode: subset, rate: 20/s, backoff: {first: 20ms, max: 20ms}", "");
+        let proxy = Proxy::start(&format!("upstreams:\n{upstream}routes:\n{route}")).await;
+        let a = MockA::new(proxy.address);
+        for call in 0..200 {
+            push(&a, &format!("down{call}"), json!({"version": "down"})).await.unwrap_err();
+        }
+        push(&a, "up", json!({"version": "up"})).await.unwrap();
+        proxy.expect_totals("orders", json!({"SUCCESS": 1, "ERROR": 0})).await;
     })
     .await;
 }
