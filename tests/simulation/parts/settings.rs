@@ -50,6 +50,7 @@ pub fn route(process: &Arc<Process>, route: RouteId) -> RouteSettings {
         if world.plant == Some(Plant::IgnoresOrder) { "item.id" } else { "item.account" };
     RouteSettings {
         source: None,
+        conversion: None,
         name: ROUTES[route].into(),
         mapping: mapping(world),
         masks: Vec::new(),
