@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::error::Problem;
 use super::routes::{Answer, RouteSettings};
 use crate::ledger::Mode;
-use crate::mapping::Mapping;
+use crate::mapping::{AcceptValue, Mapping};
 use crate::route::{Answering, Recipient};
 
 pub(super) fn answering(
@@ -20,9 +20,12 @@ pub(super) fn answering(
         Some(answer) => Err(Problem::at(answer, why)),
         None => Err(Problem::at(&route.name, why)),
     };
-    let for_accepted = route.accept_with.is_some() || route.order_by.is_some();
+    let for_accepted =
+        route.accept_with.is_some() || route.accept_for.is_some() || route.order_by.is_some();
     if for_accepted && answer != Answer::Accepted {
-        return refuse(&"`accept_with` and `order_by` go with `answer: accepted` only");
+        return refuse(
+            &"`accept_for`, `accept_with` and `order_by` go with `answer: accepted` only",
+        );
     }
     if route.hold.is_some() && answer != Answer::Merged {
         return refuse(&"`hold` goes with `answer: merged` only");
@@ -36,7 +39,9 @@ pub(super) fn answering(
         },
         Answer::Accepted => {
             let value = route.accept_with.clone().unwrap_or_default();
-            if value.needs_keys() && !mapping.is_keyed() {
+            let by_method = route.accept_for.clone().unwrap_or_default();
+            let needs_keys = by_method.values().chain([&value]).any(AcceptValue::needs_keys);
+            if needs_keys && !mapping.is_keyed() {
                 return refuse(&"`$keys` needs a `request.key`");
             }
             if let Some(path) = &route.order_by {
@@ -45,7 +50,8 @@ pub(super) fn answering(
                 }
                 path.value.check_as_value_of_call().map_err(|why| Problem::at(path, why))?;
             }
-            Ok(Answering::Accepted { value, order_by: route.order_by.clone().map(|it| it.value) })
+            let order_by = route.order_by.clone().map(|it| it.value);
+            Ok(Answering::Accepted { value, by_method, order_by })
         }
     }
 }

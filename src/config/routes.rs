@@ -66,6 +66,8 @@ pub struct RouteSettings {
     pub hold: Option<Hold>,
     /// The value that `answer: accepted` gives A. Left out: null, as for a void method.
     pub accept_with: Option<AcceptValue>,
+    /// In place of `accept_with`, for methods that return something else.
+    pub accept_for: Option<mapping::ByMethod<AcceptValue>>,
     /// With `answer: accepted` or `from`: items that share this value reach B strictly in order.
     #[schemars(with = "Option<mapping::Path>")]
     pub order_by: Option<Spanned<mapping::Path>>,

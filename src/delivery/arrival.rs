@@ -143,12 +143,13 @@ fn read_items<'a>(
             origin.held_until = origin.received_at + held;
             terms.grace = grace;
         }
-        Answering::Accepted { value, order_by } => {
+        Answering::Accepted { value, by_method, order_by } => {
             if let Some(path) = order_by {
                 terms.lanes = lanes_by(&items, path)?;
             }
             // Nobody waits for the answer to a queue's messages.
             if settings.source.is_none() {
+                let value = by_method.of_call(call).unwrap_or(value);
                 terms.accepted = Some(items.accept(value)?);
             }
             origin.accepted = true;
@@ -165,7 +166,8 @@ fn read_items<'a>(
     Ok((items, search_texts, terms))
 }
 
-/// An item with no value there is ordered by its key alone. The path must fit some item.
+/// An item with no value there is ordered by its key alone. The path must fit some item,
+/// unless `key_for` gives the method a shape of its own.
 fn lanes_by(items: &Items, path: &Path) -> Result<Vec<Lane>, Unreadable> {
     let mut lanes = Vec::with_capacity(items.len());
     let mut misfits = 0;
@@ -174,7 +176,9 @@ fn lanes_by(items: &Items, path: &Path) -> Result<Vec<Lane>, Unreadable> {
         lanes.push(match items.text_at(position as Position, path) {
             Ok(Some(value)) => xxh3_64(value.as_bytes()).max(NO_LANE + 1),
             Ok(None) => of_key,
-            Err(why) if misfits + 1 == items.len() => return Err(why),
+            Err(why) if misfits + 1 == items.len() && !items.has_key_of_method() => {
+                return Err(why.in_setting("order_by"));
+            }
             Err(_) => {
                 misfits += 1;
                 of_key

@@ -1,7 +1,8 @@
-//! Settings that differ between the methods of one route: `key_for`, and `for` in a reply.
+//! Settings that differ between the methods of one route: `key_for`, `accept_for`, and `for` in a reply.
 
 use std::borrow::Cow;
 
+use backorder_codec::Request;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, MapAccess};
 use serde::{Deserialize, Deserializer};
@@ -19,7 +20,13 @@ impl<T> ByMethod<T> {
         entry.map(|(_, value)| value)
     }
 
-    pub(super) fn values(&self) -> impl Iterator<Item = &T> {
+    /// Does not read the call where there are no entries.
+    pub fn of_call(&self, call: &Request) -> Option<&T> {
+        self.0.first()?;
+        self.of(&call.target().ok()?.method)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter().map(|(_, value)| value)
     }
 }

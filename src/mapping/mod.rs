@@ -65,6 +65,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::accept::AcceptValue;
 pub use self::boxed_fields::{BoxedFields, FieldId};
+pub use self::by_method::ByMethod;
 pub use self::coverage::{Coverage, reached_by};
 pub use self::cut::Cut;
 pub use self::differences::{ComparedCall, Comparison};
@@ -311,11 +312,7 @@ impl Mapping {
     /// As [`Self::settings_for`], or what their `for` gives the method of `request`.
     fn settings_for_call(&self, threw: bool, request: &Request) -> Option<&ReplySettings> {
         let settings = self.settings_for(threw)?;
-        if settings.by_method.0.is_empty() {
-            return Some(settings);
-        }
-        let own = request.target().ok().and_then(|it| settings.by_method.of(&it.method));
-        Some(own.unwrap_or(settings))
+        Some(settings.by_method.of_call(request).unwrap_or(settings))
     }
 
     fn separator(&self) -> &str {

@@ -14,6 +14,8 @@ use super::wrong_name::is_good;
 const FLAGS: [&str; 4] = ["success", "isSuccess", "succeeded", "ok"];
 const CODES: [&str; 5] = ["code", "errorCode", "errCode", "resultCode", "retCode"];
 const MESSAGES: [&str; 5] = ["message", "msg", "errorMessage", "errorMsg", "errMsg"];
+const OUTCOMES: [&str; 2] = ["result", "status"];
+const FAILURES: [&str; 7] = ["false", "-1", "fail", "failed", "failure", "error", "失败"];
 
 /// A bare `verdict: SUCCESS` is for methods that throw when they fail. A pattern can bring in one
 /// that does not, and its failure must not close the item.
@@ -26,13 +28,15 @@ pub fn check_none(tree: &Tree, reply: NodeId) -> Result<(), Unreadable> {
     )))
 }
 
-/// A flag decides, and then a code. fastjson2 leaves `false` off the wire, so then only the message is left.
+/// A word for failure decides, then a flag, and then a code.
+/// fastjson2 leaves `false` off the wire, so then only the message is left.
 fn sign_of_failure(tree: &Tree, reply: NodeId) -> Option<String> {
-    let is_false = |node| tree.text(node).is_some_and(|text| text == "false");
-    match tree.kind(reply) {
-        Kind::Bool => return is_false(reply).then(|| "reply".into()),
-        Kind::Object | Kind::Map => {}
-        _ => return None,
+    let says_failure = |text: &str| FAILURES.iter().any(|word| word.eq_ignore_ascii_case(text));
+    if let Some(text) = tree.text(reply) {
+        return says_failure(&text).then(|| "reply".into());
+    }
+    if !matches!(tree.kind(reply), Kind::Object | Kind::Map) {
+        return None;
     }
     let first_of = |names: &[&'static str], kinds: &[Kind]| {
         names.iter().find_map(|&name| {
@@ -45,6 +49,13 @@ fn sign_of_failure(tree: &Tree, reply: NodeId) -> Option<String> {
             Some((name, text))
         })
     };
+    let failed_outcome = OUTCOMES.iter().find(|name| match tree.field(reply, name) {
+        Lookup::Found { node, .. } => tree.text(node).is_some_and(|text| says_failure(&text)),
+        _ => false,
+    });
+    if let Some(name) = failed_outcome {
+        return Some(format!("reply.{name}"));
+    }
     let has_message = first_of(&MESSAGES, &[Kind::Text]);
     // Beside no message, a code in words is more likely that of a product.
     let code_kinds: &[_] =

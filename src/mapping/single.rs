@@ -45,11 +45,13 @@ impl<'m> Items<'m> {
     /// The parts of the key of this call's method.
     pub(super) fn key_parts(&self) -> &'m [Path] {
         let settings = &self.mapping.request;
-        if settings.key_for.0.is_empty() {
-            return &settings.key;
-        }
-        let of_method = self.request.target().ok().and_then(|it| settings.key_for.of(&it.method));
-        of_method.unwrap_or(&settings.key)
+        settings.key_for.of_call(&self.request).unwrap_or(&settings.key)
+    }
+
+    /// Whether `key_for` says where this method has its key, and so that it has another shape.
+    pub fn has_key_of_method(&self) -> bool {
+        let parts = self.mapping.request.key_for.of_call(&self.request);
+        parts.is_some_and(|parts| !parts.is_empty())
     }
 
     fn own_key(&self) -> Result<Option<String>, Unreadable> {

@@ -43,6 +43,12 @@ impl Unreadable {
         self.0.fault != Fault::Mapping
     }
 
+    /// Names the setting that the path is from, where the path alone would point to another.
+    pub fn in_setting(mut self, name: &str) -> Self {
+        self.0.problem = format!("`{name}`: {}", self.0.problem);
+        self
+    }
+
     /// A problem with one path.
     #[cold]
     pub(super) fn at(path: impl Display, problem: impl Display) -> Self {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::recipient::Recipient;
 use super::source::Source;
 use crate::ledger::{Mode, Rules};
-use crate::mapping::{AcceptValue, Mapping, Path};
+use crate::mapping::{AcceptValue, ByMethod, Mapping, Path};
 use crate::units::{Millis, Period, Rate};
 use crate::upstream::JsonToDubbo;
 
@@ -19,7 +19,7 @@ pub enum Answering {
     /// One reply made of B's replies to the call and to its resends.
     Merged(Hold),
     /// A given value, as soon as the call is durable.
-    Accepted { value: AcceptValue, order_by: Option<Path> },
+    Accepted { value: AcceptValue, by_method: ByMethod<AcceptValue>, order_by: Option<Path> },
 }
 
 pub struct RouteSettings {

@@ -145,13 +145,17 @@ fn a_bare_success_takes_no_exception_and_no_plain_failure() {
     let judge = |reply: Reply| outcome(&mapping("{}", VOID), &call, &reply);
     let successes = json!([
         null, true, 17, {"success": true, "code": 1}, {"code": 200, "msg": "saved"}, {"msg": "OK"},
-        {"code": "SKU-1", "name": "a product"},
+        {"code": "SKU-1", "name": "a product"}, "ORD-1", {"status": "PAID"},
     ]);
     for value in successes.as_array().unwrap() {
         assert_outcome(&judge(returned(value.clone())), "S");
     }
     for (value, sign) in [
         (json!(false), "`reply` may"),
+        (json!("FAIL"), "`reply` may"),
+        (json!(-1), "`reply` may"),
+        (json!({"$class": "a.Outcome", "name": "FAILED"}), "`reply` may"),
+        (json!({"result": "fail", "error": "no funds"}), "`reply.result` may"),
         (json!({"success": false, "code": 200}), "`reply.success` may"),
         (json!({"code": 500}), "`reply.code` may"),
         (json!({"code": "E17", "msg": ""}), "`reply.code` may"),

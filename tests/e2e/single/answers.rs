@@ -27,6 +27,34 @@ async fn accepted_calls_of_several_methods_reach_b_in_their_order() {
 }
 
 #[tokio::test]
+async fn a_method_of_another_shape_keeps_the_order_of_its_key_and_has_its_own_answer() {
+    for order_by in ["item.id", "item.amount"] {
+        let more = format!(
+            "{KEYED}, answer: accepted, accept_with: {{code: 202}}, accept_for: {{cancel: true}}, \
+             order_by: {order_by}"
+        );
+        let (a, proxy, b) = start(503, &more).await;
+        assert_eq!(a.invoke("Orders.create", ORDER, order("A", 1)).await, Ok(json!({"code": 202})));
+        assert_eq!(a.invoke("Orders.cancel", STRING, json!(["A"])).await, Ok(json!(true)));
+        eventually("a resend", async || b.calls().len(), |calls| *calls >= 2).await;
+        b.react(|_| code(200));
+        proxy.expect_totals("orders", json!({"SUCCESS": 2})).await;
+        let mut seen = b.invocations();
+        seen.dedup();
+        assert_eq!(seen, [format!("create {}", order("A", 1)), r#"cancel ["A"]"#.to_owned()]);
+    }
+}
+
+#[tokio::test]
+async fn an_order_by_that_does_not_fit_is_named() {
+    let (a, proxy, _b) = start(200, "answer: accepted, order_by: item.id").await;
+    a.invoke("Orders.cancel", STRING, json!(["A"])).await.unwrap();
+    proxy.expect_totals("orders", json!({"ERROR": 1})).await;
+    let reason = proxy.items("orders", "status=ERROR").await[0]["reason"].to_string();
+    assert!(reason.contains("`order_by`: `item.id`"), "{reason}");
+}
+
+#[tokio::test]
 async fn a_held_call_gets_the_reply_that_settled_it() {
     for last in [200, 400] {
         let (a, _proxy, b) = start(503, "answer: merged, hold: {deadline: 60s}").await;

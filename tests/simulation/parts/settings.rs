@@ -83,6 +83,7 @@ pub fn route(process: &Arc<Process>, route: RouteId) -> RouteSettings {
             Answers::Merged => Answering::Merged(Hold::default()),
             Answers::Accepted | Answers::Ordered => Answering::Accepted {
                 value: AcceptValue::default(),
+                by_method: Default::default(),
                 order_by: ordered.then(|| from_value(json!(order_by)).unwrap()),
             },
         },
