@@ -45,6 +45,8 @@ pub fn add_hints(admin: &Admin, statuses: &mut [RouteStatus]) {
 /// A route with items may have matched calls just before this replica started. So for a while, only a
 /// reload can be seen to have broken it.
 fn applies(hint: &Hint, route: &RouteStatus, snapshot: &Snapshot) -> bool {
+    let takes_calls = route.queue.is_none();
     hint.route == route.name
+        && takes_calls
         && (route.totals.received == 0 || hint.was_tracked || snapshot.is_settled(Timestamp::now()))
 }

@@ -187,6 +187,7 @@ impl RouteSettings {
                 on_newer: self.on_newer.unwrap_or(OnNewer::Park),
                 ordered: self.order_by.is_some(),
                 calls_back: self.callback.is_some(),
+                gathers: self.from.is_some(),
             },
             mode_as_written: resend.mode,
             resend_rate: resend.rate.unwrap_or(Rate { items: 1000, per: Period(1000) }),

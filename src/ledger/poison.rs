@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Item;
+use super::{Item, Rules};
 use crate::item::Position;
 
 /// How many calls in a row must fail as a whole before the search begins.
@@ -63,7 +63,7 @@ impl Search {
         &mut self,
         items: &mut [Item],
         failure: WholeFailure,
-        max_attempts: u32,
+        rules: &Rules,
     ) -> bool {
         let searching = self.width.is_some();
         let sent = || items.iter().filter(|item| item.sending);
@@ -80,10 +80,11 @@ impl Search {
 
         self.whole_failures = self.whole_failures.saturating_add(1);
         let keeps_failing = self.whole_failures >= FAILURES_BEFORE_SEARCH;
+        // A's own batch needs a person's retry first. A queue's messages share a call by chance.
+        let may_search = !self.ended && (keeps_failing || rules.gathers);
         // With no sign that B takes anything, a failure of all is charged to all.
-        let spared = searching
-            || self.some_passed
-            || (keeps_failing && failure == WholeFailure::Final && !self.ended);
+        let spared =
+            searching || self.some_passed || (may_search && failure == WholeFailure::Final);
         if !searching {
             self.some_passed = false;
         }
@@ -91,7 +92,7 @@ impl Search {
             WholeFailure::Final => false,
             WholeFailure::Suspect => keeps_failing,
             // The search still comes in time to keep one bad item from exhausting the others.
-            WholeFailure::Busy => keeps_failing && attempts >= max_attempts / 2,
+            WholeFailure::Busy => keeps_failing && attempts >= rules.max_attempts / 2,
         };
         if spared || begins {
             self.width = Some(len.div_ceil(2).max(1));

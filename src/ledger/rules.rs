@@ -19,6 +19,8 @@ pub struct Rules {
     pub ordered: bool,
     /// Whether the route has a `callback`.
     pub calls_back: bool,
+    /// Whether the proxy makes the batches, of messages that have nothing to do with each other.
+    pub gathers: bool,
 }
 
 word! {

@@ -265,7 +265,7 @@ impl Batch {
             SendResult::Judged { others_pass: false, .. } => WholeFailure::Busy,
             SendResult::Judged { .. } | SendResult::Undecodable(_) => WholeFailure::Suspect,
         };
-        self.search.after_failure(&mut self.items, failure, rules.max_attempts)
+        self.search.after_failure(&mut self.items, failure, rules)
     }
 
     /// Gives each item its status and count. Returns whether any is to be resent at once.

@@ -14,6 +14,7 @@ fn rules() -> Rules {
         on_newer: OnNewer::Park,
         ordered: false,
         calls_back: false,
+        gathers: false,
     }
 }
 
@@ -323,6 +324,19 @@ fn poison_items_end_as_the_only_errors() {
             assert_eq!(batch.positions(Item::is_open), poison, "{failure}");
             assert!(sends <= 25 * poison.len() as u32, "{sends} sends");
         }
+    }
+}
+
+#[test]
+fn in_a_gathered_batch_the_search_waits_for_no_operator() {
+    let rules = Rules { gathers: true, ..rules() };
+    for poison in [vec![0], vec![99], vec![30, 50, 90], (0..100).collect()] {
+        let mut batch = received(100, false);
+        batch.handle(ended(&reply(&"E".repeat(100), true)), 0, &rules);
+        let sends = drain(&mut batch, &|position| poison.contains(&position), "E", &rules);
+        assert_eq!(batch.positions(|item| item.status() == Status::Error), poison);
+        assert_eq!(batch.positions(Item::is_open), poison);
+        assert!(sends <= 50, "{sends} sends");
     }
 }
 

@@ -23,6 +23,7 @@
  * @property {boolean} paused
  * @property {string} upstream
  * @property {boolean} breaker_open
+ * @property {{ name: string, state: string, reason: string | null } | null} queue
  * @property {Hint | null} hint
  */
 

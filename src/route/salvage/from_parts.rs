@@ -67,5 +67,6 @@ fn rules_of_no_route() -> Rules {
         on_newer: OnNewer::Park,
         ordered: false,
         calls_back: false,
+        gathers: false,
     }
 }

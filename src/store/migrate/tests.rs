@@ -32,6 +32,7 @@ fn random_batch(random: &mut fastrand::Rng, hashes: &ItemHashes) -> Batch {
         on_newer: OnNewer::Supersede,
         ordered: false,
         calls_back: random.bool(),
+        gathers: false,
     };
     // A has given up, so it is owed every outcome.
     let origin =

@@ -127,3 +127,27 @@ async fn a_message_that_the_broker_never_confirmed_is_published_again() {
     wire.set(Network::Well);
     expect_told(&proxy, &queue, &["B SUCCESS"]).await;
 }
+
+#[tokio::test]
+async fn consuming_goes_on_while_the_broker_takes_no_messages() {
+    let broker = Broker::start().await;
+    let queue = broker.queue(Kind::Classic).await;
+    let outcomes = broker.queue(Kind::Classic).await;
+    publish(&queue, "A B").await;
+    broker.control(&["set_vm_memory_high_watermark", "0"]).await;
+    let b = MockB::start();
+    let route = route_from(&queue, "batch: {max: 1}, prefetch: 1", &callback(&outcomes, ""));
+    let proxy = Proxy::before(b.address, &route).await;
+    proxy.expect_totals(ROUTE, json!({"SUCCESS": 2})).await;
+    expect_not_told(&proxy, "short of memory or disk").await;
+
+    broker.control(&["set_vm_memory_high_watermark", "0.9"]).await;
+    publish(&queue, "C").await;
+    proxy.expect_totals(ROUTE, json!({"received": 3, "SUCCESS": 3})).await;
+    let backlog = async || proxy.get("routes/orders").await["backlog_bytes"].take();
+    eventually("the batches to close", backlog, |bytes| *bytes == 0).await;
+    let mut told = fetch_told(&outcomes).await;
+    // The broker may have kept the message that it had not confirmed.
+    told.dedup();
+    assert_eq!(told, ["A SUCCESS", "B SUCCESS", "C SUCCESS"]);
+}

@@ -77,6 +77,7 @@ pub fn route(process: &Arc<Process>, route: RouteId) -> RouteSettings {
             },
             ordered,
             calls_back: scenario.calls_back,
+            gathers: false,
         },
         answering: match scenario.answers {
             Answers::Provider => Answering::Provider,

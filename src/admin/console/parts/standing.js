@@ -37,7 +37,14 @@ export function reach({ receipts_since, calls_since }) {
 }
 
 /** @param {Route} route */
-export function notices({ breaker_open, paused, totals, hint }) {
+export function notices({ breaker_open, paused, queue, totals, hint }) {
+  if (queue) {
+    const isStopped = queue.state !== "consuming" && queue.state !== "standby";
+    return [
+      breaker_open && h("p", "notice bad", t.breakerHelp),
+      isStopped && h("p", "notice warning", `${t.queueStopped} ${queue.name}: ${queue.reason}`),
+    ];
+  }
   return [
     breaker_open && h("p", "notice bad", t.breakerHelp),
     paused && h("p", "notice warning", t.pausedHelp),

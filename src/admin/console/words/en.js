@@ -124,6 +124,7 @@ export const en = {
   breakerClosed: "Breaker closed",
   breakerOpen: "Breaker open",
   breakerHelp: "The provider keeps failing, so resends wait for a good probe. Live calls go on.",
+  queueStopped: "The queue is not being consumed.",
   paused: "Resends paused",
   pausedHelp: "An operator has paused resends. Live calls are still recorded and forwarded.",
 

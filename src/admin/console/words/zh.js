@@ -106,6 +106,7 @@ export const zh = {
   breakerClosed: "未熔断",
   breakerOpen: "已熔断",
   breakerHelp: "提供者连续失败，重发将等到探测成功后恢复。实时调用不受影响。",
+  queueStopped: "队列已停止消费。",
   paused: "重发已暂停",
   pausedHelp: "操作员已暂停重发。实时调用仍会被记录和转发。",
 

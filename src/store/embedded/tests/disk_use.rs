@@ -39,6 +39,7 @@ fn rules() -> Rules {
         on_newer: OnNewer::Park,
         ordered: false,
         calls_back: false,
+        gathers: false,
     }
 }
 
