@@ -55,7 +55,7 @@ fn of_numbers(seen: &[&Scalar], method: &MethodWords) -> Option<Expected> {
 }
 
 /// The pattern is as narrow as the ids allow, so that a code such as `E1001` does not pass for one.
-fn of_ids(seen: &[&Scalar]) -> Option<Expected> {
+pub fn of_ids(seen: &[&Scalar]) -> Option<Expected> {
     let is_plain = |it: char| it.is_ascii_alphanumeric() || "-_".contains(it);
     let ids = seen
         .iter()

@@ -1,10 +1,15 @@
 //! Drafts the `reply` of a call that is one item: what a success has. All else is ERROR.
 
+use std::collections::HashSet;
+
 use super::bare_value;
 use super::batch::{is_counted, is_echo};
-use super::condition::{Expected, Test, all_of, good_values, is_named_status, literals};
-use super::envelope::{Envelope, PROTOBUF_VOID};
+use super::condition::{
+    Expected, Test, all_of, good_values, is_like_a_new_id, is_named_status, literals,
+};
+use super::envelope::{Envelope, PROTOBUF_VOID, is_message};
 use super::join::{Join, Joined};
+use super::message::{self, Tone};
 use super::method_words::MethodWords;
 use super::names::{Name, sounds_bad, sounds_partial};
 use super::outline::{Outline, OutlineNode};
@@ -17,11 +22,14 @@ use crate::mapping::{Path, Root, Step, is_per_call_id};
 
 /// Fields that lie deeper belong to the data, and do not say how the call went.
 const DEPTH_MAX: usize = 3;
+/// A rule with a longer condition is written so that a line can be broken within it.
+const SHORT_CONDITION_LEN: usize = 60;
 
 /// Why no rule for SUCCESS can be drafted.
 type Unknown = &'static str;
 
 pub const NO_SUCCESS: Unknown = "No reply looked like a success";
+const UNCLEAR_MESSAGE: Unknown = "The messages do not show which replies are successes";
 const HAS_ROWS: Unknown = "The call must not be cut, but its reply lists or counts the parts that succeeded, which no rule can test";
 
 /// What one value of a reply has in a success.
@@ -62,10 +70,19 @@ fn write_rule(lines: &mut Lines, tests: Option<&[Test]>) {
         return lines.guess("  verdict: ERROR", "no rule for a success could be drafted");
     };
     let condition = all_of(tests.iter().map(Test::met));
-    lines.guess(
-        format!("  verdict: [{{if: {condition}, then: SUCCESS}}, ERROR]"),
-        "what the replies had that looked like a success",
-    );
+    let exceptions: Vec<_> = tests.iter().filter_map(Test::exception).collect();
+    let why = "what the replies had that looked like a success";
+    if exceptions.is_empty() && condition.len() <= SHORT_CONDITION_LEN {
+        return lines.guess(format!("  verdict: [{{if: {condition}, then: SUCCESS}}, ERROR]"), why);
+    }
+    lines.add("  verdict:");
+    for exception in exceptions {
+        lines.add(format!("    - if: {{{exception}}}"));
+        lines.add("      then: ERROR");
+    }
+    lines.add(format!("    - if: {condition}"));
+    lines.guess("      then: SUCCESS", why);
+    lines.add("    - ERROR");
 }
 
 /// On the wire a void method returns null, and so may one that returns a message when it fails.
@@ -129,6 +146,7 @@ impl<'a> CallDrafter<'a> {
                 good_status(it).is_none(),
                 !name.is_failure(),
                 !name.is_success(),
+                !self.is_message_beside_status(it),
                 name.is_status() || name.is_reason(),
             )
         });
@@ -151,6 +169,8 @@ impl<'a> CallDrafter<'a> {
         }
         if statuses.is_empty() && self.envelope.may_hide_fields {
             tests.extend(self.envelope.unseen_statuses(true));
+        } else if self.envelope.may_hide_fields {
+            tests.extend(self.envelope.unseen_messages());
         }
         if has_evidence { Ok(tests) } else { Err(NO_SUCCESS) }
     }
@@ -170,6 +190,9 @@ impl<'a> CallDrafter<'a> {
         }
         if name.is_failure() {
             return Ok(Some(of_failure(&values, &scalars)));
+        }
+        if self.is_message_beside_status(node) && !values.is_empty() {
+            return self.of_message_beside_status(&values).map(Some);
         }
         if !values.iter().any(|it| it.is_present()) {
             let may_report = is_result
@@ -220,6 +243,8 @@ impl<'a> CallDrafter<'a> {
             self.of_unknown_status(scalars, true, is_ever_absent)
         } else if scalars.iter().any(|it| is_word(it) || is_prose(it)) {
             bare_value::success(scalars, self.method).map(Sign::Guard).ok_or(NO_SUCCESS)
+        } else if scalars.iter().all(|it| is_like_a_new_id(&it.text)) {
+            Ok(Sign::Guard(Expected::Id))
         } else {
             Ok(Sign::Guard(Expected::Present))
         }
@@ -268,6 +293,39 @@ impl<'a> CallDrafter<'a> {
             true if is_ever_absent => Ok(Sign::Guard(Expected::Absent)),
             true => Err(NO_SUCCESS),
         }
+    }
+
+    fn is_message_beside_status(&self, node: &OutlineNode) -> bool {
+        is_message(node) && self.has_good_status()
+    }
+
+    fn of_message_beside_status(&self, values: &[&Value]) -> Result<Sign, Unknown> {
+        let sent_in = |&sample: &usize| {
+            let mut texts = HashSet::new();
+            let arguments = self.outline.call.iter().filter(|it| it.path.steps.len() == 1);
+            arguments.for_each(|it| value_in(it, sample).gather_texts(&mut texts));
+            texts
+        };
+        let sent: Vec<_> = self.successes.iter().map(sent_in).collect();
+        let expected = message::success(values, &sent).ok_or(UNCLEAR_MESSAGE)?;
+        let mut passing = values.iter().filter(|it| it.is_present() && expected.holds_for(it));
+        let is_neutral = passing.any(|it| it.text().map(Tone::of) == Some(Tone::Neutral));
+        if is_neutral && self.rests_on_a_zero() {
+            return Err(UNCLEAR_MESSAGE);
+        }
+        Ok(Sign::Guard(expected))
+    }
+
+    /// Whether nothing but a code of 0 speaks for a success. For some providers that is the failure.
+    fn rests_on_a_zero(&self) -> bool {
+        let speaks_for_success = |node: &OutlineNode| {
+            let name = Name::of(&node.path);
+            let is_filled = self.successes.iter().any(|&at| value_in(node, at).is_present());
+            is_filled && (name.is_success() || name.is_failure() || name.is_payload())
+        };
+        let mut good = self.envelope.statuses(&[]).into_iter().flat_map(|it| it.good);
+        good.all(|it| it.trim_matches('"') == "0")
+            && !self.envelope.nodes.iter().any(|it| speaks_for_success(it))
     }
 
     fn has_good_status(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::message::{self, FAILURE_WORDS};
 use super::names::{Name, sounds_good};
 use super::value::{Scalar, Value};
 use super::yaml;
@@ -24,6 +25,8 @@ pub enum Expected {
     Positive,
     /// A regular expression.
     Matches(String),
+    /// A regular expression for a message whose numbers or names vary.
+    Wording(String),
     /// The values are YAML.
     OneOf(Vec<String>),
     /// As `OneOf`, for a field that is written even when it is 0 or false, so that its absence is a
@@ -42,11 +45,14 @@ impl Expected {
         Self::OneOf(vec![yaml.into()])
     }
 
-    /// Whether a sample's value passes. A pattern is taken to fit whatever is there.
+    /// Whether a sample's value passes. The pattern of an id is taken to fit whatever is there.
     pub fn holds_for(&self, value: &Value) -> bool {
         match (self, value.scalar()) {
             (Self::Absent, _) => !value.is_present(),
             (Self::Present | Self::Id | Self::Matches(_), _) => value.is_present(),
+            (Self::Wording(pattern), text) => {
+                text.is_some_and(|it| message::fits(pattern, &it.text))
+            }
             (Self::Positive, _) => {
                 value.text().and_then(|it| it.parse().ok()).is_some_and(|it: f64| it >= 1.0)
             }
@@ -70,9 +76,9 @@ impl Test {
         let test = match &self.expected {
             Expected::Absent => "{present: false}".into(),
             Expected::Present => "{present: true}".into(),
-            Expected::Id => format!("{{matches: {}}}", yaml::quoted(ID_PATTERN)),
+            Expected::Id => matching(ID_PATTERN),
             Expected::Positive => "{min: 1}".into(),
-            Expected::Matches(pattern) => format!("{{matches: {}}}", yaml::quoted(pattern)),
+            Expected::Matches(pattern) | Expected::Wording(pattern) => matching(pattern),
             Expected::OneOf(values) => yaml::one_or_list(values.clone()),
             Expected::Written(values) => {
                 format!("{{is: {}, present: true}}", yaml::one_or_list(values.clone()))
@@ -81,24 +87,44 @@ impl Test {
         format!("{}: {test}", yaml::path(&self.path))
     }
 
-    /// The entries of which one holds when this test does not. A pattern has no opposite but absence.
+    /// The entries of which one holds when this test does not. A pattern has no exact opposite.
     pub fn broken(&self) -> Vec<String> {
         let absent = || "{present: false}".to_owned();
         let other_than =
             |values: &[String]| format!("{{not: {}}}", yaml::one_or_list(values.to_vec()));
         let tests = match &self.expected {
             Expected::Absent => vec!["{present: true}".into()],
-            Expected::Present | Expected::Id | Expected::Matches(_) => vec![absent()],
+            Expected::Wording(pattern) if !message::has_failure_words(pattern) => {
+                vec![absent(), matching(FAILURE_WORDS)]
+            }
+            Expected::Present | Expected::Id | Expected::Matches(_) | Expected::Wording(_) => {
+                vec![absent()]
+            }
             Expected::Positive => vec!["{max: 0}".into(), absent()],
             Expected::OneOf(values) => vec![other_than(values)],
             Expected::Written(values) => vec![other_than(values), absent()],
         };
         tests.iter().map(|test| format!("{}: {test}", yaml::path(&self.path))).collect()
     }
+
+    /// The entry that must rule a reply out before this test, where its pattern has room for any words.
+    pub fn exception(&self) -> Option<String> {
+        let is_loose = matches!(&self.expected, Expected::Wording(it) if message::is_loose(it));
+        is_loose.then(|| format!("{}: {}", yaml::path(&self.path), matching(FAILURE_WORDS)))
+    }
+}
+
+fn matching(pattern: &str) -> String {
+    format!("{{matches: {}}}", yaml::quoted(pattern))
 }
 
 pub fn all_of(entries: impl IntoIterator<Item = String>) -> String {
     format!("{{{}}}", entries.into_iter().collect::<Vec<_>>().join(", "))
+}
+
+/// Whether [`Expected::Id`] fits this text.
+pub fn is_like_a_new_id(text: &str) -> bool {
+    message::fits(ID_PATTERN, text)
 }
 
 /// The different values, as YAML.

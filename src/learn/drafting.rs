@@ -3,15 +3,16 @@
 use backorder_codec::ProtoSchema;
 use serde::Deserialize;
 
+use super::call_key::{self, CallKey, KeyFinding};
 use super::evidence::{Evidence, RecentHashes};
 use super::join::Joined;
 use super::layout::Node;
 use super::method_words::MethodWords;
 use super::outline::Outline;
 use super::reply::ReplyDrafter;
-use super::request::CallKey;
 use super::table::Table;
-use super::value::{DecodedSample, Value};
+use super::things::Thing;
+use super::value::DecodedSample;
 use super::yaml::Lines;
 use super::{Sample, batch, call_verdict, request};
 use crate::item::Verdict;
@@ -35,8 +36,10 @@ pub enum Unit {
 
 pub struct Draft {
     pub unit: Unit,
-    /// The class of what its keys name, if it has keys and that is known.
-    pub thing: Option<String>,
+    /// What its keys name, or its `doubtful_key` would.
+    pub(super) thing: Option<Thing>,
+    /// The likeliest key of a call that has none, and may overwrite an earlier one.
+    pub(super) doubtful_key: Option<Path>,
     /// Each path of the calls and replies, indented, with some of its values.
     pub tree: Vec<[String; 2]>,
     /// The YAML with the grounds for each guess, not indented. It makes a valid mapping.
@@ -111,15 +114,23 @@ pub(super) fn draft_with(
                 ReplyDrafter::new(root, &outline, &reply, joined).write(&mut lines);
             }
             let is_named_in_replies = !joined.joins.is_empty();
-            let class = joined.items.node.values().find_map(Value::class);
-            let thing = class.filter(|_| has_key).map(String::from);
+            let thing = (has_key && !method.is_additive()).then(|| {
+                match joined.items.node.values().any(|it| it.class().is_some()) {
+                    true => Thing::at(joined.items.node, None),
+                    false => Thing::named(method.object(), &evidence.service),
+                }
+            });
             Draft { thing, ..Draft::new(Unit::Element { has_key, is_named_in_replies }, &lines) }
         }
         None => {
-            let key = request::write_single(&mut lines, &outline, &method, evidence);
+            let (key, doubtful_key, thing) = match call_key::find(&outline, &method, evidence) {
+                KeyFinding::Key(key) => (Some(key.clone()), None, Some(key.thing)),
+                KeyFinding::Doubtful(path, thing) => (None, Some(path), Some(thing)),
+                KeyFinding::None => (None, None, None),
+            };
+            request::write_single(&mut lines, key.as_ref(), evidence);
             let closes_nothing = call_verdict::write(&mut lines, &outline, &collections, &method);
-            let thing = key.as_ref().map(|key| key.thing.clone());
-            Draft { closes_nothing, thing, ..Draft::new(Unit::Call { key }, &lines) }
+            Draft { closes_nothing, thing, doubtful_key, ..Draft::new(Unit::Call { key }, &lines) }
         }
     };
     draft.tree = outline.lines();
@@ -135,6 +146,7 @@ impl Draft {
             settings: lines.settings(|line| !is_call_key(line)),
             unit,
             thing: None,
+            doubtful_key: None,
             tree: Vec::new(),
             lines: lines.explained(),
             partial_failures: 0,

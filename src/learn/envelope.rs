@@ -4,6 +4,7 @@ use super::condition::{
     CODES_MAX, Expected, Test, are_generated, good_values, is_named_status, literals, most_common,
 };
 use super::join::Join;
+use super::message;
 use super::names::{Name, sounds_bad, sounds_partial};
 use super::outline::{Occurrence, Outline, OutlineNode};
 use super::value::{Scalar, Value};
@@ -88,6 +89,17 @@ impl<'a> Envelope<'a> {
         if silence_succeeds {
             names.extend([("status", good()), ("error", Expected::Absent)]);
         }
+        self.unseen(names)
+    }
+
+    /// The usual names of a message, which a reply with a good status may have left out.
+    pub fn unseen_messages(&self) -> Vec<Test> {
+        let has_one = self.single_values().any(|it| it.path.steps.len() == 1 && is_message(it));
+        let names = if has_one { &[][..] } else { &["error", "message", "msg"] };
+        self.unseen(names.iter().map(|name| (*name, Expected::Absent)).collect())
+    }
+
+    fn unseen(&self, names: Vec<(&str, Expected)>) -> Vec<Test> {
         let tests = names.into_iter().map(|(name, expected)| {
             expected.at(&Path { root: self.root, steps: vec![Step::name(name)] })
         });
@@ -232,6 +244,8 @@ impl<'a> Envelope<'a> {
             let seen = FieldValues::of(node, &samples, self);
             let field = seen.of_failure().or_else(|| seen.of_flag());
             let field = field.or_else(|| self.of_success(&seen).filter(|_| silence_succeeds));
+            let is_guard = silence_succeeds && !statuses.is_empty() && is_message(node);
+            let field = field.or_else(|| is_guard.then(|| seen.of_message()));
             fields.extend(field.or_else(|| seen.of_text().filter(|_| statuses.is_empty())));
         }
         fields
@@ -359,6 +373,13 @@ impl<'a> FieldValues<'a> {
         (values.len() == 1 && !self.is_ever_absent()).then(|| self.field(Expected::OneOf(values)))
     }
 
+    /// A message beside a good status.
+    fn of_message(&self) -> Field {
+        let values =
+            if self.without_rows.is_empty() { &self.with_rows } else { &self.without_rows };
+        self.without_rows(message::success(values, &[]).unwrap_or(Expected::Absent))
+    }
+
     /// With no status in the reply, a message or a code of an unknown name may stand for one.
     fn of_text(&self) -> Option<Field> {
         let silent = self.without_rows.iter().filter_map(|it| it.scalar());
@@ -389,6 +410,15 @@ impl Status {
         let is_listed = (1..=CODES_MAX).contains(&self.readable.len());
         is_listed.then(|| Expected::OneOf(self.readable.clone()).at(&self.path))
     }
+}
+
+/// Whether the field of a reply says in words how the call went.
+pub fn is_message(node: &OutlineNode) -> bool {
+    let name = Name::of(&node.path);
+    let is_text =
+        |it: &Value| matches!(it, Value::Null) || it.scalar().is_some_and(|it| !it.is_bare);
+    (name.is_message() || name.is_reason() && node.path.steps.len() == 1)
+        && node.values().all(is_text)
 }
 
 /// Beside 0 or 200, a code such as 201 is as often a refusal.

@@ -55,6 +55,7 @@ impl Recent {
 pub struct Evidence {
     /// Keeps this method's hashes apart in the [`RecentHashes`].
     seed: u64,
+    pub service: String,
     /// The method's name says that it gives its items a new owner.
     pub moves_items: bool,
     pub calls: u64,
@@ -89,6 +90,7 @@ impl Evidence {
     pub fn new(service: &str, method: &str, recent: &RecentHashes) -> Self {
         Self {
             seed: recent.hasher.hash_one((service, method)),
+            service: service.into(),
             moves_items: moves_items(method),
             calls: 0,
             watched: Vec::new(),

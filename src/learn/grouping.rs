@@ -1,6 +1,6 @@
 //! Puts the methods that have the same draft on one route.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use itertools::Itertools;
 
@@ -47,32 +47,33 @@ pub fn routes<'a>(methods: Vec<DraftedMethod<'a>>, seen: &[&MethodName]) -> Vec<
     routes
 }
 
-/// The names of the routes that have keys of one thing in one service, and cannot share them.
-pub fn split_keys<'r>(routes: &'r [DraftRoute]) -> Vec<Vec<&'r str>> {
-    let mut by_thing = BTreeMap::<_, BTreeSet<_>>::new();
-    for route in routes {
-        for method in &route.methods {
-            if let Some(thing) = &method.draft.thing {
-                by_thing.entry((&method.name.service, thing)).or_default().insert(&*route.name);
-            }
-        }
-    }
-    by_thing.into_values().filter(|it| it.len() > 1).map(Vec::from_iter).unique().collect()
-}
-
-/// Overloads that all have one draft share its route. Any others are told apart by their types.
+/// Overloads that all have one draft share its route. Any others are told apart by their types. But a
+/// route with `types` cannot hold the other methods of its thing, so the first overload with a key
+/// goes without them where all that differ from it have routes, which come first.
 fn types_needed<'a>(
     method: &DraftedMethod<'a>,
     drafted: &[DraftedMethod],
     seen: &[&MethodName],
 ) -> Option<&'a [String]> {
-    let is_alike = |overload: &MethodName| {
-        let other = drafted.iter().find(|it| it.name == overload);
-        other.is_some_and(|it| it.has_settings_of(method) && it.draft.unit == method.draft.unit)
+    let draft_of = |name: &MethodName| drafted.iter().find(|it| it.name == name);
+    let is_alike = |other: &DraftedMethod| {
+        other.has_settings_of(method)
+            && other.draft.unit == method.draft.unit
             && !method.has_keyed_elements()
     };
-    let mut overloads = seen.iter().copied().filter(|it| it.is_overload_of(method.name));
-    method.name.types.as_deref().filter(|_| !overloads.all(is_alike))
+    let overloads = seen.iter().copied().filter(|it| it.is_overload_of(method.name));
+    let all_are_alike = overloads.clone().all(|it| draft_of(it).is_some_and(is_alike));
+    let is_first_with_key = || {
+        let mut named_alike = drafted
+            .iter()
+            .filter(|it| it.name == method.name || it.name.is_overload_of(method.name));
+        named_alike.find(|it| it.draft.call_key().is_some()).is_some_and(is_alike)
+    };
+    let takes_the_rest = || {
+        is_first_with_key()
+            && overloads.clone().all(|it| it.types.is_some() && draft_of(it).is_some())
+    };
+    method.name.types.as_deref().filter(|_| !all_are_alike && !takes_the_rest())
 }
 
 fn merge<'a>(
@@ -120,13 +121,20 @@ impl<'a> DraftRoute<'a> {
         self.types == other.types && self.first().has_settings_of(other.first())
     }
 
+    /// Whether all the keys of the two routes name one thing.
+    fn has_keys_like(&self, other: &Self) -> bool {
+        let [own, others] =
+            [self, other].map(|route| route.methods.iter().filter_map(|it| it.draft.call_key()));
+        own.cartesian_product(others).all(|(a, b)| a.names_the_same(b))
+    }
+
     /// Two routes do not share keys, so a blocked `save` would be resent over a newer `update`.
     fn must_share_keys(&self, other: &Self) -> bool {
         let [a, b] = [self, other].map(Self::first);
-        let things = [a, b].map(|it| it.draft.call_key().map(|key| &key.thing));
-        things[0].is_some()
-            && things[0] == things[1]
+        a.draft.call_key().is_some()
+            && b.draft.call_key().is_some()
             && a.name.service == b.name.service
+            && self.has_keys_like(other)
             && self.types == other.types
             && (a.proto.is_none() && b.proto.is_none())
             && a.draft.masks == b.draft.masks
@@ -136,11 +144,10 @@ impl<'a> DraftRoute<'a> {
     /// The methods of a route share its keys within a service, so their keys must name the same thing.
     fn can_share_in_a_service(&self, other: &Self) -> bool {
         let [a, b] = [self, other].map(Self::first);
-        let things = self.methods.iter().chain(&other.methods).filter_map(|it| it.draft.call_key());
         self.has_settings_of(other)
             && a.name.service == b.name.service
             && !a.has_keyed_elements()
-            && things.map(|key| &key.thing).all_equal()
+            && self.has_keys_like(other)
     }
 
     /// The route then takes each of its methods on each of its services, also where none was seen.

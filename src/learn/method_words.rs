@@ -14,6 +14,9 @@ const CREATING: Words =
     "create add insert save register place submit book open issue new generate apply enroll upload";
 /// A later call for the same thing is a newer version of it.
 const STORING: Words = "save update upsert put modify edit replace set sync store overwrite";
+/// Beside those that store or remove, these set a state that a later call may set again.
+const SETTING: Words = "change reset rename mark assign reassign enable disable activate deactivate \
+    freeze unfreeze lock unlock block unblock ban bind unbind approve reject close suspend resume";
 /// Each call has an effect of its own, whatever came before it.
 const ADDITIVE: Words = "add increase incr increment decrease decr decrement deduct charge credit \
     debit reduce subtract adjust append award reward grant send notify pay refund transfer record log reserve \
@@ -111,12 +114,25 @@ impl MethodWords {
         self.all.iter().skip(self.verb + 1).map(String::as_str)
     }
 
-    /// The last word of what the verb acts on: `address` in `saveUserAddressById`.
-    pub fn noun(&self) -> Option<&str> {
+    /// What the verb acts on: `user` and `address` in `saveUserAddressById`.
+    pub fn object(&self) -> impl Iterator<Item = &str> {
         let words =
             self.after_verb().skip_while(|it| is_among(it, "or and") || is_among(it, STORING));
         let words = words.take_while(|it| !is_among(it, PREPOSITIONS));
-        words.filter(|it| !is_among(it, BATCH) && !is_among(it, "info async")).last()
+        words.filter(|it| !is_among(it, BATCH) && !is_among(it, "info async"))
+    }
+
+    pub fn noun(&self) -> Option<&str> {
+        self.object().last()
+    }
+
+    /// Whether one argument would be the id of one thing, as it is not in `removeAddressByUserId`.
+    pub fn is_by_id(&self) -> bool {
+        let how = self.after_verb().skip_while(|it| !is_among(it, PREPOSITIONS));
+        let mut words = how.filter(|it| !is_among(it, "by id no primary key"));
+        words.all(|word| self.object().any(|it| it == word))
+            && !self.says_batch()
+            && !self.noun().is_some_and(is_plural)
     }
 
     pub fn suggests(&self) -> Suggests {
@@ -184,6 +200,19 @@ impl MethodWords {
 
     pub fn deletes(&self) -> bool {
         is_among(self.verb(), "delete del remove evict invalidate")
+    }
+
+    pub fn creates_one_thing(&self) -> bool {
+        is_among(self.verb(), "create insert place")
+    }
+
+    pub fn removes(&self) -> bool {
+        self.deletes() || self.verb() == "cancel"
+    }
+
+    /// A resend of such a call may undo a later one.
+    pub fn overwrites(&self) -> bool {
+        self.stores() || self.removes() || is_among(self.verb(), SETTING)
     }
 
     pub fn is_additive(&self) -> bool {

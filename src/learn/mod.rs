@@ -12,6 +12,7 @@ mod survey;
 
 // Analysing them.
 mod effect;
+mod message;
 mod method_words;
 mod names;
 mod outline;
@@ -23,6 +24,7 @@ mod value;
 // Drafting.
 mod bare_value;
 mod batch;
+mod call_key;
 mod call_verdict;
 mod condition;
 mod drafting;
@@ -30,6 +32,7 @@ mod envelope;
 mod file;
 mod grouping;
 mod join;
+mod key_gaps;
 mod layout;
 mod reply;
 mod request;
@@ -41,7 +44,8 @@ mod zero_or_one;
 pub use drafting::{Draft, Unit, draft};
 pub use effect::Effect;
 pub use file::{settings_file, settings_for_provider};
-pub use grouping::{DraftRoute, DraftedMethod, routes, split_keys};
+pub use grouping::{DraftRoute, DraftedMethod, routes};
+pub use key_gaps::key_gaps;
 pub use masker::Masker;
 pub use sample::Sample;
 pub use survey::{Method, MethodName, Survey, SurveyEvent};

@@ -199,6 +199,11 @@ impl Name {
         self.ends_in(REASON)
     }
 
+    /// Unlike a `remark` or a `description`, such a field is seldom a part of the data.
+    pub fn is_message(&self) -> bool {
+        self.ends_in(&["message", "msg", "errmsg", "reason", "tip", "tips"])
+    }
+
     /// Such as `affectedRows`.
     pub fn is_row_count(&self) -> bool {
         self.has(&["affected", "rows", "modified", "deleted", "changed"])

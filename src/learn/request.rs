@@ -1,84 +1,34 @@
 //! Drafts a route's `request`.
 
 use bigdecimal::BigDecimal;
-use itertools::Itertools;
 
+use super::call_key::{CallKey, is_a_change};
 use super::evidence::Evidence;
 use super::join::Joined;
-use super::method_words::{MethodWords, is_among};
+use super::method_words::MethodWords;
 use super::names::Name;
-use super::outline::{Outline, OutlineNode};
-use super::roles::Role;
+use super::outline::Outline;
 use super::table::{Column, Table};
 use super::things::Thing;
-use super::value::Value;
 use super::yaml::{self, Lines};
 use crate::mapping::{Path, Root, Step, decimal};
 
 /// Fewer rows than this may agree with the call by chance.
 const ROWS_TO_TRUST: usize = 3;
-/// A field with such a word says by how much a thing changes, and not what it is to be.
-const CHANGES: &str = "delta increment diff change";
 
-/// The key of a call that is one item.
-#[derive(Clone, Debug, PartialEq)]
-pub struct CallKey {
-    pub path: Path,
-    /// The class of the thing that it names.
-    pub thing: String,
-}
-
-pub fn write_single(
-    lines: &mut Lines,
-    outline: &Outline,
-    method: &MethodWords,
-    evidence: &Evidence,
-) -> Option<CallKey> {
+pub fn write_single(lines: &mut Lines, key: Option<&CallKey>, evidence: &Evidence) {
     let item = Path { root: Root::Args, steps: vec![Step::name("0")] };
-    // The same id under another shop may be another thing.
-    let has_owner = evidence.watched.iter().any(|it| it.role == Role::Owner);
-    let key = own_id(outline, method).filter(|_| !has_owner);
     let mut request = Lines::default();
-    if let Some(key) = &key {
-        request.guess(format!("  key: {}", yaml::path(key)), "it names the thing that is stored");
+    if let Some(key) = key {
+        let line = format!("  key: {}", yaml::path(&key.path));
+        request.guess(line, "it names the thing that is written");
     }
+    let key = key.map(CallKey::within_item);
     super::sameness::write(&mut request, evidence, &item, &Vec::from_iter(&key));
     if !request.is_empty() {
         lines.add("request:");
         lines.append(request);
     }
-    let class = outline.call.first()?.values().find_map(Value::class).or(method.noun());
-    key.map(|path| CallKey { path, thing: class.unwrap_or_default().to_owned() })
-}
-
-/// The id in a call that stores one object whole, so that a later call is a newer version of it.
-fn own_id(outline: &Outline, method: &MethodWords) -> Option<Path> {
-    let argument = outline.call.iter().filter(|it| it.path.steps.len() == 1).exactly_one().ok()?;
-    let thing = Thing::at(argument, method.noun());
-    let fields =
-        outline.call.iter().filter(|it| matches!(it.within(argument), Some([Step::Name { .. }])));
-    let names: Vec<_> = fields.clone().map(|it| Name::of(&it.path)).collect();
-    if !method.stores()
-        || method.noun().is_some_and(|noun| !thing.is(noun))
-        || thing.is_a_part()
-        || thing.stands_for_a_call()
-        || names.iter().any(is_a_change)
-    {
-        return None;
-    }
-    let is_always_set = |field: &&OutlineNode| {
-        let set = field.values().filter_map(Value::text).filter(|it| !matches!(*it, "" | "0"));
-        set.count() == outline.samples
-    };
-    let is_own = |id: &Name| thing.is_named_by(id) && !names.iter().any(|it| thing.links(id, it));
-    let ids = fields.filter(|it| is_own(&Name::of(&it.path))).filter(is_always_set);
-    // `save` leaves a bare `id` to the database when the thing is new.
-    let mut ids = ids.filter(|it| !method.creates() || Name::of(&it.path).words() != ["id"]);
-    Some(Path { root: Root::Item, steps: ids.next()?.within(argument)?.to_vec() })
-}
-
-fn is_a_change(field: &Name) -> bool {
-    field.words().iter().any(|word| is_among(word, CHANGES))
 }
 
 /// Returns whether the items have a key.

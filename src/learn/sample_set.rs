@@ -7,6 +7,8 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::Sample;
+use super::envelope::is_message;
+use super::message::{Tone, wording};
 use super::names::{Name, sounds_bad, sounds_good};
 use super::outline::{Outline, OutlineNode};
 use super::value::Value;
@@ -19,6 +21,8 @@ const BYTES_MAX: usize = 16 << 20;
 #[derive(Clone, Copy)]
 pub struct ReplyShape {
     signature: u64,
+    /// Of its messages. Free text has no end of these, so they only choose among replies that look alike.
+    wording: u64,
     /// The reply treats the items of one call differently.
     pub is_uneven: bool,
     /// A batch of one shows neither order nor what tells items apart.
@@ -40,18 +44,30 @@ impl ReplyShape {
             is_uneven |= has_several && (is_some || kinds.len() > 1);
             (node.path.to_string(), is_some, kinds).hash(&mut hasher);
         }
-        Self { signature: hasher.finish(), is_uneven, has_several }
+        let messages = outline.reply.iter().filter(|it| it.wildcards() == 0 && is_message(it));
+        let mut wordings = DefaultHasher::new();
+        for text in messages.flat_map(OutlineNode::values).filter_map(Value::text) {
+            wording(text).hash(&mut wordings);
+        }
+        Self { signature: hasher.finish(), wording: wordings.finish(), is_uneven, has_several }
     }
 }
 
-/// The values of a status, a flag, or a bare result that may be a code. Of any other field, only whether it is there.
+/// The values of a status, a flag, or a bare result that may be a code, and the tones of a message. Of
+/// any other field, only whether it is there.
 fn kinds_at<'a>(node: &OutlineNode<'a>) -> Vec<&'a str> {
     let name = Name::of(&node.path);
     let is_result = node.wildcards() == 0 && (name.is_empty() || name.is_payload());
+    let is_message = is_message(node);
     let kind = |value: &'a Value| match value.text() {
         Some(text) if name.is_status() || matches!(text, "true" | "false") => text,
         Some("0") if name.is_failure() => "",
         Some(text) if is_result && (text == "1" || sounds_good(text) || sounds_bad(text)) => text,
+        Some(text) if is_message && !text.is_empty() => match Tone::of(text) {
+            Tone::Failure => "failure",
+            Tone::Success => "success",
+            Tone::Neutral | Tone::Hopeful => "present",
+        },
         _ if value.is_present() => "present",
         _ => "",
     };
@@ -90,8 +106,13 @@ impl SampleSet {
         let alike = |shape: &ReplyShape| {
             self.kept.iter().filter(|it| it.0.signature == shape.signature).count()
         };
-        let worth = |shape: &ReplyShape, others: usize| {
-            (others == 0, shape.is_uneven, shape.has_several, ALIKE_MAX.saturating_sub(others))
+        let worded_alike = |shape: &ReplyShape| {
+            let look = |it: &ReplyShape| (it.signature, it.wording);
+            self.kept.iter().filter(|it| look(&it.0) == look(shape)).count()
+        };
+        let worth = |shape: &ReplyShape, others: usize, twins: usize| {
+            let rarity = ALIKE_MAX.saturating_sub(others);
+            (others == 0, shape.is_uneven, twins == 0, shape.has_several, rarity)
         };
         let own = alike(&shape);
         let is_crowded = alike(&shape) >= ALIKE_MAX;
@@ -103,9 +124,15 @@ impl SampleSet {
         let rivals = self.kept.iter().enumerate().filter(|(_, (other, sample))| {
             (!is_crowded || other.signature == shape.signature) && size <= room + sample.size()
         });
-        let least = rivals.map(|(nth, (other, _))| (worth(other, alike(other) - 1), nth)).min();
-        let own = worth(&shape, if is_crowded { own - 1 } else { own });
-        if let Some((_, nth)) = least.filter(|(least, _)| *least < own) {
+        let worth_of_kept = |it: &ReplyShape| worth(it, alike(it) - 1, worded_alike(it) - 1);
+        let least = rivals.map(|(nth, (other, _))| (worth_of_kept(other), nth)).min();
+        let is_better = |(least, nth): &(_, usize)| {
+            let rival = &self.kept[*nth].0;
+            let is_twin = (rival.signature, rival.wording) == (shape.signature, shape.wording);
+            let twins = worded_alike(&shape) - usize::from(is_twin);
+            *least < worth(&shape, if is_crowded { own - 1 } else { own }, twins)
+        };
+        if let Some((_, nth)) = least.filter(is_better) {
             self.kept[nth] = (shape, make()?);
         }
         Ok(())

@@ -8,6 +8,7 @@ use super::value::Value;
 /// Words in the name of a class that do not say what it stands for.
 const FILLERS: Words = "dto vo do po bo entity model info request req param params command cmd \
     form data bean input save update create add edit modify";
+const OF_A_SERVICE: Words = "service facade api rpc dubbo remote provider manager write";
 /// Such a thing has no meaning apart from the one that holds it.
 const PARTS: Words = "line item entry detail step leg waypoint segment part option tag role \
     permission attribute attr column field rule posting split";
@@ -16,7 +17,7 @@ const ID_ENDS: Words = "id no code number sn uuid";
 const OF_A_CALL: Words = "batch bulk request req trace";
 
 /// What an object stands for, such as `[user, address]` for a `com.acme.UserAddressDTO`.
-#[derive(Default)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Thing(Vec<String>);
 
 impl Thing {
@@ -25,10 +26,34 @@ impl Thing {
         let Some(class) = node.values().find_map(Value::class) else {
             return Self(fallback.into_iter().map(String::from).collect());
         };
+        Self::of_class(class, "")
+    }
+
+    /// By the words of a method's name. `remove` has none, and then its service has the noun.
+    pub fn named<'a>(words: impl Iterator<Item = &'a str>, service: &str) -> Self {
+        let words: Vec<_> = words.filter(|it| !is_among(it, FILLERS)).map(String::from).collect();
+        if words.is_empty() { Self::of_service(service) } else { Self(words) }
+    }
+
+    pub fn of_service(service: &str) -> Self {
+        Self::of_class(service, OF_A_SERVICE)
+    }
+
+    fn of_class(class: &str, fillers: Words) -> Self {
         let mut words =
             Name::of_text(class.rsplit(['.', '$']).next().unwrap_or(class)).words().to_vec();
-        words.retain(|word| !is_among(word, FILLERS));
+        words.retain(|word| !is_among(word, FILLERS) && !is_among(word, fillers));
         Self(words)
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.0.len() == other.0.len()
+            && self.0.iter().zip(&other.0).all(|(a, b)| is_same_noun(a, b))
+    }
+
+    /// Whether the two may be one thing, as an `Address` and a `UserAddress` may.
+    pub fn is_like(&self, other: &Self) -> bool {
+        other.0.last().is_some_and(|noun| self.is(noun))
     }
 
     pub fn is(&self, noun: &str) -> bool {

@@ -6,6 +6,7 @@ use super::condition::{
     CODES_MAX, Expected, Test, are_generated, good_values, is_named_status, literals, most_common,
 };
 use super::join::{Join, JoinBy};
+use super::message::{self, Tone};
 use super::names::{Name, sounds_bad, sounds_good};
 use super::table::{Column, Table};
 use super::value::{Scalar, Value};
@@ -103,6 +104,11 @@ fn expected_of_a_success(join: &Join, column: &Column, rows: &[usize]) -> Option
     }
     if is_always_there && holds_new_ids(column) {
         return Some(if column.is_whole() { Expected::Id } else { Expected::Present });
+    }
+    if name.is_message() && !is_status(column) {
+        // Messages that vary freely may be the items' own content.
+        let is_any_bad = scalars.clone().any(|it| Tone::of(&it.text) == Tone::Failure);
+        return message::success(&values, &[]).or(is_any_bad.then(|| Expected::OneOf(Vec::new())));
     }
     if !is_status(column) {
         return None;

@@ -1,5 +1,6 @@
 //! Whether a status of 0 means success. Some providers answer 1 for that, and 0 for a failure.
 
+use super::message::Tone;
 use super::names::{Name, sounds_bad, sounds_good, sounds_partial};
 use super::value::{Scalar, Value};
 
@@ -29,9 +30,12 @@ impl OutcomeHint {
             return None;
         }
         let says_success = text.ends_with("成功") && !text.contains(['不', '未', '没']);
+        // `3 saved, 0 failed` only sounds bad.
+        let says_failure =
+            sounds_bad(text) && matches!(Tone::of(text), Tone::Failure | Tone::Neutral);
         Some(if sounds_good(text) || says_success && !sounds_partial(text) {
             Self::Good
-        } else if sounds_bad(text) || name.is_failure() {
+        } else if says_failure || name.is_failure() {
             Self::Bad
         } else {
             Self::Unclear

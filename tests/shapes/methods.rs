@@ -4,11 +4,13 @@
 
 use backorder::config::{Config, RoutePlan};
 use backorder::learn::{
-    DraftedMethod, Effect, Masker, Sample, Survey, draft, routes, settings_file,
+    DraftRoute, DraftedMethod, Effect, Masker, Sample, Survey, draft, key_gaps, routes,
+    settings_file,
 };
 use backorder::mapping::{Mapping, verdict_name};
 use backorder::proxy::pattern::{Candidate, Pattern, choose};
 use backorder_codec::{Reply, Request, dubbo};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 const HEAD: &str = "listen: 10.0.0.5:20880
@@ -27,6 +29,7 @@ fn call(name: &str, args: &Value) -> Request {
     let descriptor = |arg: &Value| match arg {
         Value::Array(_) => "Ljava/util/List;".into(),
         Value::Number(_) => "J".into(),
+        Value::Bool(_) => "Z".into(),
         _ => {
             format!("L{};", arg["$class"].as_str().unwrap_or("java.lang.Object").replace('.', "/"))
         }
@@ -132,6 +135,10 @@ fn reads_are_told_by_name_and_by_reply() {
 }
 
 fn file_of(survey: &Survey) -> String {
+    settings_file(HEAD, &[], &routes_of(survey))
+}
+
+fn routes_of(survey: &Survey) -> Vec<DraftRoute<'_>> {
     let writes = survey.methods.iter().filter(|it| it.1.effect().is_tracked());
     let drafted = writes.map(|(name, seen)| DraftedMethod {
         name,
@@ -139,7 +146,7 @@ fn file_of(survey: &Survey) -> String {
         proto: None,
         draft: seen.draft().unwrap(),
     });
-    settings_file(HEAD, &[], &routes(drafted.collect(), &Vec::from_iter(survey.methods.keys())))
+    routes(drafted.collect(), &Vec::from_iter(survey.methods.keys()))
 }
 
 struct Tracked<'a>(&'a RoutePlan);
@@ -238,6 +245,98 @@ fn the_methods_that_store_one_thing_share_a_route_whatever_they_return() {
     assert_eq!(verdicts(mapping, &call("S.updateUser", &json!([user])), &reply(&Value::Null)), "E");
 }
 
+/// The methods of each route, with the key of each.
+fn keys_by_route(writes: &Traffic) -> Vec<String> {
+    check_file(writes, &[]);
+    let keys = |route: &DraftRoute| {
+        let keys = route.methods.iter().map(|it| {
+            let key = it.draft.call_key().map_or("none".into(), |key| key.path.to_string());
+            format!("{}: {key}", it.name.method)
+        });
+        keys.sorted().join(", ")
+    };
+    routes_of(&survey(writes)).iter().map(keys).sorted().collect()
+}
+
+#[test]
+fn the_methods_that_create_store_and_remove_one_thing_share_its_keys() {
+    let user = json!({"$class": "a.User", "userId": 7});
+    let address = json!({"$class": "a.AddressDTO", "id": 5, "userId": 7});
+    let order = json!({"$class": "a.Order", "orderNo": "N1", "userId": 7});
+    let result = |data| json!({"$class": "a.Result", "code": 200, "message": "ok", "data": data});
+    let writes = [
+        ("UserService.save", json!([user]), result(json!(true))),
+        ("UserService.save", json!([user, true]), result(json!(true))),
+        ("UserService.save", json!(["Ann"]), result(json!(true))),
+        ("UserService.saveUser", json!([user]), Value::Null),
+        ("UserService.removeUser", json!([7]), result(Value::Null)),
+        ("UserService.remove", json!([7]), json!(1)),
+        ("UserService.saveAddress", json!([address]), result(json!(true))),
+        ("UserService.removeAddress", json!([5]), result(Value::Null)),
+        ("UserService.addPoints", json!([7, 5]), json!("OK")),
+        ("OrderService.createOrder", json!([order]), result(json!("N1"))),
+        ("OrderService.cancelOrder", json!(["N1"]), json!(true)),
+    ];
+    let routes = [
+        "addPoints: none",
+        "cancelOrder: args.0, createOrder: item.orderNo",
+        "remove: args.0, removeUser: args.0, save: item.userId, save: item.userId, saveUser: item.userId",
+        "removeAddress: args.0, saveAddress: item.id",
+        "save: none",
+    ];
+    assert_eq!(keys_by_route(&writes), routes);
+}
+
+#[test]
+fn a_key_that_is_in_doubt_or_not_shared_is_reported_with_the_line_to_add() {
+    let order = json!({"$class": "a.Order", "orderNo": "N1"});
+    let writes = [
+        ("Orders.updateOrder", json!([order]), Value::Null),
+        // A number is not the `orderNo`.
+        ("Orders.deleteOrder", json!([7]), json!(true)),
+        ("Orders.cancelOrder", json!(["N1", "late"]), json!(1)),
+        ("Orders.saveAll", json!([[order]]), Value::Null),
+        ("Orders.setStatus", json!(["N1", "PAID"]), json!("OK")),
+        ("Orders.deduct", json!(["N1", 5]), json!("OK")),
+    ];
+    let survey = survey(&writes);
+    let gaps = key_gaps(&routes_of(&survey));
+    let wanted = [
+        (
+            "a.Orders.cancelOrder:",
+            "route Orders-updateOrder, with `key_for: {cancelOrder: args.0}`",
+        ),
+        ("a.Orders.deleteOrder and a.Orders.updateOrder:", "`key_for: {deleteOrder: args.0}`"),
+        ("a.Orders.saveAll and a.Orders.updateOrder:", "`mode: never`"),
+        ("a.Orders.setStatus:", "add `key_for: {setStatus: args.0}` to the `request` of route"),
+    ];
+    for (start, line) in wanted {
+        assert!(gaps.iter().any(|it| it.starts_with(start) && it.contains(line)), "{gaps:#?}");
+    }
+    assert_eq!(gaps.len(), wanted.len(), "{gaps:#?}");
+}
+
+#[test]
+fn a_reply_with_an_odd_message_is_kept_among_many_usual_ones() {
+    let exchange = |text: String| {
+        ("S.book", json!([1]), json!({"$class": "a.R", "code": 200, "message": text}))
+    };
+    for (usual, odd) in [("ok", "failed: sold out"), ("ok", "on hold"), ("queued #", "held #")] {
+        for place in [0, 20] {
+            let text = |nth: usize| {
+                if nth == place { odd } else { usual }.replace('#', &format!("{}", nth + 1))
+            };
+            let survey = survey(&(0..40).map(text).map(exchange).collect_vec());
+            let method = survey.methods.values().next().unwrap();
+            let is_odd =
+                |it: &Sample| String::from_utf8_lossy(&it.to_bytes()).contains(&text(place));
+            let sample = method.samples().into_iter().find(is_odd).expect(odd);
+            let mapping = method.draft().unwrap().mapping(None).unwrap();
+            assert_eq!(verdicts(&mapping, &sample.call, &sample.reply), "E", "{odd}");
+        }
+    }
+}
+
 #[test]
 fn a_list_of_services_takes_no_method_that_is_not_its_own() {
     let writes = [
@@ -258,14 +357,14 @@ fn overloads_that_differ_get_their_types() {
         ("S.save", json!([user]), Value::Null),
         ("S.save", json!([[user]]), json!(true)),
         ("S.load", json!([]), Value::Null),
-        ("S.cancel", json!([7]), Value::Null),
-        ("S.cancel", json!([7, 1]), Value::Null),
+        ("S.ship", json!([7]), Value::Null),
+        ("S.ship", json!([7, 1]), Value::Null),
     ];
     let file = check_file(&writes, &[("S.load", json!([7]), user.clone())]);
-    for types in ["types: [a.User]", "types: [java.util.List]", "types: []"] {
+    for types in ["types: [java.util.List]", "types: []"] {
         assert!(file.contains(types), "{file}");
     }
-    assert_eq!(file.matches("types:").count(), 3, "{file}");
+    assert_eq!(file.matches("types:").count(), 2, "{file}");
 }
 
 #[test]

@@ -113,8 +113,6 @@
 - method: updateStock
   seen: [[[{$class: a.Stock, stockId: 3, delta: -1}], 1, S]]
   later: [[0, E], [2, E]]
-- method: save
-  seen: [[[{$class: a.Address, id: 3, userId: 7}], 3, S]]
 - method: saveAddress
   seen: [[[{$class: a.Address, userId: 7, city: X}], null, S]]
 - method: refreshCache
@@ -132,6 +130,99 @@
   request: ["items: args.0.*", "key: item.stockId", "on_newer: keep_both"]
   seen: [[[[{$class: a.Stock, stockId: s1, delta: -1}, {$class: a.Stock, stockId: s2, delta: 2}]], null, SS]]
 
+- method: addAddress
+  seen: [[[{$class: a.Address, addressId: 3}], null, S]]
+- method: deduct
+  seen: [[[{$class: a.Stock, stockId: 3, amount: 2}], null, S]]
+- method: grantCoupon
+  seen: [[[{$class: a.Coupon, couponId: c3}, true], null, S]]
+- method: insertAddress
+  seen: [[[{$class: a.Address, id: 1, city: X}], null, S]]
+- method: saveAddress
+  seen: [[[{$class: a.Address, id: -1, city: X}], null, S]]
+- method: saveUser
+  seen: [[[{$class: a.User, userId: 7}, 12], null, S]]
+- method: removeAddressByUserId
+  seen: [[[7], null, S]]
+- method: removeAddresses
+  seen: [[[7], null, S]]
+- method: removeAddress
+  seen: [[[7, 3], null, S]]
+
+# Calls that store, create or remove one thing.
+- method: save
+  request: ["key: item.id"]
+  seen: [[[{$class: a.Address, id: 3, userId: 7}], null, S], [[{$class: a.Address, id: null, userId: 7}], null, S]]
+- method: save
+  request: ["key: item.userId"]
+  seen: [[[{$class: a.User, userId: 7}, true], null, S]]
+- method: updateShop
+  request: ["key: item.shopId"]
+  seen: [[[{$class: a.Shop, shopId: 7}], null, S]]
+- method: createOrder
+  request: ["key: item.orderNo"]
+  seen: [[[{$class: a.Order, orderNo: N1, userId: 7}], null, S]]
+- method: deleteUserById
+  request: ["key: args.0"]
+  seen: [[[7], null, S]]
+
+# A good code, and a message that tells more.
+- method: book
+  seen:
+    - [[N1], {$class: a.R, code: 200, message: ok, data: B-1001}, S]
+    - [[N2], {$class: a.R, code: 200, message: "failed: out of stock", data: X}, E]
+    - [[N3], {$class: a.R, code: 200, message: ask the manager, data: B-1003}, E]
+  later:
+    - [{$class: a.R, code: 200, message: ok, data: B-1004}, S]
+    - [{$class: a.R, code: 200, message: ok, data: FAILED}, E]
+    - [{$class: a.R, code: 200, message: on hold, data: B-1005}, E]
+- method: book
+  seen: [[[N1], {$class: a.R, success: true, msg: null}, S], [[N2], {$class: a.R, success: true, msg: ""}, S]]
+  later: [[{$class: a.R, success: true, msg: sold out}, E]]
+- method: book
+  seen: [[[N1], {$class: a.R, code: 200, msg: null}, S], [[N2], {$class: a.R, code: 200, msg: ok}, S]]
+  later: [[{$class: a.R, code: 200, msg: sold out}, E], [{$class: a.R, code: 200, msg: ""}, S]]
+- method: book
+  seen: [[[N1], {result: ok}, S]]
+  later: [[{result: ok, error: insufficient funds}, E], [{result: ok, msg: sold out}, E]]
+- method: book
+  seen:
+    - [[N1], {$class: a.R, code: 200, msg: "order SO-17 queued (2 lines)"}, S]
+    - [[N2], {$class: a.R, code: 200, msg: "order SO-18 queued (1 lines)"}, S]
+    - [[N3], {$class: a.R, code: 200, msg: "order SO-19 not found"}, E]
+  later:
+    - [{$class: a.R, code: 200, msg: "order SO-2000 queued (30 lines)"}, S]
+    - [{$class: a.R, code: 200, msg: "order SO-21 queued (0 lines)"}, E]
+    - [{$class: a.R, code: 200, msg: "order SO-22 is on hold"}, E]
+- method: book
+  seen:
+    - [[N1], {$class: a.R, code: 0, msg: "成功3条,失败0条"}, S]
+    - [[N2], {$class: a.R, code: 0, msg: "成功2条,失败1条"}, E]
+  later: [[{$class: a.R, code: 0, msg: "成功12条,失败0条"}, S], [{$class: a.R, code: 0, msg: 库存不足}, E]]
+- method: book
+  seen:
+    - [[Alice], {$class: a.R, code: 200, msg: guest Alice booked}, S]
+    - [[Bob], {$class: a.R, code: 200, msg: guest Bob booked}, S]
+  later: [[{$class: a.R, code: 200, msg: guest Carol booked}, S], [{$class: a.R, code: 200, msg: guest Carol not booked}, E]]
+- method: book
+  seen: [[[N1], {$class: a.R, code: 200, msg: paid}, E], [[N2], {$class: a.R, code: 200, msg: under review}, E]]
+- method: book
+  seen: [[[N1], {$class: a.R, code: 200, msg: 用户不存在}, E]]
+- method: book
+  seen: [[[N1], {$class: a.R, code: 0, msg: the wallet is frozen}, E]]
+- method: saveAll
+  request: ["items: args.0.*", "key: item.id"]
+  seen: [[*users, {$class: a.R, code: 200, msg: ok}, SS], [*users, {$class: a.R, code: 200, msg: "error: disk full"}, EE]]
+- method: saveAll
+  request: ["items: args.0.*", "key: item.id"]
+  seen:
+    - [*users, {$class: a.R, code: 200, msg: 2 saved, failed: []}, SS]
+    - [*users, {$class: a.R, code: 200, msg: some were left, failed: [u2]}, SE]
+  later: [[{$class: a.R, code: 200, msg: 保存失败, failed: []}, EE]]
+- method: saveAll
+  request: ["items: args.0.*", "key: item.id"]
+  seen: [[*users, [{$class: a.Row, id: u1, code: 200, msg: ok}, {$class: a.Row, id: u2, code: 200, msg: not found}], SE]]
+
 # Replies.
 - method: deduct
   seen: [[[N1], 1, E], [[N2], 0, E]]
@@ -141,6 +232,7 @@
     - [[N2], {$class: a.Result, code: 500, msg: busy, data: null}, E]
   later: [[{$class: a.Result, code: 40301, msg: hold, data: null}, E], [{$class: a.Result, code: 0, msg: null, data: null}, E], [null, E]]
 - method: cancel
+  request: ["key: args.0"]
   seen: [[[N1], {$class: a.Result, code: 0, data: true}, S]]
   later: [[{$class: a.Result, code: 0, data: false}, E], [{$class: a.Result, code: 0, data: null}, E]]
 - method: create

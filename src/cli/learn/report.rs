@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::cli::terminal::{counted, say, say_table};
 use crate::learn::{
-    DraftRoute, DraftedMethod, Effect, MethodName, Sample, Survey, routes, split_keys,
+    DraftRoute, DraftedMethod, Effect, MethodName, Sample, Survey, key_gaps, routes,
 };
 use crate::proxy::Pattern;
 
@@ -72,14 +72,7 @@ impl<'a> Drafts<'a> {
         let warnings = methods.flat_map(|method| {
             method.draft.warnings().into_iter().map(|warning| format!("{}: {warning}", method.name))
         });
-        let split = split_keys(&self.routes).into_iter().map(|names| {
-            format!(
-                "{}: these routes write the same things and do not share keys, so a resend on one \
-                 may land after a newer call on another.",
-                names.join(", ")
-            )
-        });
-        say_list("To check:", warnings.chain(split))
+        say_list("To check:", warnings.chain(key_gaps(&self.routes)))
     }
 
     fn say_methods(&self) -> io::Result<()> {
