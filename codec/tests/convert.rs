@@ -161,7 +161,13 @@ fn whatever_b_complains_of_the_exchange_ends_in_a_400() {
     let mut repeated = 0;
     for seed in 0..SEEDS {
         let rng = &mut Rng::with_seed(seed);
-        with_conversion(arguments(rng).written(), |mut conversion| {
+        // The complaints are about these keys and texts, so that many lead to another request.
+        let texts = || TEXTS[2..].iter().chain(&["2024-02-29 12:30:45.5Z"]).collect::<Vec<_>>();
+        let field =
+            |key| (format!("键{key}"), Json::Text(rng.choice(texts()).unwrap().to_string()));
+        let bean = Json::Object((0..3).map(field).collect());
+        let sent = Json::List(vec![arguments(rng), bean]);
+        with_conversion(sent.written(), |mut conversion| {
             for round in 0.. {
                 assert!(round < 256, "seed {seed}");
                 let request = conversion.request().unwrap();
@@ -186,7 +192,7 @@ fn whatever_b_complains_of_the_exchange_ends_in_a_400() {
             }
         });
     }
-    assert!(repeated > SEEDS / 20, "{repeated}");
+    assert!(repeated > SEEDS / 4, "{repeated}");
 }
 
 /// What B returns, and what the caller must get.

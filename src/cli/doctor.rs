@@ -15,7 +15,7 @@ use super::client::Client;
 use super::terminal::{counted, say_table};
 use crate::alerting::Target;
 use crate::broker::Publisher;
-use crate::config::{Access, Config, Settings, open_store};
+use crate::config::{Access, Config, RoutePlan, Settings, open_store};
 use crate::discovery::{Catalog, Listing, Protocol};
 use crate::net::{ClientTls, Socket};
 use crate::notify::{Alert, What};
@@ -57,11 +57,15 @@ impl Doctor {
         for (name, upstream) in &settings.upstreams {
             let addresses = upstream.value.addresses.iter();
             let tls = security.upstreams.get(name);
-            trials.extend(
-                addresses.map(|at| (format!("upstream {name}"), provider(at, tls).boxed())),
-            );
+            let converts =
+                |route: &&RoutePlan| route.upstream == *name && route.conversion.is_some();
+            let converting: Vec<_> = routes.iter().filter(converts).collect();
+            for address in addresses {
+                let trial = provider(address, tls, converting.first().copied());
+                trials.push((format!("upstream {name}"), trial.boxed()));
+            }
             if upstream.value.addresses.is_empty() {
-                let trial = discovered(&upstream.value, &settings, tls);
+                let trial = discovered(&upstream.value, &settings, tls, converting);
                 trials.push((format!("upstream {name}"), trial.boxed()));
             }
         }
@@ -135,11 +139,12 @@ async fn store(settings: &Settings) -> Finding {
     }
 }
 
-/// Registers nothing.
+/// Registers nothing. `converting` are the upstream's routes with `protocol: dubbo`.
 async fn discovered(
     upstream: &UpstreamSettings,
     settings: &Settings,
     tls: Option<&ClientTls>,
+    converting: Vec<&RoutePlan>,
 ) -> Finding {
     let listen = tokio::net::lookup_host(settings.listen.as_str()).await?.next();
     let dialer = Dialer::new(settings.message_bytes_max(), tls.cloned());
@@ -148,12 +153,26 @@ async fn discovered(
     let register = upstream.registry.as_ref().and_then(|registry| registry.register.as_ref());
     let protocol = register.map(|register| register.protocol);
     let found = describe(&catalog, protocol)?;
+    converting.iter().try_for_each(|route| check_dubbo_provider(&catalog, route))?;
+    // Only a registry says which of the providers speak dubbo://.
+    let converting = converting.first().copied().filter(|_| catalog.registry.is_none());
     let entries = catalog.provided().flat_map(|(_, listing)| &listing.entries);
     let addresses: BTreeMap<_, _> = entries.map(|it| (it.address.as_str(), &it.address)).collect();
     let tried = addresses.into_values().take(PROVIDERS_TRIED_MAX);
-    let findings = join_all(tried.map(|address| provider(address, tls))).await;
+    let findings = join_all(tried.map(|address| provider(address, tls, converting))).await;
     let findings: anyhow::Result<Vec<_>> = findings.into_iter().collect();
     Ok(format!("{found}: {}", findings.context(found.clone())?.join("; ")))
+}
+
+fn check_dubbo_provider(catalog: &Catalog, route: &RoutePlan) -> anyhow::Result<()> {
+    let services = &route.pattern.service;
+    let is_served = catalog.provided().any(|(service, listing)| {
+        (catalog.only().is_some() || services.matches(service))
+            && listing.speaking(Protocol::Dubbo).next().is_some()
+    });
+    let name = &route.name;
+    ensure!(is_served, "route {name} has `protocol: dubbo`, but {services} has no such provider");
+    Ok(())
 }
 
 /// The services found. Fails if there is none, or if a name or a pattern of the list has none.
@@ -199,8 +218,13 @@ fn describe(catalog: &Catalog, protocol: Option<Protocol>) -> Finding {
     Ok(found)
 }
 
-/// Calls no method: a heartbeat, or else the opening of HTTP/2.
-async fn provider(address: &Address, tls: Option<&ClientTls>) -> Finding {
+/// Calls no method: a heartbeat, or else the opening of HTTP/2. `converting` is a route for which
+/// the provider must speak dubbo://.
+async fn provider(
+    address: &Address,
+    tls: Option<&ClientTls>,
+    converting: Option<&RoutePlan>,
+) -> Finding {
     let dialer = Dialer::new(0, tls.cloned());
     let heartbeat = dubbo::heartbeat(1);
     let heartbeat = [&heartbeat.header.to_bytes()[..], &heartbeat.body].concat();
@@ -209,7 +233,12 @@ async fn provider(address: &Address, tls: Option<&ClientTls>) -> Finding {
         return Ok(format!("{address} answers dubbo://"));
     }
     match first_answer(dialer.connect(address, &["h2"]).await?, HTTP2_GREETING).await {
-        Some([.., HTTP2_SETTINGS]) => Ok(format!("{address} answers HTTP/2, as Triple does")),
+        Some([.., HTTP2_SETTINGS]) => match converting {
+            None => Ok(format!("{address} answers HTTP/2, as Triple does")),
+            Some(RoutePlan { name, .. }) => {
+                bail!("{address} answers only HTTP/2, but route {name} has `protocol: dubbo`")
+            }
+        },
         _ => bail!("{address} answers neither dubbo:// nor HTTP/2: check the port and `tls`"),
     }
 }

@@ -93,7 +93,12 @@ impl Command {
                 let tracked = routes.iter().filter(|route| route.tracked.is_some()).count();
                 let file = file.display();
                 let all = routes.len();
-                Ok(terminal::say(format!("{file} is valid: {tracked} of {all} routes tracked"))?)
+                let converting = match routes.iter().filter(|it| it.conversion.is_some()).count() {
+                    0 => String::new(),
+                    count => format!(", {count} converting JSON to dubbo://"),
+                };
+                let summary = format!("{tracked} of {all} routes tracked{converting}");
+                Ok(terminal::say(format!("{file} is valid: {summary}"))?)
             }
         }
     }

@@ -15,6 +15,8 @@ use super::unreadable::Unreadable;
 
 pub const FIELDS_LOST: &str =
     "Dubbo has wrapped the exception, and its fields are lost: have the method declare it";
+/// The field in which a generic call's exception names the one that it stands for.
+const GENERIC_CLASS: &str = "exceptionClass";
 const MESSAGE: &str = "message";
 /// A generic call's exception, a class with a field of its own or a bare text, and `Throwable`.
 pub const MESSAGE_FIELDS: [&str; 3] = ["exceptionMessage", MESSAGE, "detailMessage"];
@@ -26,6 +28,7 @@ pub struct Thrown {
     /// The class that was wrapped, as a text.
     wrapped_class: Option<NodeId>,
     message: Option<NodeId>,
+    is_generic: bool,
 }
 
 impl Thrown {
@@ -33,16 +36,18 @@ impl Thrown {
     pub fn read(tree: &mut Tree, node: NodeId) -> Result<Self, Unreadable> {
         let own = message_of(tree, node);
         let text = own.and_then(|own| tree.text(own)).unwrap_or_default();
+        let is_generic = tree.field(node, GENERIC_CLASS).node().is_some();
         let inner = wrapped_in(tree.class_name(node), &text).last();
         let Some(inner) = inner.map(|it| [it.class, it.message].map(str::to_owned)) else {
-            return Ok(Self { node, wrapped_class: None, message: own });
+            return Ok(Self { node, wrapped_class: None, message: own, is_generic });
         };
         let [class, message] = inner.map(|text| tree.push_text(&text));
-        Ok(Self { node, wrapped_class: Some(class?), message: Some(message?) })
+        Ok(Self { node, wrapped_class: Some(class?), message: Some(message?), is_generic })
     }
 
+    /// Whether only the class and the message of B's exception have come.
     pub fn is_wrapped(&self) -> bool {
-        self.wrapped_class.is_some()
+        self.wrapped_class.is_some() || self.is_generic
     }
 
     pub fn message(&self) -> Option<NodeId> {
@@ -87,7 +92,7 @@ impl Thrown {
 pub fn exception_chain(reply: DecodedReply) -> Vec<(String, String)> {
     let DecodedReply { tree, value, .. } = &reply;
     let text = |name| tree.text(tree.field(*value, name).node()?);
-    let generic_class = text("exceptionClass");
+    let generic_class = text(GENERIC_CLASS);
     let class = generic_class.as_deref().or(tree.class_name(*value));
     let trace = text("detailMessage").unwrap_or_default();
     // Where the exception had no message, that of its stand-in is only the stack trace.

@@ -167,7 +167,13 @@ impl Router {
 
     /// Whether a call that no route takes may go there. From 3.3, B may answer JSON on its dubbo:// port.
     fn is_open(&self, relay: &Destination, protocol: Protocol) -> bool {
-        protocol != Protocol::Http || !self.converted_for.contains(&relay.upstream.name)
+        protocol != Protocol::Http || !self.takes_only_routed_http(relay)
+    }
+
+    /// Whether the destination is no route's, and leads to an upstream that a route converts for.
+    pub fn takes_only_routed_http(&self, destination: &Destination) -> bool {
+        destination.handling.route().is_none()
+            && self.converted_for.contains(&destination.upstream.name)
     }
 
     /// A call in a serialization that cannot be read must not slip past its route unrecorded. Nearly

@@ -8,7 +8,7 @@
 //! - Once it is known for a `Map`, it starts with a text that is no number and then that probe. B
 //!   gets as far as the probe only if it keeps texts.
 //! - A probe right after a value tells whether B had failed by then. Its key is empty, on which a
-//!   bean fails too.
+//!   bean fails too. One follows each text that B would misread if it wants a date there.
 
 use std::collections::BTreeSet;
 
@@ -115,9 +115,23 @@ impl<'a> Arguments<'a> {
                 is_untyped: self.types.get(index).is_some_and(|it| it == "java.lang.Object"),
             };
             writer.value(value, position)?;
-            is_stopped = self.stop_after == Some(value);
+            is_stopped = self.has_probe_after(value, position);
         }
         Ok(())
+    }
+
+    fn has_probe_after(&self, id: NodeId, position: Position) -> bool {
+        self.stop_after == Some(id) || self.doubted(id, position).is_some()
+    }
+
+    /// The stand-in for a text of which B must first say whether it wants a date there.
+    fn doubted(&self, id: NodeId, position: Position) -> Option<Java<'a>> {
+        let scalar = Scalar::Text(self.tree.string(id)?);
+        let stand_in = scalar.doubted()?;
+        let is_known = self.form_at(position.place).and_then(|it| scalar.in_form(it)).is_some();
+        // No probe can follow the last argument.
+        let is_last = self.values.last() == Some(&id);
+        (!is_known && !position.is_untyped && !is_last).then_some(stand_in)
     }
 
     fn form_at(&self, place: Place) -> Option<Form> {
@@ -179,9 +193,10 @@ impl<'a, F: FnMut(Sent<'a>)> Writer<'a, '_, F> {
     fn scalar(&mut self, node: NodeId, scalar: Scalar<'a>, position: Position<'a>) {
         let Position { place, holder, is_untyped } = position;
         let learned = self.arguments.form_at(place).and_then(|form| scalar.in_form(form));
-        let is_learned = learned.is_some();
-        let java = learned.unwrap_or_else(|| scalar.plain(is_untyped));
-        if is_learned || matches!(scalar, Scalar::Number(_)) && !is_untyped {
+        let special = learned.or_else(|| self.arguments.doubted(node, position));
+        let is_special = special.is_some();
+        let java = special.unwrap_or_else(|| scalar.plain(is_untyped));
+        if is_special || matches!(scalar, Scalar::Number(_)) && !is_untyped {
             self.guesses += 1;
         }
         java.write(self.stream);
@@ -190,11 +205,13 @@ impl<'a, F: FnMut(Sent<'a>)> Writer<'a, '_, F> {
 
     fn list(&mut self, id: NodeId, position: Position<'a>) -> Result<(), BadCall> {
         let elements = self.arguments.tree.elements(id);
-        let stop_after = self.arguments.stop_after.filter(|stop| elements.contains(stop));
         let place = after(position.place, step::ANY_CHILD);
+        let position = Position { place, holder: Holder::Collection, ..position };
+        let has_probe = |&element: &NodeId| self.arguments.has_probe_after(element, position);
+        let stop_after = elements.iter().copied().find(has_probe);
         self.stream.start_list(elements.len() + usize::from(stop_after.is_some()));
         for &element in elements {
-            self.value(element, Position { place, holder: Holder::Collection, ..position })?;
+            self.value(element, position)?;
             if stop_after == Some(element) {
                 write_probe(STOP_LABEL, self.stream);
             }
@@ -220,15 +237,22 @@ impl<'a, F: FnMut(Sent<'a>)> Writer<'a, '_, F> {
         }
         let start = self.stream.out.len();
         let guesses_before = self.guesses;
+        let mut has_probe = false;
         for (key, value) in arguments.tree.entries(id) {
             let key = arguments.tree.string(key).unwrap_or("".into());
+            // This entry would replace the probe.
+            if has_probe && key.bytes.is_empty() {
+                continue;
+            }
             let (step, holder) = match is_map {
                 true => (step::ANY_CHILD, Holder::Collection),
                 false => (key.bytes, Holder::Object(key)),
             };
             self.stream.text(key);
-            self.value(value, Position { place: after(place, step), holder, is_untyped })?;
-            if arguments.stop_after == Some(value) {
+            let position = Position { place: after(place, step), holder, is_untyped };
+            self.value(value, position)?;
+            if !has_probe && arguments.has_probe_after(value, position) {
+                has_probe = true;
                 self.stream.text("");
                 write_probe(STOP_LABEL, self.stream);
             }

@@ -91,6 +91,7 @@ impl Complaint {
     pub fn may_be_about(&self, value: &Sent) -> bool {
         match (self, value.holder, &value.java) {
             (Self::DateText(refused), _, Java::Text(text)) => text.text() == **refused,
+            (Self::DateText(refused), _, Java::Doubted(text)) => text == refused,
             (Self::Property { name, sent, .. }, Holder::Object(key), java) => {
                 java.class() == sent && key.text() == **name
             }

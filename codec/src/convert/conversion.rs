@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::arguments::{Arguments, ArrayBody, Rules, Sent};
 use super::complaint::{self, Complaint, first_line};
-use super::form::{Form, Forms, MapValues, Place};
+use super::form::{Form, Forms, Java, MapValues, Place};
 use super::{BadCall, Invoke, returned};
 use crate::hessian::Stream;
 use crate::limits::rewritten_max;
@@ -213,7 +213,12 @@ impl<'a> Conversion<'a> {
                 return self.learned.0.insert(place, Form::Map(MapValues::Unknown)).is_none();
             }
             (None, Some(complaint)) => complaint,
-            (None, None) => return false,
+            (None, None) => {
+                // B may have got past a doubted text, and failed on its probe. Then it is no date.
+                let Some(place) = self.first_doubted() else { return false };
+                self.learned.0.insert(place, Form::Text);
+                return true;
+            }
         };
         let changes = self.changes_for(&complaint);
         match changes[..] {
@@ -236,6 +241,17 @@ impl<'a> Conversion<'a> {
         self.tried.push((place, form));
         self.learned.0.insert(place, form);
         true
+    }
+
+    fn first_doubted(&self) -> Option<Place> {
+        let mut first = None;
+        let look = |Sent { place, java, .. }: Sent| {
+            if matches!(java, Java::Doubted(_)) {
+                first.get_or_insert(place);
+            }
+        };
+        _ = self.arguments().write(&mut Stream::default(), look);
+        first
     }
 
     /// The next form of each place that the complaint may be about, in the order sent.

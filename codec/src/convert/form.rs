@@ -80,6 +80,8 @@ pub(super) enum Java<'a> {
     Text(Str<'a>),
     /// The only text that Dubbo reads as a date, in B's time zone.
     DateText(String),
+    /// A stand-in that Dubbo refuses as a date. A probe must follow it, so that no method gets it.
+    Doubted(String),
     Int(i32),
     Long(i64),
     Decimal(&'a str),
@@ -121,6 +123,21 @@ impl<'a> Scalar<'a> {
             Self::Text(text) => Java::Text(text),
             Self::Number(digits) => Java::Text(digits.into()),
         }
+    }
+
+    /// The stand-in for a text that Dubbo would misread as a date: it rolls February 30 over, and
+    /// ignores a fraction or an offset after the seconds.
+    pub fn doubted(self) -> Option<Java<'a>> {
+        let Self::Text(Str { bytes: [b'0'..=b'9', _, _, _, b'-', ..], .. }) = self else {
+            return None;
+        };
+        let text = self.as_str()?;
+        let after_number = |rest: &'a str, sign: char| {
+            rest.trim_start_matches(|it: char| it.is_ascii_digit()).strip_prefix(sign)
+        };
+        "-- ::".chars().try_fold(text, after_number)?;
+        let is_exact = DateTime::strptime("%Y-%m-%d %H:%M:%S", text).is_ok();
+        (!is_exact).then(|| Java::Doubted(text.replacen(' ', "T", 1)))
     }
 
     /// None if that form cannot hold the value exactly.
@@ -191,7 +208,7 @@ impl Java<'_> {
     /// As B's errors name it.
     pub fn class(&self) -> &'static str {
         match self {
-            Self::Text(_) | Self::DateText(_) => STRING,
+            Self::Text(_) | Self::DateText(_) | Self::Doubted(_) => STRING,
             Self::Int(_) => "java.lang.Integer",
             Self::Long(_) => "java.lang.Long",
             Self::Decimal(_) => BIG_DECIMAL,
@@ -206,7 +223,7 @@ impl Java<'_> {
     pub fn write(&self, stream: &mut Stream) {
         match *self {
             Self::Text(text) => stream.text(text),
-            Self::DateText(ref text) => stream.text(text.as_str()),
+            Self::DateText(ref text) | Self::Doubted(ref text) => stream.text(text.as_str()),
             Self::Int(value) => stream.int(value),
             Self::Long(value) => stream.long(value),
             Self::Decimal(text) | Self::Uuid(text) => {

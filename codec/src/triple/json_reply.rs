@@ -42,10 +42,17 @@ impl Reply {
 }
 
 /// What [`Reply::thrown`] wrote, as the objects that a route reads on dubbo://. The parser of
-/// `error` has bounded its depth.
+/// `error` has bounded its depth. As in a generic call's exception, `exceptionClass` says that the
+/// other fields are lost.
 pub(super) fn as_throwable(error: &Value) -> Option<Value> {
     let class = error[EXCEPTION].as_str()?;
     let message = error["message"].as_str().unwrap_or_default();
     let cause = as_throwable(&error[CAUSE]);
-    Some(json!({"$class": class, "detailMessage": message, "message": message, CAUSE: cause}))
+    Some(json!({
+        "$class": class,
+        "exceptionClass": class,
+        "detailMessage": message,
+        "message": message,
+        CAUSE: cause,
+    }))
 }

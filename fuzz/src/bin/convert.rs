@@ -75,7 +75,7 @@ fn check(body: &[u8], replies: &[&[u8]]) {
 }
 
 fn seeds() -> impl Iterator<Item = Vec<u8>> {
-    let body = r#"[{"at": "2024-02-29T04:30:45.123+08:00", "n": [1, 1000, -1.50e3], "m": {"at": "2024-02-29"},
+    let body = r#"[{"at": "2024-02-29T04:30:45.123+08:00", "n": [1, 1000, -1.50e3], "m": {"at": "2024-02-29 12:30:45.5Z"},
         "id": "f81d4fae-7dec-11d0-a765-00a0c91e6bf6", "p": {"class": "com.acme.Card"}}, "2024-02-29"]"#;
     let refusals = [
         "EFailed to parse date 2024-02-29 by format yyyy",

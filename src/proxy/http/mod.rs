@@ -122,9 +122,17 @@ impl<'a> Caller<'a> {
         let admitted = self.proxy.admit(&router, &call, &target).await;
         let handling = admitted.as_ref().map_or(&Handling::Unrouted, |(it, _)| &it.handling);
         self.count.begin(&self.proxy.traffic, &call, &target, Some(handling));
-        let conversion = admitted.as_ref().ok().and_then(|(it, _)| it.conversion.as_ref());
-        let checked = match (conversion, &call) {
-            (Some(conversion), Request::Http(call)) => conversion.check(call),
+        let checked = match (&admitted, &call) {
+            (Ok((destination, _)), Request::Http(call)) => match &destination.conversion {
+                Some(conversion) => conversion.check(call),
+                // No Triple consumer speaks HTTP/1.1, so this is a JSON caller with another content type.
+                None if head.version < http::Version::HTTP_2
+                    && router.takes_only_routed_http(destination) =>
+                {
+                    Err(Failure::new(FailureKind::BadCall, "no route exposes this method"))
+                }
+                None => Ok(()),
+            },
             _ => Ok(()),
         };
         give_back(call, head);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::namespace::HOST;
 use crate::support::registry::{Kind, Registry};
-use crate::support::{Cli, Dubbo, Jvm, Proxy, eventually};
+use crate::support::{Cli, Dubbo, Jvm, Proxy, eventually, http_client};
 
 const PATTERN: &str = "service: com.acme.many.*";
 const GROUP: Option<&str> = Some("backorder");
@@ -43,6 +43,9 @@ pub async fn play(kind: Kind, protocol: &'static str) {
     let mut stage = Stage { registry, protocol, a, shop, proxy };
 
     stage.each_call_reaches_its_own_service().await;
+    if protocol == "dubbo" {
+        stage.json_reaches_the_dubbo_providers().await;
+    }
     stage.a_inherits_what_it_would_from_b().await;
     stage.a_version_comes_and_another_goes().await;
     stage.an_application_is_down_and_the_proxy_restarts(bank).await;
@@ -58,6 +61,29 @@ impl Stage {
                      com.acme.many.Users (1 provider):";
         let said = self.doctor().await;
         assert!(said.contains("3 services in") && said.contains(found), "{said}");
+    }
+
+    async fn json_reaches_the_dubbo_providers(&self) {
+        let mut gateway = Proxy::start(&format!(
+            "upstreams: {{b: {{registry: {{{}, {PATTERN}, send_token: true}}}}}}\nroutes:
+  - {{name: users, service: com.acme.many.Users, method: who, protocol: dubbo}}
+  - {{name: bills, service: com.acme.many.Bills, method: who, version: '7', protocol: dubbo}}",
+            self.registry.settings()
+        ))
+        .await;
+        for (service, answer) in [("Users", "shop Users null"), ("Bills", "bank Bills 7")] {
+            let url = format!("http://{}/com.acme.many.{service}/who", gateway.address);
+            let call = async || {
+                let call = http_client().post(&url).header("content-type", "application/json");
+                call.body("[]").send().await.unwrap().text().await.unwrap()
+            };
+            eventually(answer, call, |said| said.contains(answer)).await;
+        }
+        gateway.restart().await;
+        gateway.cli("doctor backorder.yaml").ok().await;
+        gateway.edit("many.Bills", "many.Refunds");
+        let said = gateway.cli("doctor backorder.yaml").refused("1 check failed").await;
+        assert!(said.contains("com.acme.many.Refunds has no such provider"), "{said}");
     }
 
     async fn a_inherits_what_it_would_from_b(&self) {

@@ -37,6 +37,10 @@ async fn only_the_methods_that_a_route_names_are_exposed() {
         assert_eq!(reply.unwrap().status(), 400);
     }
 
+    let unnamed = client.post(url.replace("echo", "ignore")).body(r#"["a"]"#);
+    let refused = unnamed.header("content-type", "application/grpc").send().await.unwrap();
+    assert!(refused.headers()["grpc-message"].to_str().unwrap().contains("no route exposes"));
+
     // A Java consumer calls as before.
     let call = Call::new(proxy.address, "PlainService.echo").args(json!(["b"]));
     assert_eq!(scenario.call(&call).await.returned(), "b");

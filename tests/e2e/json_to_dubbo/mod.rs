@@ -24,6 +24,7 @@ macro_rules! on_each_release {
     )*};
 }
 
+mod commands;
 mod exposure;
 mod replies;
 mod tracked;

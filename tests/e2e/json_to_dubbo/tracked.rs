@@ -70,6 +70,21 @@ async fn a_merged_answer_has_the_resent_items() {
 }
 
 #[tokio::test]
+async fn a_field_that_the_exception_has_lost_gives_no_success() {
+    let route = "  - name: lost
+    service: com.acme.PlainService
+    method: fail
+    protocol: dubbo
+    reply: {verdict: SUCCESS}
+    on_throw: {verdict: [{if: {thrown.failedIds: {present: false}}, then: SUCCESS}, ERROR]}
+    resend: {mode: whole}
+";
+    let proxy = super::gateway(Dubbo::V3_3, route).await;
+    post_with(&proxy, "PlainService/fail", &[], r#"["no"]"#).await.expect_error(500, "no");
+    proxy.expect_totals("lost", json!({"received": 1, "ERROR": 1})).await;
+}
+
+#[tokio::test]
 async fn exceptions_are_judged_by_their_class_and_their_causes() {
     let route = |name: &str, service: &str, method: &str| {
         format!(

@@ -8,6 +8,7 @@ use crate::support::Dubbo;
 on_each_release! {
     a_method_takes_no_one_or_several_arguments,
     each_type_arrives_equal,
+    a_date_with_a_space_keeps_its_offset_and_a_text_its_letters,
     a_value_that_does_not_fit_is_a_400,
     only_an_overloaded_method_needs_types,
 }
@@ -108,6 +109,29 @@ async fn each_type_arrives_equal(dubbo: Dubbo) {
             assert_eq!(answer.text(), described_fields);
         }
         assert_eq!(post(&proxy, "list", &list).await.text(), format!("[{described}, {described}]"));
+    }
+}
+
+/// Left to itself, Dubbo reads such a date up to its seconds.
+async fn a_date_with_a_space_keeps_its_offset_and_a_text_its_letters(dubbo: Dubbo) {
+    let proxy = gateway(dubbo, VALUES).await;
+    let sent = "2024-02-29 12:30:45.123+08:00";
+    let fields = r#"{"unknown": {"a": "@"}, "text": "@", "date": "@", "texts": ["a", "@"], "dates": ["@"],
+        "extra": {"a": "@", "": 1}, "setters": {"text": "@", "date": "@", "instant": "@"}}"#;
+    let given = "Fields[text=String @, date=Date #, texts=[String a, String @], dates=[Date #], \
+        extra=[a=String @, =Integer 1], setters=Setters[text=String @, date=Date #, instant=Instant #]]";
+    let several = "[Long 1, String @, null, Date #, Instant #]";
+    for _ in ["learning", "known"] {
+        for inexact in ["2024-02-30 12:30:45", "2024-02-29 12:30:45.123"] {
+            let body = format!(r#"{{"date": "{inexact}"}}"#);
+            post(&proxy, "one", &body).await.expect_error(400, "parse date");
+        }
+        for (method, body, given) in
+            [("one", fields, given), ("several", r#"[1, "@", null, "@", "@"]"#, several)]
+        {
+            let given = given.replace('@', sent).replace('#', "2024-02-29T04:30:45.123Z");
+            assert_eq!(post(&proxy, method, &body.replace('@', sent)).await.text(), given);
+        }
     }
 }
 
