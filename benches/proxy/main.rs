@@ -1,8 +1,10 @@
 //! The release binary beside its peers. docs/performance.md has the method.
 
 mod admin;
+mod broker;
 mod contender;
 mod figure;
+mod java;
 mod listener;
 mod load;
 mod measure;
@@ -12,6 +14,8 @@ mod peers;
 mod process;
 mod product;
 mod provider;
+#[path = "../../tests/e2e/support/rabbitmq_server.rs"]
+mod rabbitmq_server;
 mod redis_server;
 mod report;
 mod rows;

@@ -52,9 +52,12 @@ pub struct Row {
     /// The share of items that the provider does not mention at first sight.
     #[serde(default)]
     pub blocked_percent: u32,
-    /// The backlog of `ledger` and `drain`, or the receipts of `receipts`.
+    /// The backlog of `ledger` and `drain`, the receipts of `receipts`, or the messages in a run of `queue`.
     #[serde(default)]
     pub open_items: u64,
+    /// For `queue`: each order's note grows until its message is about so large.
+    #[serde(default)]
+    pub message_bytes: usize,
     /// In place of the default size.
     pub history: Option<Size>,
     /// Merged over `route.yaml`.
@@ -87,6 +90,7 @@ pub enum Measure {
     Receipts,
     Idle,
     Drain,
+    Queue,
     HotKey,
     SlowProvider,
     FarRedis,

@@ -87,6 +87,11 @@
   rows:
     - {name: drain, measure: drain, open_items: 1000000, route: {resend: {rate: 100000000/s}}}
 
+- title: From a queue
+  rows:
+    - {name: queue/330B, measure: queue, open_items: 100000, history: 64MiB, targets: [ratio_min: 2]}
+    - {name: queue/4KB, measure: queue, open_items: 30000, message_bytes: 4000, history: 256MiB, targets: [ratio_min: 2]}
+
 - title: A backlog under hard conditions
   rows:
     - {name: backlog/hot-key, measure: hot_key, items: 1, open_items: 20000, load: 4x500, targets: [{ratio_min: 0.33}]}

@@ -40,6 +40,14 @@ impl Usage {
         Ok(threads.filter_map(|it| cpu_in(&it).ok().map(|cpu| (it, cpu.own))).collect())
     }
 
+    /// The CPU seconds of a JVM's compilers.
+    pub fn compiling(&self) -> Result<f64> {
+        let is_compiler = |thread: &Path| {
+            fs::read_to_string(thread.join("comm")).is_ok_and(|name| name.contains(" Compiler"))
+        };
+        Ok(self.threads()?.iter().filter(|(it, _)| is_compiler(it)).map(|(_, cpu)| cpu).sum())
+    }
+
     pub fn open_files(&self) -> Result<usize> {
         Ok(fs::read_dir(self.0.join("fd"))?.count())
     }

@@ -4,7 +4,7 @@
   <groupId>backorder</groupId>
   <artifactId>spring-shop</artifactId>
   <version>1</version>
-  <description>A Spring Boot provider of five services, its consumer and a RabbitMQ producer, for the end-to-end tests</description>
+  <description>A Spring Boot provider of five services, its consumer, and programs on RabbitMQ</description>
 
   <properties>
     <dubbo.version>3.3.6</dubbo.version>
@@ -77,7 +77,10 @@
           </compileSourceRoots>
           <includes>
             <include>com/acme/shop/**/*.java</include>
+            <include>com/acme/PushResult.java</include>
+            <include>com/shop/*.java</include>
             <include>fixture/Commands.java</include>
+            <include>fixture/Loopback.java</include>
           </includes>
           <compilerArgs>
             <arg>-Xlint:all</arg>

@@ -8,6 +8,7 @@ mod idle;
 mod latency;
 mod ledger;
 mod proxy_cpu;
+mod queue;
 mod reading;
 mod receipts;
 mod redis_cpu;
@@ -30,6 +31,7 @@ pub async fn measure(options: &Options, row: &Row) -> Result<Vec<Line>> {
         Measure::Receipts => receipts::measure(options, row).await,
         Measure::Idle => idle::measure(options, row).await,
         Measure::Drain => drain::measure(options, row).await,
+        Measure::Queue => queue::measure(options, row).await,
         Measure::HotKey => backlog::hot_key(options, row).await,
         Measure::SlowProvider => backlog::slow_provider(options, row).await,
         Measure::FarRedis => backlog::far_redis(options, row).await,

@@ -1,9 +1,7 @@
 //! Finding and hashing the items of a call, in this process, beside Java's decoding of the same bytes.
 
-use std::fs;
 use std::hint::black_box;
 use std::io::Write;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -19,8 +17,6 @@ use crate::product;
 use crate::rows::Row;
 use crate::usage::Usage;
 
-const JAVA_PROJECT: &str = "tests/java";
-const DUBBO: &str = "3.3.6";
 const CALLS_BETWEEN_LOOKS: u64 = 100;
 
 pub async fn measure(options: &Options, row: &Row) -> Result<Vec<Line>> {
@@ -57,7 +53,7 @@ fn read(mapping: &Mapping, call: &Request, row: &Row, time: Duration) -> Result<
 
 /// Returns the calls per CPU-second.
 async fn decode_in_java(options: &Options, row: &Row, body: &[u8]) -> Result<f64> {
-    let classpath = build().await?;
+    let classpath = crate::java::build("tests/java").await?;
     let mut file = tempfile::NamedTempFile::new_in(&options.dir)?;
     file.write_all(body)?;
     let path = file.path().canonicalize()?;
@@ -81,16 +77,4 @@ async fn decode_in_java(options: &Options, row: &Row, body: &[u8]) -> Result<f64
     let rates = rates.map(str::parse).collect::<Result<Vec<f64>, _>>()?;
     ensure!(rates.len() == usize::from(runs), "Java did not run; {}", java.last_words());
     Ok(median(rates))
-}
-
-/// Returns the classpath.
-async fn build() -> Result<String> {
-    let mut maven = tokio::process::Command::new("mvn");
-    maven.args(["--batch-mode", "--quiet", "compile", &format!("-Ddubbo.version={DUBBO}")]);
-    let ended = maven.current_dir(JAVA_PROJECT).kill_on_drop(true).output().await;
-    let ended = ended.context("cannot run Maven")?;
-    ensure!(ended.status.success(), "Maven said: {}", String::from_utf8_lossy(&ended.stdout));
-    let output = Path::new(JAVA_PROJECT).join("target").join(DUBBO).canonicalize()?;
-    let jars = fs::read_to_string(output.join("classpath"))?;
-    Ok(format!("{}:{jars}", output.join("classes").display()))
 }

@@ -1,13 +1,24 @@
 //! The same call and reply as JSON text.
 
 use super::REASON;
-use super::keys::Key;
-use super::order::{Address, Order, PRIORITIES};
+use super::keys::{Key, Template};
+use super::order::{Address, Order, PRIORITIES, orders, words};
 
 /// A list of arguments, the first of which is the list of orders.
 pub fn request(out: &mut Vec<u8>, orders: &[Order]) {
     let orders: Vec<_> = orders.iter().map(order).collect();
     out.extend(format!("[[{}]]", orders.join(",")).bytes());
+}
+
+/// The orders of one call, each as a message of at least `bytes`.
+pub fn messages(count: usize, bytes: usize) -> Vec<Template> {
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let message = |mut it: Order| {
+        let missing = bytes.saturating_sub(order(&it).len());
+        it.note += &words(rng, missing);
+        Template::new(order(&it).into_bytes())
+    };
+    orders(count).into_iter().map(message).collect()
 }
 
 fn order(order: &Order) -> String {

@@ -10,6 +10,7 @@ mod unusual;
 
 use bytes::BufMut;
 use hessian::Hessian;
+pub use json::messages;
 use jsonb::Jsonb;
 use keys::Key;
 use order::{Order, orders};

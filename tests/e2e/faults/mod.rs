@@ -11,6 +11,7 @@ mod history;
 mod kills;
 mod mixed;
 mod provider;
+mod queue;
 mod receipts;
 mod repair;
 mod saboteur;

@@ -59,7 +59,7 @@ impl Dubbo {
 /// The first use builds tests/spring.
 pub fn spring_class_path() -> &'static str {
     static BUILT: LazyLock<String> = LazyLock::new(|| {
-        let borrowed = "../java/src/main/java/fixture/Commands.java";
+        let borrowed = "../java/src/main/java";
         build(Path::new(SPRING_PROJECT), Dubbo::V3_3, None, &[borrowed])
     });
     &BUILT

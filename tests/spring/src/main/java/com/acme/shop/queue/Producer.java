@@ -17,6 +17,7 @@ import org.springframework.amqp.support.converter.Jackson2JsonMessageConverter;
 import org.springframework.amqp.support.postprocessor.DeflaterPostProcessor;
 import org.springframework.amqp.support.postprocessor.GZipPostProcessor;
 import org.springframework.amqp.support.postprocessor.ZipPostProcessor;
+import org.springframework.scheduling.TaskScheduler;
 import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
 
 /** Publishes through Spring AMQP's templates. A command ends when the broker has confirmed all its messages. */
@@ -24,7 +25,6 @@ public final class Producer {
     private static final long PATIENCE_MILLIS = 100_000;
     private static final ObjectMapper MAPPER =
             new ObjectMapper().enable(DeserializationFeature.USE_BIG_DECIMAL_FOR_FLOATS);
-    private static final ThreadPoolTaskScheduler SCHEDULER = new ThreadPoolTaskScheduler();
 
     private enum Form { JSON, BEAN, TEXT, JAVA }
 
@@ -33,15 +33,17 @@ public final class Producer {
     private Producer() { }
 
     public static void main(String[] args) throws IOException {
-        SCHEDULER.initialize();
-        Commands.serve(Map.of("send", Producer::send));
+        Logging.onlyWarnings();
+        ThreadPoolTaskScheduler scheduler = new ThreadPoolTaskScheduler();
+        scheduler.initialize();
+        Commands.serve(Map.of("send", command -> send(command, scheduler)));
     }
 
-    private static Object send(JsonObject command) {
+    private static Object send(JsonObject command, TaskScheduler scheduler) {
         CachingConnectionFactory broker = new CachingConnectionFactory("127.0.0.1", command.get("port").getAsInt());
         broker.setPublisherConfirmType(CachingConnectionFactory.ConfirmType.SIMPLE);
         Form form = Commands.JSON.fromJson(command.get("form"), Form.class);
-        RabbitTemplate template = template(command, form);
+        RabbitTemplate template = template(command, form, scheduler);
         template.setConnectionFactory(broker);
         String queue = command.get("queue").getAsString();
         try {
@@ -60,10 +62,10 @@ public final class Producer {
         }
     }
 
-    private static RabbitTemplate template(JsonObject command, Form form) {
+    private static RabbitTemplate template(JsonObject command, Form form, TaskScheduler scheduler) {
         Integer batch = Commands.JSON.fromJson(command.get("batch"), Integer.class);
         RabbitTemplate template = batch == null ? new RabbitTemplate() : new BatchingRabbitTemplate(
-                new SimpleBatchingStrategy(batch, Integer.MAX_VALUE, PATIENCE_MILLIS), SCHEDULER);
+                new SimpleBatchingStrategy(batch, Integer.MAX_VALUE, PATIENCE_MILLIS), scheduler);
         if (form == Form.JSON || form == Form.BEAN) {
             template.setMessageConverter(new Jackson2JsonMessageConverter());
         }
