@@ -117,7 +117,7 @@ impl Export {
             return Err(format!("{address} speaks {:?}", clip(&self.protocol)));
         };
         if get(PROXY_MARK).is_some() {
-            return Err(format!("{address} is a Backorder proxy"));
+            return Err(format!("{address} is a Backorder proxy, and not a provider"));
         }
         if group != wanted.group || wanted.fixed_version().is_some_and(|it| it != version) {
             let group = clip(group);

@@ -147,7 +147,10 @@ fn an_offer_reads_back_as_a_proxy_and_needs_an_address_that_a_can_reach() {
         ["group", "version", "timeout"].map(|it| &*export.parameters[it]),
         ["own", "2", "7"]
     );
-    assert_eq!(export.judge(&settings), Err("10.0.0.1:5 is a Backorder proxy".into()));
+    assert_eq!(
+        export.judge(&settings),
+        Err("10.0.0.1:5 is a Backorder proxy, and not a provider".into())
+    );
     for listen in ["127.0.0.1:5", "0.0.0.0:5", "[::]:5", "localhost:5"] {
         assert!(offer(listen).unwrap_err().contains("register.address"), "{listen}");
     }
