@@ -113,7 +113,8 @@ pub fn named<R: Candidate>(
         // A pattern is meant for B's own methods, and not for the framework's probes.
         let is_by_pattern =
             pattern.service.has_pattern() || pattern.method.iter().any(Names::has_pattern);
-        let is_relay = !routes[at].is_tracked() && !(is_http && routes[at].converts());
+        let converts = is_http && routes[at].converts();
+        let is_relay = !routes[at].is_tracked() && !converts;
         pattern.has_method(service, method, is_http)
             && (is_relay || !(is_built_in && is_by_pattern))
             && !routes[at].knows_as_stream(target)
