@@ -14,7 +14,7 @@ use crate::ledger::{
     Batch, BatchNumber, Event, Item, ItemHashes, LaterItems, Mode, OnNewer, Origin, Status,
 };
 use crate::route::{contents, search_texts};
-use crate::store::{LoadedBatch, unless_damaged};
+use crate::store::{LoadedBatch, ReadAhead, unless_damaged};
 
 /// Each step reads the hashes of all later batches, so the steps are large.
 pub(super) const ITEMS_A_STEP: usize = 200_000;
@@ -78,7 +78,9 @@ pub(super) async fn stale_in(
         if !all.clone().any(|position| is_overtaken(&loaded.hashes, position)) {
             continue;
         }
-        let hashes = contents::work_out(acting.route, loaded.number, &loaded.hashes).await?;
+        let mut call = ReadAhead::new(&acting.route.ledger, vec![loaded.number]);
+        let hashes =
+            contents::work_out(acting.route, &mut call, loaded.number, &loaded.hashes).await?;
         let is_stale = |position: &Position| is_overtaken(&hashes, *position);
         let all_are_stale = is_whole && all.clone().any(|position| is_stale(&position));
         let stale = all.filter(|position| all_are_stale || is_stale(position));

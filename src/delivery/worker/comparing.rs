@@ -17,7 +17,7 @@ use crate::background::{Background, Chore};
 use crate::delivery::dedupe;
 use crate::ledger::{BatchNumber, Event, Findings, Index, JournalEvent, LaterItems};
 use crate::route::{Route, contents};
-use crate::store::{Change, Entry, LoadedBatch, SaveOptions, StoreError};
+use crate::store::{Change, Entry, LoadedBatch, ReadAhead, SaveOptions, StoreError};
 
 const PAGE: usize = 1024;
 /// Each pass reads the hashes of all later batches. So the passes grow with each so many batches that
@@ -93,14 +93,16 @@ async fn work_out_contents(
     batches: &mut [LoadedBatch],
     later: &LaterItems,
 ) -> Result<HashSet<BatchNumber>, StoreError> {
-    let mut worked_out = HashSet::new();
-    for LoadedBatch { number, batch, hashes, .. } in batches {
-        if hashes.lacks_contents()
+    let lacks_contents = |LoadedBatch { number, batch, hashes, .. }: &LoadedBatch| {
+        hashes.lacks_contents()
             && !batch.newer_versions(*number, hashes, later, route.rules()).is_empty()
-        {
-            *hashes = contents::work_out(route, *number, hashes).await?;
-            worked_out.extend((!hashes.lacks_contents()).then_some(*number));
-        }
+    };
+    let lacking: Vec<_> = batches.iter_mut().filter(|loaded| lacks_contents(loaded)).collect();
+    let mut calls = ReadAhead::new(&route.ledger, lacking.iter().map(|it| it.number).collect());
+    let mut worked_out = HashSet::new();
+    for LoadedBatch { number, hashes, .. } in lacking {
+        *hashes = contents::work_out(route, &mut calls, *number, hashes).await?;
+        worked_out.extend((!hashes.lacks_contents()).then_some(*number));
     }
     Ok(worked_out)
 }

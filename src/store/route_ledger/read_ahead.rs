@@ -1,4 +1,4 @@
-//! Reads the calls or journals of batches several at a time, since each read is a wait for the store.
+//! Reads the calls, hashes or journals of batches several at a time, since each read is a wait for the store.
 
 use backorder_codec::Request;
 use bytes::Bytes;
@@ -21,7 +21,12 @@ pub struct ReadAhead<'a> {
 
 impl<'a> ReadAhead<'a> {
     pub fn new(ledger: &'a RouteLedger, numbers: Vec<BatchNumber>) -> Self {
-        Self { ledger, part: Part::Call, numbers, read: Vec::new() }
+        Self::of_part(ledger, Part::Call, numbers)
+    }
+
+    /// Hashes that are read early may lack contents that they have since been given.
+    pub fn of_part(ledger: &'a RouteLedger, part: Part, numbers: Vec<BatchNumber>) -> Self {
+        Self { ledger, part, numbers, read: Vec::new() }
     }
 
     pub async fn get(&mut self, number: BatchNumber) -> Result<Option<Request>, StoreError> {
@@ -48,7 +53,7 @@ pub struct JournalsAhead<'a>(ReadAhead<'a>);
 impl<'a> JournalsAhead<'a> {
     /// The batches must have been loaded already, so that no entry of theirs is still to come.
     pub fn new(ledger: &'a RouteLedger, numbers: Vec<BatchNumber>) -> Self {
-        Self(ReadAhead { part: Part::Journal(0), ..ReadAhead::new(ledger, numbers) })
+        Self(ReadAhead::of_part(ledger, Part::Journal(0), numbers))
     }
 
     pub async fn get(&mut self, loaded: &LoadedBatch) -> Result<Vec<JournalEntry>, StoreError> {
