@@ -308,7 +308,7 @@ fn a_key_that_is_in_doubt_or_not_shared_is_reported_with_the_line_to_add() {
         ),
         ("a.Orders.deleteOrder and a.Orders.updateOrder:", "`key_for: {deleteOrder: args.0}`"),
         ("a.Orders.saveAll and a.Orders.updateOrder:", "`mode: never`"),
-        ("a.Orders.setStatus:", "add `key_for: {setStatus: args.0}` to the `request` of route"),
+        ("a.Orders.setStatus:", "route Orders-updateOrder, with `key_for: {setStatus: args.0}`"),
     ];
     for (start, line) in wanted {
         assert!(gaps.iter().any(|it| it.starts_with(start) && it.contains(line)), "{gaps:#?}");

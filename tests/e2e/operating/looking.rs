@@ -26,9 +26,9 @@ async fn an_alerts_commands_show_what_is_stuck_and_why() {
     proxy.cli("ls --route order").refused("orders, other").await;
     let listed = proxy.cli("ls --route orders --status error").ok().await;
     let starts = [
-        "BATCH  POSITION  KEY   STATUS",
-        "1      0         A     ERROR",
-        "1      1         订单  ERROR",
+        "BATCH  POSITION  KEY   METHOD  STATUS",
+        "1      0         A     push    ERROR",
+        "1      1         订单  push    ERROR",
     ];
     assert_eq!(listed.lines().count(), 3);
     assert!(listed.lines().zip(starts).all(|(line, start)| line.starts_with(start)), "{listed}");
