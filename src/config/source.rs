@@ -42,6 +42,7 @@ fn check_route(route: &RouteSettings, mode: Mode) -> Result<(), String> {
         ("answer", route.answer.is_some()),
         ("hold", route.hold.is_some()),
         ("accept_with", route.accept_with.is_some()),
+        ("accept_for", route.accept_for.is_some()),
         ("headers", !route.headers.is_empty()),
         ("dedupe", route.dedupe.is_some()),
         ("request.parallel", request.is_some_and(|request| !request.parallel.is_empty())),
@@ -104,5 +105,6 @@ fn source_of(
         concurrency: concurrency as usize,
         prefetch: prefetch as u16,
         message_bytes_max,
+        shows_unreadable: from.show_unreadable,
     })
 }

@@ -2,18 +2,22 @@
 //! steps, since its messages are acknowledged in between.
 
 use backorder_codec::Request;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::arrival::Arrival;
 use super::intake::{self, Forwarding};
 use super::state::Delivery;
 use crate::call::{Answer, Order, blocking};
 use crate::item::ItemHash;
+use crate::ledger::BatchNumber;
 use crate::mapping::Items;
 use crate::route::RoutePermit;
-use crate::store::{LoadedBatch, StoreError};
+use crate::store::{LoadedBatch, NoteChange, StoreError, unless_damaged};
 
 /// More than any store holds, and still exact in Redis's scripts.
 const NO_BACKLOG_LIMIT: u64 = 1 << 52;
+/// Written, and never read.
+const RETRY_NOTE: &str = "queue/retry";
 
 pub struct Queued<'a> {
     delivery: &'a Delivery,
@@ -33,6 +37,12 @@ pub struct Recorded<'a> {
     loaded: LoadedBatch,
     forwarding: Forwarding<'a>,
     _permit: RoutePermit,
+}
+
+impl Recorded<'_> {
+    pub fn batch(&self) -> BatchNumber {
+        self.loaded.number
+    }
 }
 
 impl<'a> Queued<'a> {
@@ -67,10 +77,36 @@ impl<'a> Queued<'a> {
         self.arrival.items.as_ref().is_ok_and(Items::has_repeats)
     }
 
-    /// A hash of each item's key, and then of each item's value under `order_by`.
+    /// A hash of each item's key, and then of each item's value under `order_by`. With no key the
+    /// whole call stands in, so that equal calls always share one.
     pub fn keys(&self) -> Vec<u64> {
         let keys = self.hashes().iter().map(|hash| hash.identity as u64);
-        keys.chain(self.arrival.terms.lanes.iter().copied()).collect()
+        let whole = self.hashes().is_empty().then(|| xxh3_64(&self.arrival.call.to_stored()));
+        keys.chain(whole).chain(self.arrival.terms.lanes.iter().copied()).collect()
+    }
+
+    /// The batch that a failed [`record`](Self::record) has left all the same, which the worker will
+    /// send. No equal call may have been recorded since the batch `after`.
+    pub async fn find_recorded(
+        &self,
+        after: BatchNumber,
+    ) -> Result<Option<BatchNumber>, StoreError> {
+        let route = &self.delivery.route;
+        let ledger = &route.ledger;
+        // Once a later write is durable, so is whatever the failed one has left.
+        let write = NoteChange::set(RETRY_NOTE, Some(after.to_be_bytes().to_vec().into()));
+        ledger.storage.commit(route.name(), write.into()).await?;
+        let stored = self.arrival.call.to_stored();
+        for number in after + 1..=ledger.counters().await?.last_batch() {
+            let call = unless_damaged(ledger.call(number).await)?.flatten();
+            if call.is_some_and(|call| call.to_stored() == stored)
+                && let Some(loaded) = ledger.load(number).await?
+                && loaded.batch.origin().replay_of.is_none()
+            {
+                return Ok(Some(number));
+            }
+        }
+        Ok(None)
     }
 
     /// Calls of one `order` are recorded, and leave, in the order in which this is first polled. It

@@ -71,7 +71,11 @@ impl Search {
         let attempts = sent().map(|item| item.count.saturating_add(1)).max().unwrap_or(0);
         if len == 1 {
             if searching {
-                self.width = None;
+                // With no part taken since the last search either, B may throw for all. Then single
+                // sends are fewer than a search for each.
+                let may_fail_all =
+                    self.ended && !self.some_passed && failure == WholeFailure::Final;
+                self.width = (rules.gathers && may_fail_all).then_some(1);
                 items.iter_mut().for_each(|item| item.suspect |= item.sending);
                 self.ended = true;
             }
@@ -81,7 +85,7 @@ impl Search {
         self.whole_failures = self.whole_failures.saturating_add(1);
         let keeps_failing = self.whole_failures >= FAILURES_BEFORE_SEARCH;
         // A's own batch needs a person's retry first. A queue's messages share a call by chance.
-        let may_search = !self.ended && (keeps_failing || rules.gathers);
+        let may_search = rules.gathers || (!self.ended && keeps_failing);
         // With no sign that B takes anything, a failure of all is charged to all.
         let spared =
             searching || self.some_passed || (may_search && failure == WholeFailure::Final);

@@ -330,13 +330,17 @@ fn poison_items_end_as_the_only_errors() {
 #[test]
 fn in_a_gathered_batch_the_search_waits_for_no_operator() {
     let rules = Rules { gathers: true, ..rules() };
-    for poison in [vec![0], vec![99], vec![30, 50, 90], (0..100).collect()] {
+    let mut random = fastrand::Rng::with_seed(1);
+    let scattered = (1..100).map(|one_in| (0..100).filter(|_| random.u8(..one_in) == 0).collect());
+    let chosen = [vec![0], vec![99], vec![0, 50], vec![0, 1, 2], vec![30, 50, 90]];
+    for poison in chosen.into_iter().chain(scattered) {
         let mut batch = received(100, false);
         batch.handle(ended(&reply(&"E".repeat(100), true)), 0, &rules);
         let sends = drain(&mut batch, &|position| poison.contains(&position), "E", &rules);
         assert_eq!(batch.positions(|item| item.status() == Status::Error), poison);
         assert_eq!(batch.positions(Item::is_open), poison);
-        assert!(sends <= 50, "{sends} sends");
+        let sends_max = if poison.len() == 100 { 120 } else { 15 * poison.len().max(1) };
+        assert!(sends as usize <= sends_max, "{sends} sends for {poison:?}");
     }
 }
 

@@ -113,11 +113,6 @@ impl ClientTlsSettings {
 }
 
 impl ClientTls {
-    /// The name that the certificate of `host` must have.
-    pub fn name_for(&self, host: &str) -> String {
-        self.server_name.as_ref().map_or_else(|| host.into(), |name| name.to_str().into())
-    }
-
     /// `protocols` are for ALPN.
     pub async fn handshake(
         &self,

@@ -88,7 +88,7 @@ pub fn decode(properties: Properties, body: Bytes, bytes_max: usize, mut take: i
     let charset = charset_in(properties.content_type).or(encoding);
     let read = |body: Bytes| match json_in(&body, charset, bytes_max) {
         Ok(json) if json.len() == body.len() => Part::Json(body),
-        Ok(json) => Part::Json(body.slice_ref(json)),
+        Ok(json) => Part::Json(Bytes::copy_from_slice(json)),
         Err(flaw) => bad(flaw, encoding, body),
     };
     match properties.batch_format.map(|format| split_batch(format, &body)) {
@@ -163,17 +163,18 @@ fn unzip(archive: &[u8], limit: u64, inflated: &mut Vec<u8>) -> Option<usize> {
     stated.starts_with(&checksum.sum().to_le_bytes()).then_some(len)
 }
 
-fn split_batch(format: &str, body: &Bytes) -> Result<Vec<Bytes>, Flaw> {
+fn split_batch(format: &str, body: &[u8]) -> Result<Vec<Bytes>, Flaw> {
     if format != BATCH_FORMAT {
         return Err(Flaw::BatchFormat);
     }
     let mut parts = Vec::new();
-    let mut rest = &body[..];
+    let mut rest = body;
     while parts.len() < PARTS_MAX {
         let (len, after) = rest.split_first_chunk().ok_or(Flaw::BatchLengths)?;
         let len = u32::from_be_bytes(*len) as usize;
         let (part, after) = after.split_at_checked(len).ok_or(Flaw::BatchLengths)?;
-        parts.push(body.slice_ref(part));
+        // A slice would keep the whole batch in memory for as long as any part waits.
+        parts.push(Bytes::copy_from_slice(part));
         if after.is_empty() {
             return Ok(parts);
         }

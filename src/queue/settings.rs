@@ -21,6 +21,9 @@ pub struct FromSettings {
     pub concurrency: Option<Count>,
     /// The most messages that are held and not yet recorded. Three batches unless set, or 32.
     pub prefetch: Option<Count>,
+    /// Shows and exports the messages that cannot be parsed whole, with any secret in them.
+    #[serde(default)]
+    pub show_unreadable: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@
 //! All four run on one task.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
@@ -24,7 +25,7 @@ use super::gathering::{Gathering, Piece, UnderWay};
 use super::planning::{Planned, Planning};
 use super::repeats::Fingerprint;
 use super::stop::Stop;
-use super::superseding::Superseding;
+use super::superseding::{Superseding, note_settled};
 use super::unacknowledged::Unacknowledged;
 use crate::background::Background;
 use crate::broker::{BrokerError, Connection, Message, Messages};
@@ -87,6 +88,10 @@ pub struct Subscription<'a> {
     order: Order,
     unacknowledged: Mutex<Unacknowledged>,
     under_way: Mutex<UnderWay>,
+    /// The last batch that is known to be recorded.
+    last_batch: AtomicU64,
+    /// The last batch whose messages have all been acknowledged.
+    acknowledged: AtomicU64,
     call_ended: Notify,
     has_news: Notify,
     /// The first reason to take no more messages. Those that have come are still recorded.
@@ -111,6 +116,8 @@ impl<'a> Subscription<'a> {
             order: Order::default(),
             unacknowledged: Mutex::default(),
             under_way: Mutex::new(UnderWay::new(context.source.concurrency)),
+            last_batch: AtomicU64::new(0),
+            acknowledged: AtomicU64::new(0),
             call_ended: Notify::new(),
             has_news: Notify::new(),
             stop: OnceLock::new(),
@@ -123,6 +130,7 @@ impl<'a> Subscription<'a> {
 
     /// Returns once every first send has its result written.
     pub async fn run(self, messages: Messages, last_batch: BatchNumber) -> Stop {
+        self.last_batch.store(last_batch, Relaxed);
         let (to_deliver, mut begun) = mpsc::unbounded_channel();
         let all_ended = CancellationToken::new();
         let delivering = async {
@@ -234,17 +242,21 @@ impl<'a> Subscription<'a> {
 
     async fn deliver(&self, (Planned { pieces, mut call }, keys): Begun<'a>) {
         let is_readable = call.is_readable();
-        if let Some(recorded) = self.record(&mut call).await {
-            self.note_recorded(pieces, is_readable);
-            call.send(recorded).await;
+        if let Some((batch, unsent)) = self.record(&mut call).await {
+            self.note_recorded(pieces, batch, is_readable);
+            if let Some(recorded) = unsent {
+                call.send(recorded).await;
+            }
         }
         self.under_way.lock().end(&keys);
         self.call_ended.notify_one();
     }
 
-    /// Keeps trying, since giving the messages back would use up one of their deliveries.
-    async fn record(&self, call: &mut Queued<'a>) -> Option<Recorded<'a>> {
+    /// Keeps trying, since giving the messages back would use up one of their deliveries. Returns
+    /// the call's batch, and its first send unless that is left to the worker.
+    async fn record(&self, call: &mut Queued<'a>) -> Option<(BatchNumber, Option<Recorded<'a>>)> {
         let route = self.context.route();
+        let earlier = self.last_batch.load(Relaxed);
         let mut has_failed = false;
         while !self.abandoned.is_cancelled() && self.connection.is_open() {
             if route.pause.is_set() {
@@ -253,7 +265,17 @@ impl<'a> Subscription<'a> {
             if self.claim.is_in_force() {
                 // What has come by the time the subscription ends may pass `max_backlog`.
                 let is_last = self.stop.get().is_some();
-                match call.record(&self.order, is_last).await {
+                let attempt = async {
+                    if has_failed
+                        && let Some(batch) =
+                            call.find_recorded(earlier).await.map_err(NotRecorded::Store)?
+                    {
+                        return Ok((batch, None));
+                    }
+                    let recorded = call.record(&self.order, is_last).await?;
+                    Ok((recorded.batch(), Some(recorded)))
+                };
+                match attempt.await {
                     Ok(recorded) => {
                         if has_failed && !is_last {
                             route.consumer.note_consuming();
@@ -277,7 +299,8 @@ impl<'a> Subscription<'a> {
         None
     }
 
-    fn note_recorded(&self, pieces: Vec<Piece>, is_readable: bool) {
+    fn note_recorded(&self, pieces: Vec<Piece>, batch: BatchNumber, is_readable: bool) {
+        self.last_batch.fetch_max(batch, Relaxed);
         let route = self.context.route();
         let is_ordered = is_readable && route.rules().ordered;
         let has_key_rules = is_readable && !is_ordered && route.settings.mapping.is_keyed();
@@ -285,7 +308,7 @@ impl<'a> Subscription<'a> {
         for piece in &pieces {
             let is_compared = piece.is_redelivered && !has_key_rules;
             let fingerprint = is_compared.then(|| Fingerprint::of(&piece.body, is_ordered));
-            unacknowledged.note_recorded(piece.id, fingerprint);
+            unacknowledged.note_recorded(piece.id, batch, fingerprint);
         }
         let counter = if is_readable { &self.readable } else { &self.unreadable };
         counter.inc_by(pieces.len() as u64);
@@ -318,6 +341,7 @@ impl<'a> Subscription<'a> {
             }
             if let Some(tag) = durable.acknowledge {
                 self.connection.acknowledge(tag).await?;
+                self.acknowledged.fetch_max(durable.settles.unwrap_or(0), Relaxed);
             }
             if is_last {
                 return Ok(());
@@ -362,13 +386,18 @@ impl<'a> Subscription<'a> {
     }
 
     async fn follow_depth(&self) -> Result<(), Stop> {
-        let consumer = &self.context.route().consumer;
+        let route = self.context.route();
+        let mut settled = 0;
         loop {
             sleep(DEPTH_INTERVAL).await;
+            let acknowledged = self.acknowledged.load(Relaxed);
             // A busy broker may answer late. Heartbeats and `watch` find one that has gone.
-            if let Ok(depth) = self.connection.depth().await {
-                consumer.note_ready(depth.ready);
-                consumer.note_lasting();
+            let Ok(depth) = self.connection.depth().await else { continue };
+            route.consumer.note_ready(depth.ready);
+            route.consumer.note_lasting();
+            // The answer shows that the broker has had the acknowledgements before it.
+            if acknowledged > settled && note_settled(route, acknowledged).await.is_ok() {
+                settled = acknowledged;
             }
         }
     }

@@ -7,11 +7,19 @@ use super::repeats::{COMPARED_MAX, Fingerprint, Repeats};
 use crate::item::Position;
 use crate::ledger::{Batch, BatchNumber, Event, Item, JournalEvent};
 use crate::route::{KeptMessage, Route, Source};
-use crate::store::{LoadedBatch, SaveOptions, StoreError, unless_damaged};
+use crate::store::{LoadedBatch, NoteChange, SaveOptions, StoreError, unless_damaged};
 
 /// How far back the earlier items are looked for.
 const BATCHES_MAX: BatchNumber = 2048;
 const PAGE_LEN: usize = 32;
+/// The last batch whose messages the broker is known to have let go.
+const SETTLED_NOTE: &str = "queue/settled";
+
+/// No redelivery repeats an item up to `batch`, however equal they are.
+pub async fn note_settled(route: &Route, batch: BatchNumber) -> Result<(), StoreError> {
+    let change = NoteChange::set(SETTLED_NOTE, Some(batch.to_be_bytes().to_vec().into()));
+    route.ledger.storage.commit(route.name(), change.into()).await.map(drop)
+}
 
 pub struct Superseding<'a> {
     route: &'a Route,
@@ -52,7 +60,10 @@ impl<'a> Superseding<'a> {
 
     async fn read_earlier(&self) -> Result<Repeats, StoreError> {
         let ledger = &self.route.ledger;
-        let first = self.last_batch.saturating_sub(BATCHES_MAX) + 1;
+        let settled = ledger.storage.note(self.route.name(), SETTLED_NOTE).await?;
+        let settled = settled.and_then(|note| note.first_chunk().copied());
+        let settled = settled.map_or(0, BatchNumber::from_be_bytes);
+        let first = self.last_batch.saturating_sub(BATCHES_MAX).max(settled).saturating_add(1);
         let numbers: Vec<_> = (first..=self.last_batch).collect();
         let mut newest_first = Vec::new();
         let mut items = 0;

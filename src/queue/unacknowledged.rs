@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use super::repeats::Fingerprint;
 use crate::broker::Tag;
+use crate::ledger::BatchNumber;
 
 /// Counts the pieces of one subscription from 0.
 pub type PieceId = u64;
@@ -20,7 +21,7 @@ pub struct Unacknowledged {
 struct Entry {
     /// Set on the last piece of a message.
     ends: Option<Tag>,
-    is_recorded: bool,
+    recorded_in: Option<BatchNumber>,
     redelivered: Option<Fingerprint>,
 }
 
@@ -28,6 +29,8 @@ struct Entry {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Durable {
     pub acknowledge: Option<Tag>,
+    /// With that acknowledgement, the batches up to this one have no message left with the broker.
+    pub settles: Option<BatchNumber>,
     /// In the order of the queue.
     pub redelivered: Vec<Fingerprint>,
 }
@@ -46,27 +49,37 @@ impl Unacknowledged {
         let first = self.first + self.pieces.len() as PieceId;
         self.pieces.extend((1..=pieces).map(|nth| Entry {
             ends: (nth == pieces).then_some(tag),
-            is_recorded: false,
+            recorded_in: None,
             redelivered: None,
         }));
         first
     }
 
-    pub fn note_recorded(&mut self, piece: PieceId, redelivered: Option<Fingerprint>) {
+    pub fn note_recorded(
+        &mut self,
+        piece: PieceId,
+        batch: BatchNumber,
+        redelivered: Option<Fingerprint>,
+    ) {
         let at = piece.checked_sub(self.first);
         let Some(entry) = at.and_then(|at| self.pieces.get_mut(at as usize)) else {
             debug_assert!(false, "piece {piece} is not waiting");
             return;
         };
-        entry.is_recorded = true;
+        entry.recorded_in = Some(batch);
         entry.redelivered = redelivered;
     }
 
     pub fn take_durable(&mut self) -> Durable {
         let mut durable = Durable::default();
-        while let Some(entry) = self.pieces.pop_front_if(|entry| entry.is_recorded) {
+        while let Some(entry) = self.pieces.pop_front_if(|entry| entry.recorded_in.is_some()) {
             self.first += 1;
-            durable.acknowledge = entry.ends.or(durable.acknowledge);
+            if entry.ends.is_some() {
+                durable.acknowledge = entry.ends;
+                // That batch may also hold a part of the next message.
+                let is_shared = BatchNumber::from(!self.pieces.is_empty());
+                durable.settles = entry.recorded_in.map(|batch| batch.saturating_sub(is_shared));
+            }
             durable.redelivered.extend(entry.redelivered);
         }
         durable
@@ -90,13 +103,15 @@ mod tests {
             let mut acknowledged = None;
             let mut redelivered = Vec::new();
             for (nth, &piece) in order.iter().enumerate() {
-                held.note_recorded(piece, Some(fingerprint(piece)));
+                held.note_recorded(piece, 10 + piece, Some(fingerprint(piece)));
                 let durable = held.take_durable();
                 acknowledged = durable.acknowledge.or(acknowledged);
                 redelivered.extend(durable.redelivered);
                 let is_whole = |end| (0..end).all(|piece| order[..=nth].contains(&piece));
                 let whole: Vec<_> = ends.iter().filter(|(_, end)| is_whole(*end)).collect();
                 assert_eq!(acknowledged, whole.last().map(|(tag, _)| *tag), "{order:?}");
+                assert!(durable.settles.is_none_or(|batch| is_whole(batch - 9)), "{order:?}");
+                assert_eq!(durable.settles == Some(14), held.is_empty());
                 assert_eq!(held.messages(), ends.len() - whole.len());
             }
             assert!(held.is_empty());

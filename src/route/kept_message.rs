@@ -24,6 +24,15 @@ pub struct KeptMessage {
     pub body: Bytes,
 }
 
+/// How much of a body is hidden. No path reaches into what cannot be parsed.
+#[derive(Clone, Copy, Debug)]
+pub enum BodyMasking {
+    Nothing,
+    /// All that follows the name of a secret.
+    Secrets,
+    All,
+}
+
 impl KeptMessage {
     /// `path` names the service and the method that the message was meant for.
     pub fn to_call(&self, path: &str) -> Request {
@@ -54,15 +63,17 @@ impl KeptMessage {
         })
     }
 
-    /// No path reaches into what cannot be parsed. So a route's masks hide all of the body, and the
-    /// name of a secret hides all that follows it.
-    pub fn to_json(&self, has_masks: bool) -> Value {
+    pub fn to_json(&self, masking: BodyMasking) -> Value {
         let mut shown = json!({
             "content_type": self.content_type,
             "content_encoding": self.content_encoding,
             "bytes": self.body.len(),
         });
-        let secrets_from = if has_masks { Some(0) } else { end_of_secret_name(&self.body) };
+        let secrets_from = match masking {
+            BodyMasking::Nothing => None,
+            BodyMasking::Secrets if !self.is_compressed() => end_of_secret_name(&self.body),
+            BodyMasking::Secrets | BodyMasking::All => Some(0),
+        };
         match (str::from_utf8(&self.body), secrets_from) {
             (Ok(text), None) => shown["text"] = text.into(),
             (Ok(text), Some(end)) => shown["text"] = format!("{}{MASK}", &text[..end]).into(),
@@ -70,6 +81,12 @@ impl KeptMessage {
             (Err(_), Some(_)) => shown["base64"] = MASK.into(),
         }
         shown
+    }
+
+    /// No name can be seen in a body that is still compressed.
+    fn is_compressed(&self) -> bool {
+        let encoding = self.content_encoding.as_deref().unwrap_or_default().to_ascii_lowercase();
+        encoding.contains("zip") || encoding.contains("deflate")
     }
 }
 
@@ -106,9 +123,15 @@ mod tests {
     #[test]
     fn what_may_be_a_secret_is_not_shown() {
         let cut_short = kept(r#"{"name": "库", "password": "hunter2", "#.as_bytes());
-        assert_eq!(cut_short.to_json(false)["text"], r#"{"name": "库", "password***"#);
-        assert_eq!(cut_short.to_json(true)["text"], MASK);
-        assert_eq!(kept(b"\xac\xed\0\x08password").to_json(false)["base64"], MASK);
-        assert_eq!(kept(b"\xac\xed\0\x05").to_json(false)["base64"], "rO0ABQ==");
+        assert_eq!(
+            cut_short.to_json(BodyMasking::Secrets)["text"],
+            r#"{"name": "库", "password***"#
+        );
+        assert_eq!(cut_short.to_json(BodyMasking::All)["text"], MASK);
+        assert_eq!(kept(b"\xac\xed\0\x08password").to_json(BodyMasking::Secrets)["base64"], MASK);
+        assert_eq!(kept(b"\xac\xed\0\x05").to_json(BodyMasking::Secrets)["base64"], "rO0ABQ==");
+        let packed = KeptMessage { content_encoding: Some("GZIP:UTF-8".into()), ..kept(b"\x8b") };
+        assert_eq!(packed.to_json(BodyMasking::Secrets)["base64"], MASK);
+        assert_eq!(packed.to_json(BodyMasking::Nothing)["base64"], "iw==");
     }
 }

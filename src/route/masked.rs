@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::kept_message::KeptMessage;
+use super::kept_message::{BodyMasking, KeptMessage};
 use super::settings::RouteSettings;
 use super::tracked::Route;
 use super::{salvage, search_texts};
@@ -219,9 +219,12 @@ impl<'a> MaskedBatch<'a> {
     pub fn call(&self) -> Option<Value> {
         let settings = &self.route.settings;
         if let Some(kept) = KeptMessage::of_call(self.call.as_ref()?) {
-            return Some(
-                json!({"args": [kept.to_json(!settings.masks.is_empty())], "attachments": {}}),
-            );
+            let masking = match &settings.source {
+                Some(source) if source.shows_unreadable => BodyMasking::Nothing,
+                _ if settings.masks.is_empty() => BodyMasking::Secrets,
+                _ => BodyMasking::All,
+            };
+            return Some(json!({"args": [kept.to_json(masking)], "attachments": {}}));
         }
         let mut call = settings.mapping.call_json(self.call.as_ref()?, &settings.masks).ok()?;
         // Where the items were not found, the masks may have missed their fields too.

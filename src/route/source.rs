@@ -27,6 +27,8 @@ pub struct Source {
     pub concurrency: usize,
     pub prefetch: u16,
     pub message_bytes_max: usize,
+    /// Bodies that cannot be parsed are shown with no masking.
+    pub shows_unreadable: bool,
 }
 
 word! {

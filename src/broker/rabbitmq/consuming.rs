@@ -6,13 +6,13 @@ use async_trait::async_trait;
 use futures_util::StreamExt;
 use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, QueueDeclareOptions};
-use lapin::types::{AMQPValue, FieldTable, ShortString};
+use lapin::types::{AMQPValue, FieldTable, LongString, ShortString};
 
 use super::endpoint::{Endpoint, Link, answer, explain, short_name};
+use super::frames::BATCH_FORMAT_HEADER;
 use crate::broker::{BrokerError, Connection, Depth, Message, Messages, Queue, Tag};
 
 const CONSUMER_TAG: &str = "backorder";
-const BATCH_FORMAT_HEADER: &str = "springBatchFormat";
 
 pub struct RabbitQueue {
     endpoint: Endpoint,
@@ -90,20 +90,13 @@ fn message_of(delivery: Delivery) -> Message {
     let properties = &delivery.properties;
     let headers = properties.headers().as_ref();
     let batch_format = headers.and_then(|headers| headers.inner().get(BATCH_FORMAT_HEADER));
+    let batch_format = batch_format.and_then(AMQPValue::as_long_string);
     Message {
         tag: delivery.delivery_tag,
         is_redelivered: delivery.redelivered,
         content_type: properties.content_type().as_ref().map(|it| it.as_str().into()),
         content_encoding: properties.content_encoding().as_ref().map(|it| it.as_str().into()),
-        batch_format: batch_format.map(text_of),
+        batch_format: batch_format.map(LongString::to_string),
         body: delivery.data.into(),
-    }
-}
-
-fn text_of(value: &AMQPValue) -> String {
-    match value {
-        AMQPValue::LongString(text) => String::from_utf8_lossy(text.as_bytes()).into(),
-        AMQPValue::ShortString(text) => text.as_str().into(),
-        _ => String::new(),
     }
 }

@@ -4,15 +4,15 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use async_rs::TokioRuntime;
-use lapin::tcp::{AsyncTcpStream, RustlsConnector};
+use lapin::tcp::AsyncTcpStream;
 use lapin::types::ShortString;
 use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Channel, Connection, ConnectionProperties, ErrorKind};
 
+use super::transport;
 use crate::broker::BrokerError;
 use crate::net::{ClientTls, ClientTlsSettings};
-use crate::units::Secret;
+use crate::units::{Address, Secret};
 
 /// The broker takes a dead consumer's messages back after two or three times this long.
 const HEARTBEAT_SECONDS: u16 = 10;
@@ -23,6 +23,7 @@ const REPLY_SUCCESS: u16 = 200;
 #[derive(Clone)]
 pub struct Endpoint {
     uri: AMQPUri,
+    address: Address,
     tls: Option<ClientTls>,
 }
 
@@ -45,24 +46,22 @@ impl Endpoint {
             (AMQPScheme::AMQP, Some(_)) => return Err("`tls` needs a URL with amqps://".into()),
             (AMQPScheme::AMQPS, tls) => Some(tls.cloned().unwrap_or_default().load(folder)),
         };
-        Ok(Self { uri, tls: tls.transpose().map_err(|why| why.to_string())? })
+        let address = match (&uri.authority.host, uri.authority.port) {
+            (host, port) if host.contains(':') => format!("[{host}]:{port}").parse()?,
+            (host, port) => format!("{host}:{port}").parse()?,
+        };
+        Ok(Self { uri, address, tls: tls.transpose().map_err(|why| why.to_string())? })
     }
 
     /// `name` is what the broker's console calls the connection.
     pub(super) async fn connect(&self, name: &str) -> Result<Link, BrokerError> {
-        let tls = self.tls.clone();
-        let dial = async move |uri: AMQPUri, runtime: TokioRuntime| {
-            let host = uri.authority.host;
-            let addresses = runtime.to_socket_addrs((host.clone(), uri.authority.port));
-            let stream = AsyncTcpStream::connect(&runtime, addresses).await?;
-            let Some(tls) = &tls else { return Ok(stream) };
-            let connector = RustlsConnector::from(tls.config.clone());
-            Ok(stream.into_rustls(&connector, &tls.name_for(&host)).await?)
+        let Self { uri, address, tls } = self.clone();
+        let dial = async move |_, _| {
+            Ok(AsyncTcpStream::Plain(transport::dial(&address, tls.as_ref()).await?))
         };
         let properties = ConnectionProperties::default().with_connection_name(name.into());
         answer(async {
-            let runtime = TokioRuntime::tokio_current();
-            let uri = self.uri.clone();
+            let runtime = transport::runtime();
             let connection = Connection::connector(uri, runtime, dial, properties).await?;
             let channel = connection.create_channel().await?;
             Ok(Link { connection, channel })
@@ -73,12 +72,8 @@ impl Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let AMQPUri { scheme, authority, vhost, .. } = &self.uri;
-        let vhost = vhost.replace('/', "%2f");
-        match (&authority.host, authority.port) {
-            (host, port) if host.contains(':') => write!(f, "{scheme}://[{host}]:{port}/{vhost}"),
-            (host, port) => write!(f, "{scheme}://{host}:{port}/{vhost}"),
-        }
+        let vhost = self.uri.vhost.replace('/', "%2f");
+        write!(f, "{}://{}/{vhost}", self.uri.scheme, self.address)
     }
 }
 
@@ -105,7 +100,9 @@ fn parse(url: &str) -> Result<AMQPUri, String> {
     if uri.vhost.is_empty() {
         uri.vhost = "/".into();
     }
-    uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
+    // The next consumer waits only so long for a dead one's messages, which it must not overtake.
+    let asked = uri.query.heartbeat.filter(|seconds| (1..HEARTBEAT_SECONDS).contains(seconds));
+    uri.query.heartbeat = Some(asked.unwrap_or(HEARTBEAT_SECONDS));
     Ok(uri)
 }
 
@@ -146,6 +143,14 @@ mod tests {
     fn a_url_is_shown_without_its_user_and_password() {
         assert_eq!(shown("amqp://app:s%2fcret@mq/shop").unwrap(), "amqp://mq:5672/shop");
         assert_eq!(shown("amqp://app:secret@[::1]:5/").unwrap(), "amqp://[::1]:5/%2f");
+    }
+
+    #[test]
+    fn a_url_can_only_shorten_the_heartbeat() {
+        for (asked, seconds) in [(0, 10), (3, 3), (60, 10)] {
+            let uri = parse(&format!("amqp://mq/%2f?heartbeat={asked}")).unwrap();
+            assert_eq!(uri.query.heartbeat, Some(seconds));
+        }
     }
 
     #[test]

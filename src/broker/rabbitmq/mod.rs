@@ -2,7 +2,9 @@
 
 mod consuming;
 mod endpoint;
+mod frames;
 mod publishing;
+mod transport;
 
 pub use self::consuming::RabbitQueue;
 pub use self::endpoint::Endpoint;

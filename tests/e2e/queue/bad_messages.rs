@@ -3,8 +3,10 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use lapin::BasicProperties;
+use lapin::types::{AMQPValue, FieldTable};
 use serde_json::{Value, json};
 
+use super::wire::{Network, Wire};
 use super::{ROUTE, expect_all_acknowledged, new_queue, publish, route_from};
 use crate::support::broker::Kind;
 use crate::support::mock::{MockB, orders};
@@ -117,13 +119,16 @@ async fn a_routes_masks_hide_what_cannot_be_parsed() {
     let queue = new_queue(Kind::Classic).await;
     queue.publish([r#"{"id": "A", "card": "4111"#, r#"{"card": "4111"}"#]).await;
     let b = MockB::start();
-    let proxy = Proxy::before(b.address, &route_from(&queue, "", "mask: [item.card]")).await;
+    let mut proxy = Proxy::before(b.address, &route_from(&queue, "", "mask: [item.card]")).await;
     proxy.expect_totals(ROUTE, json!({"ERROR": 2})).await;
     let mut seen = json!(exported(&proxy).await).to_string() + &proxy.log();
     for batch in [1, 2] {
         seen += &proxy.cli(&format!("show --batch {batch}")).ok().await;
     }
     assert!(!seen.contains("\"4111") && seen.contains("***"), "{seen}");
+    proxy.kill();
+    proxy.restart_with("queue:", "show_unreadable: true, queue:").await;
+    assert_eq!(exported(&proxy).await[0]["args"][0]["text"], r#"{"id": "A", "card": "4111"#);
 }
 
 #[tokio::test]
@@ -138,4 +143,24 @@ async fn it_does_not_hold_back_the_resend_of_an_earlier_item() {
     proxy.expect_totals(ROUTE, json!({"received": 3})).await;
     b.come_back();
     proxy.expect_totals(ROUTE, json!({"SUCCESS": 1, "ERROR": 2})).await;
+}
+
+#[tokio::test]
+async fn properties_that_are_not_text_do_not_stop_the_queue() {
+    for kind in [Kind::Classic, Kind::Quorum] {
+        let queue = new_queue(kind).await;
+        let wire = Wire::to(&queue).await;
+        wire.set(Network::Garbling);
+        let mut headers = FieldTable::default();
+        headers.insert("~~".into(), AMQPValue::Boolean(true));
+        let binary = BasicProperties::default().with_correlation_id("~~".into());
+        let binary = binary.with_content_type("~~".into()).with_headers(headers);
+        let garbled = queue.through(wire.address.port());
+        garbled.publish_with(binary, [r#"{"id": "A", "amount": 1}"#]).await;
+        publish(&queue, "B").await;
+        let b = MockB::start();
+        let mut proxy = Proxy::before(b.address, &route_from(&queue, "", "")).await;
+        proxy.expect_totals(ROUTE, json!({"received": 2, "SUCCESS": 2})).await;
+        expect_all_acknowledged(&mut proxy, &queue).await;
+    }
 }

@@ -1,15 +1,16 @@
-//! The proxy dies after it has recorded messages, and before the broker has heard so.
+//! Messages are recorded, and the broker or the proxy does not hear so.
 
 use serde_json::json;
 
 use super::wire::{Network, Wire};
 use super::{
-    ROUTE, expect_all_acknowledged, expect_state, keyless_route, new_queue, numbered, publish,
-    redelivered, route_from, take_by_position,
+    ROUTE, expect_all_acknowledged, expect_state, keyless_route, new_queue, numbered, on_redis,
+    publish, redelivered, route_from, take_by_position,
 };
-use crate::support::Proxy;
 use crate::support::broker::{Kind, Queue};
 use crate::support::mock::{MockB, orders};
+use crate::support::redis_server::{SYNCED, Server};
+use crate::support::{Proxy, eventually};
 
 const BATCH: &str = "batch: {max: 4}";
 
@@ -114,4 +115,55 @@ async fn b_ends_on_the_last_version_of_a_key() {
     b.come_back();
     proxy.expect_totals(ROUTE, json!({"SUCCESS": 1})).await;
     assert_eq!(b.done(), orders("A=2"));
+}
+
+#[tokio::test]
+async fn a_redelivery_does_not_close_an_equal_message_that_was_acknowledged() {
+    let queue = new_queue(Kind::Classic).await;
+    let redis = Server::start(SYNCED).await;
+    let mut b = absent_b().await;
+    take_by_position(&b);
+    let mut proxy = Proxy::start(&on_redis(&redis, &b, &keyless_route(&queue, ""))).await;
+    publish(&queue, "A").await;
+    let is_noted = async || {
+        let keys: Vec<String> = redis.ask("KEYS *notes*");
+        keys.iter().any(|key| redis.ask(&format!("HEXISTS {key} queue/settled")))
+    };
+    eventually("the acknowledgement to be noted", is_noted, |it| *it).await;
+    expect_all_acknowledged(&mut proxy, &queue).await;
+
+    publish(&queue, "A").await;
+    let name = queue.name.as_str().into();
+    queue.with_channel(async |channel| channel.basic_get(name, Default::default()).await).await;
+    proxy.restart().await;
+    proxy.expect_totals(ROUTE, json!({"received": 2})).await;
+    assert_eq!(redelivered(&proxy).await, 1);
+    expect_all_acknowledged(&mut proxy, &queue).await;
+    b.come_back();
+    proxy.restart().await;
+    proxy.expect_totals(ROUTE, json!({"SUCCESS": 2})).await;
+}
+
+#[tokio::test]
+async fn a_record_whose_answer_is_lost_is_not_made_twice() {
+    let queue = new_queue(Kind::Quorum).await;
+    let redis = Server::start(SYNCED).await;
+    let wire = Wire::to_port(redis.port).await;
+    let b = MockB::start();
+    take_by_position(&b);
+    let settings = on_redis(&redis, &b, &keyless_route(&queue, ""));
+    let mut proxy = Proxy::start(&wire.put_into(&settings)).await;
+    expect_state(&proxy, "consuming").await;
+    let keys = async || redis.ask::<usize>("DBSIZE");
+    let before = keys().await;
+    wire.set(Network::Mute);
+    publish(&queue, "A").await;
+    eventually("the record", keys, |now| *now > before).await;
+    wire.set(Network::Cut);
+    eventually("the failure", async || proxy.log(), |log| log.contains("not consuming")).await;
+    wire.set(Network::Well);
+    eventually("the call", async || b.calls().len(), |calls| *calls > 0).await;
+    proxy.expect_totals(ROUTE, json!({"received": 1, "SUCCESS": 1})).await;
+    assert_eq!(redelivered(&proxy).await, 0);
+    expect_all_acknowledged(&mut proxy, &queue).await;
 }

@@ -180,6 +180,11 @@ impl Queue {
         url(self.port)
     }
 
+    /// The same queue, reached through another port.
+    pub fn through(&self, port: u16) -> Self {
+        Self { name: self.name.clone(), port, arguments: self.arguments.clone() }
+    }
+
     /// For whatever the other methods do not do.
     pub async fn with_channel<T>(&self, work: impl AsyncFnOnce(&Channel) -> lapin::Result<T>) -> T {
         let properties = ConnectionProperties::default();
