@@ -74,7 +74,8 @@ impl Json {
             Self::Number(digits) => tree.text(id).is_some_and(|text| text == **digits),
             Self::Text(text) => tree.as_str(id).is_some_and(|sent| sent == **text),
             Self::List(all) => {
-                let sent = tree.elements(id);
+                let is_probe = |&id: &NodeId| tree.field(id, "time").node().is_some();
+                let sent: Vec<_> = tree.elements(id).iter().filter(|id| !is_probe(id)).collect();
                 kind == Kind::List
                     && sent.len() == all.len()
                     && all.iter().zip(sent).all(|(value, &id)| value.is_at(tree, id))
@@ -152,6 +153,25 @@ fn a_class_that_is_not_listed_is_refused_at_any_depth() {
         let body = sent.written().replace(r#""class":"#, key);
         let refused = with_conversion(body, |conversion| conversion.request().err());
         assert_eq!(refused, (class != LISTED).then_some(BadCall::Class), "seed {seed}");
+    }
+    assert!(planted > SEEDS / 10, "{planted}");
+}
+
+#[test]
+fn a_repeated_key_is_refused_at_any_depth() {
+    let mut planted = 0;
+    for seed in 0..SEEDS {
+        let rng = &mut Rng::with_seed(seed);
+        let mut sent = arguments(rng);
+        if !sent.plant(rng, ("twice".into(), Json::Null)) {
+            continue;
+        }
+        planted += 1;
+        let again = rng.choice(["twice", r"tw\u0069ce"]).unwrap();
+        let pair = format!(r#""twice": {{"a": 1}}, "between": 1, "{again}":"#);
+        let body = sent.written().replace(r#""twice":"#, &pair);
+        let refused = with_conversion(body, |conversion| conversion.request().err());
+        assert_eq!(refused, Some(BadCall::DuplicateKey("twice".into())), "seed {seed}");
     }
     assert!(planted > SEEDS / 10, "{planted}");
 }

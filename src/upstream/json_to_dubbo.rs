@@ -43,6 +43,10 @@ impl JsonToDubbo {
             return bad_call(why.into());
         }
         let target = target_of(call)?;
+        // B would read what follows these as a version, or what comes before as a group.
+        if target.service.contains([':', '/']) {
+            return bad_call(format!("no route exposes the service {:.200}", target.service));
+        }
         // The router lets the first letter differ, as a Triple provider does and this one does not.
         if !self.methods.matches(&target.method) || target.method.starts_with('$') {
             return bad_call(format!("no route exposes the method {:.200}", target.method));
@@ -139,20 +143,19 @@ impl JsonToDubbo {
             let Reply::Dubbo(reply) = answer? else {
                 return Err(Failure::new(FailureKind::Lost, "the reply is in another protocol"));
             };
-            let ending = || conversion.on_reply(&request, &reply);
-            let reply = match blocking::run_if_large(size + reply.body.len(), ending) {
-                Ending::TryAgain => {
-                    sending.report_refusal();
-                    continue;
-                }
-                Ending::Failed(reply) => return Ok(reply.into()),
-                Ending::Returned(reply) => reply,
-                Ending::Threw(thrown) => triple::Reply::thrown(&exception_chain(*thrown)),
-            };
-            if let Some(learned) = conversion.learned() {
-                self.learned.rcu(|known| Arc::new(known.with(learned)));
+            let read = || (conversion.on_reply(&request, &reply), conversion.take_learned());
+            let (ending, learned) = blocking::run_if_large(size + reply.body.len(), read);
+            // Kept at once, so that the next call goes on from here if this one runs out of time.
+            if let Some(learned) = learned {
+                self.learned.rcu(|known| Arc::new(known.with(&learned)));
             }
-            return Ok(reply.into());
+            match ending {
+                Ending::TryAgain => sending.report_refusal(),
+                Ending::Failed(reply) | Ending::Returned(reply) => return Ok(reply.into()),
+                Ending::Threw(thrown) => {
+                    return Ok(triple::Reply::thrown(&exception_chain(*thrown)).into());
+                }
+            }
         }
     }
 

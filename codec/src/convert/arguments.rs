@@ -1,29 +1,14 @@
 //! Writes JSON arguments as the maps, lists and scalars of a generic call.
-//!
-//! Three kinds of entry ask B a question. Each holds a *probe*: a value that B always fails to convert,
-//! with an error that repeats its label. So a call in which B reads a probe never runs.
-//!
-//! - An object whose values depend on the answer starts with a probe under a null key. A bean skips
-//!   that entry, and a `Map` fails on it.
-//! - Once it is known for a `Map`, it starts with a text that is no number and then that probe. B
-//!   gets as far as the probe only if it keeps texts.
-//! - A probe right after a value tells whether B had failed by then. Its key is empty, on which a
-//!   bean fails too. One follows each text that B would misread if it wants a date there.
 
 use std::collections::BTreeSet;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-use super::BadCall;
-use super::form::{Form, Forms, Java, MapValues, Place, Scalar};
+use super::form::{Declared, Form, Java, Scalar};
+use super::place::{Forms, Place, Wanted, after, after_key, step};
+use super::{BadCall, probe};
 use crate::hessian::Stream;
 use crate::limits::NUMBER_LEN_MAX;
 use crate::tree::{Kind, Node, NodeId, Str, Tree};
 
-/// The label of the probe that a `Map` fails on. Its place follows, in hexadecimal.
-pub(super) const MAP_LABEL: &str = "Backorder asks whether this is a Map, and will call again: ";
-const STOP_LABEL: &str = "Backorder asks which value was refused, and will call again";
-const VALUES_LABEL: &str = "Backorder asks what this Map holds, and will call again";
 const CLASS: &str = "class";
 /// B may work a number out to its last digit.
 const EXPONENT_DIGITS_MAX: usize = 3;
@@ -56,7 +41,7 @@ pub(super) enum Holder<'a> {
     Collection,
 }
 
-/// A string or a number, as it is sent.
+/// A string or a number whose form B may refuse, as it is sent.
 pub(super) struct Sent<'a> {
     pub node: NodeId,
     pub place: Place,
@@ -69,19 +54,18 @@ pub(super) struct Sent<'a> {
 struct Position<'a> {
     place: Place,
     holder: Holder<'a>,
-    /// B may have declared `Object` here.
-    is_untyped: bool,
+    declared: Option<Declared>,
 }
 
-/// The steps of a [`Place`] that are no keys. No UTF-8 has these bytes.
-mod step {
-    pub const ANY_CHILD: &[u8] = &[0xff];
-    pub const OBJECT: &[u8] = &[0xfe];
-    pub const NUMBER: &[u8] = &[0xfd];
-}
-
-fn after(place: Place, step: &[u8]) -> Place {
-    xxh3_64_with_seed(step, place)
+/// What a request asks, so that B's method cannot run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Question {
+    /// The type of the elements of the collection in this place.
+    Elements(Place),
+    /// Whether B has built the arguments up to this value, which is not the last of them.
+    BuiltUpTo(NodeId),
+    /// Whether B has cast the arguments up to this one. It has failed on one that is no boolean.
+    CastUpTo(NodeId),
 }
 
 pub(super) struct Arguments<'a> {
@@ -93,49 +77,88 @@ pub(super) struct Arguments<'a> {
     pub root: Place,
     /// The first that has a place counts.
     pub forms: [&'a Forms; 2],
-    /// A probe follows this value, which is not the last argument.
-    pub stop_after: Option<NodeId>,
+    pub question: Option<Question>,
 }
 
 impl<'a> Arguments<'a> {
     /// Writes their list, and shows each string and number to `look`.
     pub fn write(&self, stream: &mut Stream, look: impl FnMut(Sent<'a>)) -> Result<(), BadCall> {
-        let mut writer =
-            Writer { arguments: self, stream, look, asked: BTreeSet::new(), guesses: 0 };
+        let mut writer = Writer {
+            arguments: self,
+            stream,
+            look,
+            asked: BTreeSet::new(),
+            guesses: 0,
+            keys: Vec::new(),
+        };
         writer.stream.start_list(self.values.len());
-        let mut is_stopped = false;
+        let mut write_instead: Option<fn(&mut Stream)> = None;
         for (index, &value) in self.values.iter().enumerate() {
-            if is_stopped {
-                write_probe(STOP_LABEL, writer.stream);
+            if let Some(write) = write_instead {
+                write(writer.stream);
                 continue;
             }
             let position = Position {
                 place: after(self.root, &index.to_le_bytes()),
                 holder: Holder::Arguments,
-                is_untyped: self.types.get(index).is_some_and(|it| it == "java.lang.Object"),
+                declared: self.types.get(index).map(|name| Declared::of_class(name)),
             };
             writer.value(value, position)?;
-            is_stopped = self.has_probe_after(value, position);
+            if self.question == Some(Question::CastUpTo(value)) {
+                // B builds any parameter from a boolean, and fails only as it casts.
+                write_instead = Some(|stream| stream.bool(true));
+            } else if self.has_stop_after(value, position) {
+                // No probe can follow the last argument.
+                if index + 1 == self.values.len() {
+                    return Err(BadCall::LastDate);
+                }
+                write_instead = Some(probe::write_stop);
+            }
         }
         Ok(())
     }
 
-    fn has_probe_after(&self, id: NodeId, position: Position) -> bool {
-        self.stop_after == Some(id) || self.doubted(id, position).is_some()
+    /// Shows each string and number to `look`, in the order sent.
+    pub fn visit(&self, look: impl FnMut(Sent<'a>)) {
+        // The same values have been written before.
+        _ = self.write(&mut Stream::default(), look);
+    }
+
+    fn has_stop_after(&self, id: NodeId, position: Position) -> bool {
+        self.question == Some(Question::BuiltUpTo(id)) || self.doubted(id, position).is_some()
     }
 
     /// The stand-in for a text of which B must first say whether it wants a date there.
     fn doubted(&self, id: NodeId, position: Position) -> Option<Java<'a>> {
+        if matches!(position.declared, Some(Declared::Kept | Declared::Exact(_))) {
+            return None;
+        }
         let scalar = Scalar::Text(self.tree.string(id)?);
         let stand_in = scalar.doubted()?;
         let is_known = self.form_at(position.place).and_then(|it| scalar.in_form(it)).is_some();
-        // No probe can follow the last argument.
-        let is_last = self.values.last() == Some(&id);
-        (!is_known && !position.is_untyped && !is_last).then_some(stand_in)
+        (!is_known).then_some(stand_in)
+    }
+
+    /// Whether the way to send this value depends on the type that B declares for it.
+    fn depends_on_type(&self, id: NodeId) -> bool {
+        match self.tree.string(id) {
+            Some(text) => Scalar::Text(text).has_other_forms(),
+            None => matches!(self.tree.node(id), Node::Bool(_) | Node::Numeral(_)),
+        }
+    }
+
+    fn wanted_at(&self, place: Place) -> Option<Wanted> {
+        self.forms.iter().find_map(|forms| forms.0.get(&place)).copied()
     }
 
     fn form_at(&self, place: Place) -> Option<Form> {
-        self.forms.iter().find_map(|forms| forms.0.get(&place)).copied()
+        let Wanted::Scalar(form) = self.wanted_at(place)? else { return None };
+        Some(form)
+    }
+
+    fn elements_at(&self, place: Place) -> Option<Declared> {
+        let Wanted::Collection(declared) = self.wanted_at(place)? else { return None };
+        Some(declared)
     }
 
     /// The class that an object names. B would load it, and call its setters.
@@ -164,103 +187,161 @@ struct Writer<'a, 'w, F> {
     arguments: &'w Arguments<'a>,
     stream: &'w mut Stream,
     look: F,
-    /// One object answers for all in its place.
+    /// One list or object answers for all in its place.
     asked: BTreeSet<Place>,
     /// How many values so far have a form that suits a bean, and perhaps no `Map`.
     guesses: usize,
+    /// The hash and the node of each key so far, of the objects that are open.
+    keys: Vec<(Place, NodeId)>,
 }
 
 impl<'a, F: FnMut(Sent<'a>)> Writer<'a, '_, F> {
     fn value(&mut self, id: NodeId, position: Position<'a>) -> Result<(), BadCall> {
         let tree = self.arguments.tree;
+        if position.declared.is_none() && self.arguments.depends_on_type(id) {
+            self.guesses += 1;
+        }
         match *tree.node(id) {
-            Node::Bool(value) => self.stream.bool(value),
+            Node::Bool(value) if matches!(position.declared, None | Some(Declared::Kept)) => {
+                self.stream.bool(value);
+            }
+            // A collection would keep a boolean, whatever its type.
+            Node::Bool(value) => {
+                let text = if value { "true" } else { "false" };
+                self.scalar(id, Scalar::Text(text.into()), position)?;
+            }
             Node::Text(encoding, span) => {
-                self.scalar(id, Scalar::Text(Str { encoding, bytes: tree.bytes(span) }), position);
+                self.scalar(id, Scalar::Text(Str { encoding, bytes: tree.bytes(span) }), position)?;
             }
             Node::Numeral(span) => {
                 let place = after(position.place, step::NUMBER);
                 let number = Scalar::Number(checked_number(tree.name(span))?);
-                self.scalar(id, number, Position { place, ..position });
+                self.scalar(id, number, Position { place, ..position })?;
             }
-            Node::Container(_) if tree.kind(id) == Kind::List => self.list(id, position)?,
-            Node::Container(_) => self.object(id, position)?,
+            Node::Container(_) if tree.kind(id) == Kind::List => self.list(id, position.place)?,
+            Node::Container(_) => self.object(id, position.place)?,
             _ => self.stream.null(),
         }
         Ok(())
     }
 
-    fn scalar(&mut self, node: NodeId, scalar: Scalar<'a>, position: Position<'a>) {
-        let Position { place, holder, is_untyped } = position;
-        let learned = self.arguments.form_at(place).and_then(|form| scalar.in_form(form));
-        let special = learned.or_else(|| self.arguments.doubted(node, position));
-        let is_special = special.is_some();
-        let java = special.unwrap_or_else(|| scalar.plain(is_untyped));
-        if is_special || matches!(scalar, Scalar::Number(_)) && !is_untyped {
-            self.guesses += 1;
-        }
+    fn scalar(
+        &mut self,
+        node: NodeId,
+        scalar: Scalar<'a>,
+        position: Position<'a>,
+    ) -> Result<(), BadCall> {
+        let Position { place, holder, declared } = position;
+        let java = match declared {
+            Some(Declared::Kept) => scalar.plain(true),
+            Some(Declared::Exact(form)) => scalar.in_form(form).ok_or_else(|| BadCall::Unfit {
+                class: form.class(),
+                value: scalar.written().text().into(),
+            })?,
+            Some(Declared::Parsed) | None => {
+                let learned = self.arguments.form_at(place).and_then(|form| scalar.in_form(form));
+                let special = learned.or_else(|| self.arguments.doubted(node, position));
+                let java = special.unwrap_or_else(|| scalar.plain(false));
+                java.write(self.stream);
+                (self.look)(Sent { node, place, holder, scalar, java });
+                return Ok(());
+            }
+        };
+        // No complaint can change this form.
         java.write(self.stream);
-        (self.look)(Sent { node, place, holder, scalar, java });
+        Ok(())
     }
 
-    fn list(&mut self, id: NodeId, position: Position<'a>) -> Result<(), BadCall> {
-        let elements = self.arguments.tree.elements(id);
-        let place = after(position.place, step::ANY_CHILD);
-        let position = Position { place, holder: Holder::Collection, ..position };
-        let has_probe = |&element: &NodeId| self.arguments.has_probe_after(element, position);
-        let stop_after = elements.iter().copied().find(has_probe);
-        self.stream.start_list(elements.len() + usize::from(stop_after.is_some()));
+    fn list(&mut self, id: NodeId, outer: Place) -> Result<(), BadCall> {
+        let arguments = self.arguments;
+        let place = after(outer, step::LIST);
+        if arguments.question == Some(Question::Elements(place)) {
+            probe::write_asking_list(self.stream);
+            return Ok(());
+        }
+        let elements = arguments.tree.elements(id);
+        let declared = arguments.elements_at(place);
+        let position =
+            Position { place: after(place, step::ANY_CHILD), holder: Holder::Collection, declared };
+        let is_asked = declared.is_none()
+            && elements.iter().any(|&element| arguments.depends_on_type(element))
+            && self.asked.insert(place);
+        let has_stop = |&element: &NodeId| arguments.has_stop_after(element, position);
+        let stop_after = elements.iter().copied().find(has_stop);
+        let probes = usize::from(is_asked) + usize::from(stop_after.is_some());
+        self.stream.start_list(elements.len() + probes);
+        if is_asked {
+            probe::write_collection(place, self.stream);
+        }
         for &element in elements {
             self.value(element, position)?;
             if stop_after == Some(element) {
-                write_probe(STOP_LABEL, self.stream);
+                self.guesses += 1;
+                probe::write_stop(self.stream);
             }
         }
         Ok(())
     }
 
-    fn object(&mut self, id: NodeId, position: Position<'a>) -> Result<(), BadCall> {
+    fn object(&mut self, id: NodeId, outer: Place) -> Result<(), BadCall> {
         let arguments = self.arguments;
-        let mut place = after(position.place, step::OBJECT);
+        let mut place = after(outer, step::OBJECT);
         if let Some(class) = arguments.class_of(id)? {
-            place = after(place, class.as_bytes());
+            place = after(after(place, step::CLASS), class.as_bytes());
         }
-        let values = match arguments.form_at(place) {
-            Some(Form::Map(values)) => Some(values),
-            _ => None,
-        };
-        let is_map = values.is_some();
-        let is_untyped = values == Some(MapValues::Kept);
+        if arguments.question == Some(Question::Elements(place)) {
+            probe::write_asking_map(self.stream);
+            return Ok(());
+        }
+        let declared = arguments.elements_at(place);
+        let map_values = declared.map(|_| after(place, step::ANY_CHILD));
         self.stream.start_ordered_map();
-        if values == Some(MapValues::Unknown) {
-            self.ask_about_values(place);
-        }
         let start = self.stream.out.len();
         let guesses_before = self.guesses;
-        let mut has_probe = false;
-        for (key, value) in arguments.tree.entries(id) {
-            let key = arguments.tree.string(key).unwrap_or("".into());
-            // This entry would replace the probe.
-            if has_probe && key.bytes.is_empty() {
-                continue;
-            }
-            let (step, holder) = match is_map {
-                true => (step::ANY_CHILD, Holder::Collection),
-                false => (key.bytes, Holder::Object(key)),
+        let keys_before = self.keys.len();
+        let mut is_stopped = false;
+        for (key_node, value) in arguments.tree.entries(id) {
+            let key = arguments.tree.string(key_node).unwrap_or("".into());
+            let field = after_key(place, key);
+            self.keys.push((field, key_node));
+            let position = match map_values {
+                Some(place) => Position { place, holder: Holder::Collection, declared },
+                // A bean has no such field, and the key is the probe's. A `Map` gets it once known.
+                None if key.bytes.is_empty() => {
+                    self.guesses += 1;
+                    continue;
+                }
+                None => Position { place: field, holder: Holder::Object(key), declared },
             };
             self.stream.text(key);
-            let position = Position { place: after(place, step), holder, is_untyped };
             self.value(value, position)?;
-            if !has_probe && arguments.has_probe_after(value, position) {
-                has_probe = true;
-                self.stream.text("");
-                write_probe(STOP_LABEL, self.stream);
+            if !is_stopped && arguments.has_stop_after(value, position) {
+                is_stopped = true;
+                self.guesses += 1;
+                // A bean reads no entry that it has no field for, but fails on the empty key.
+                match map_values {
+                    Some(_) => self.stream.null(),
+                    None => self.stream.text(""),
+                }
+                probe::write_stop(self.stream);
             }
         }
         self.stream.end_map();
-        if !is_map && self.guesses > guesses_before && self.asked.insert(place) {
+        if declared.is_none() && self.guesses > guesses_before && self.asked.insert(place) {
             self.ask_whether_map(place, start);
         }
+        self.close_keys(keys_before)
+    }
+
+    /// B would put a repeated key's last value in the first one's position, past any probe between.
+    fn close_keys(&mut self, first: usize) -> Result<(), BadCall> {
+        let keys = &mut self.keys[first..];
+        keys.sort_unstable_by_key(|(hash, _)| *hash);
+        if let Some(pair) = keys.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            let key = self.arguments.tree.as_str(pair[0].1).unwrap_or_default();
+            return Err(BadCall::DuplicateKey(key.into()));
+        }
+        self.keys.truncate(first);
         Ok(())
     }
 
@@ -268,34 +349,10 @@ impl<'a, F: FnMut(Sent<'a>)> Writer<'a, '_, F> {
     fn ask_whether_map(&mut self, place: Place, start: usize) {
         let end = self.stream.out.len();
         self.stream.null();
-        write_map_probe(place, self.stream);
+        probe::write_collection(place, self.stream);
         let entry_len = self.stream.out.len() - end;
         self.stream.out[start..].rotate_right(entry_len);
     }
-
-    fn ask_about_values(&mut self, place: Place) {
-        self.stream.null();
-        self.stream.text(VALUES_LABEL);
-        self.stream.bool(false);
-        write_map_probe(place, self.stream);
-    }
-}
-
-fn write_map_probe(place: Place, stream: &mut Stream) {
-    let mut label = [0; MAP_LABEL.len() + 2 * size_of::<Place>()];
-    let (words, digits) = label.split_at_mut(MAP_LABEL.len());
-    words.copy_from_slice(MAP_LABEL.as_bytes());
-    _ = hex::encode_to_slice(place.to_be_bytes(), digits);
-    write_probe(str::from_utf8(&label).unwrap_or_default(), stream);
-}
-
-/// A `Date` whose time is no number. Every release allows that class, whatever type is declared.
-fn write_probe(label: &str, stream: &mut Stream) {
-    stream.start_map();
-    for text in [CLASS, "java.util.Date", "time", label] {
-        stream.text(text);
-    }
-    stream.end_map();
 }
 
 fn checked_number(digits: &str) -> Result<&str, BadCall> {

@@ -1,13 +1,22 @@
 //! What B says when it cannot build a generic call's arguments. Its method has not run.
 
-use super::arguments::{Holder, MAP_LABEL, Sent};
-use super::form::{Form, Java, Place, STRING};
+use super::arguments::{Holder, Sent};
+use super::form::{Form, Java, STRING};
+use super::place::Place;
+use super::probe;
 use crate::DecodedReply;
+
+/// Words that [`Complaint::parse`] goes by.
+const WORDS: [&str; 6] =
+    [probe::ASKS, probe::EMPTY_KEY_FRAME, "Failed to ", " by format ", "Can not set ", " be cast "];
 
 /// The errors after which another form of a value may pass.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Complaint {
-    IsMap(Place),
+    /// B has read the probe that starts a list or a `Map`.
+    IsCollection(Place),
+    /// B has read a probe that follows a value.
+    Stopped,
     /// This text was given for a `Date`, or for one of its subclasses.
     DateText(String),
     /// A value of the class `sent` does not fit. A setter does not say what would.
@@ -31,22 +40,41 @@ pub(super) fn is_about_count(message: &str) -> bool {
     message.contains("args.length != types.length")
 }
 
-/// The message of an exception that the generated code threw as it cast the arguments for the
-/// method. Dubbo sends it as if the method had thrown it.
-pub(super) fn failed_cast(reply: &DecodedReply) -> Option<String> {
+/// Whether an error that quotes this text of the caller's could pass for another complaint.
+pub(super) fn could_mislead(text: &str) -> bool {
+    WORDS.iter().any(|words| text.contains(words))
+}
+
+/// How Dubbo's generated code fails as it casts the arguments for a method.
+pub(super) enum FailedCast {
+    /// With the exception's message.
+    Class(String),
+    Null,
+}
+
+/// Dubbo sends a failed cast as if the method had thrown it. One that a service behind B threw has
+/// the same top frame, and B's method has then run.
+pub(super) fn failed_cast(reply: &DecodedReply) -> Option<FailedCast> {
     let text = |name| reply.tree.text(reply.tree.field(reply.value, name).node()?);
     let class = text("exceptionClass")?;
     let trace = text("detailMessage")?;
-    let (thrower, _) = trace.split_once("\n\tat ")?.1.split_once('(')?;
-    let thrower = thrower.strip_suffix(".invokeMethod")?.trim_end_matches(char::is_numeric);
-    let is_generated = thrower.ends_with("DubboWrap") || thrower.ends_with(".bytecode.Wrapper");
+    let mut frames = trace.split("\n\tat ").skip(1);
+    // A call within B's process leaves a second generated frame, below B's method.
+    if !is_generated(frames.next()?) || frames.any(is_generated) {
+        return None;
+    }
     match &*class {
-        "java.lang.ClassCastException" if is_generated => Some(first_line(&trace).into()),
-        "java.lang.NullPointerException" if is_generated => {
-            Some("null was given for a primitive parameter".into())
-        }
+        "java.lang.ClassCastException" => Some(FailedCast::Class(first_line(&trace).into())),
+        "java.lang.NullPointerException" => Some(FailedCast::Null),
         _ => None,
     }
+}
+
+fn is_generated(frame: &str) -> bool {
+    frame.split_once(".invokeMethod(").is_some_and(|(class, _)| {
+        let class = class.trim_end_matches(char::is_numeric);
+        class.ends_with("DubboWrap") || class.ends_with(".bytecode.Wrapper")
+    })
 }
 
 /// An error's message, without the stack trace that follows it.
@@ -64,9 +92,14 @@ fn first_word(text: &str) -> String {
 }
 
 impl Complaint {
-    pub fn parse(message: &str) -> Option<Self> {
-        if let Some((place, _)) = between(message, MAP_LABEL, "\"") {
-            return Place::from_str_radix(place, 16).ok().map(Self::IsMap);
+    /// `error` may have its stack trace.
+    pub fn parse(error: &str) -> Option<Self> {
+        let message = first_line(error);
+        if let Some(place) = probe::collection_in(message) {
+            return Some(Self::IsCollection(place));
+        }
+        if probe::is_stop(error) {
+            return Some(Self::Stopped);
         }
         if let Some((text, _)) = between(message, "Failed to parse date ", " by format ") {
             return Some(Self::DateText(text.into()));
@@ -87,6 +120,16 @@ impl Complaint {
         Some(Self::Argument { sent: first_word(sent), wanted: first_word(wanted) })
     }
 
+    pub fn is_cast(&self) -> bool {
+        matches!(self, Self::Argument { .. })
+    }
+
+    /// Whether B wants back the class that `earlier` refused. So that cast was not B's.
+    pub fn reverses(&self, earlier: &Self) -> bool {
+        let Self::Argument { sent, wanted } = self else { return false };
+        *earlier == Self::Argument { sent: wanted.clone(), wanted: sent.clone() }
+    }
+
     /// Whether B would say this of the value.
     pub fn may_be_about(&self, value: &Sent) -> bool {
         match (self, value.holder, &value.java) {
@@ -103,7 +146,7 @@ impl Complaint {
     /// The forms that B may take in place of the one that was sent, the likeliest first.
     pub fn forms_for(&self, value: &Sent) -> impl Iterator<Item = Form> {
         let (forms, wanted): (&[Form], _) = match self {
-            Self::IsMap(_) => (&[], None),
+            Self::IsCollection(_) | Self::Stopped => (&[], None),
             Self::DateText(_) => (&Form::DATES, None),
             Self::Property { wanted, .. } => (&Form::OTHERS, wanted.as_deref()),
             Self::Argument { wanted, .. } => (&Form::OTHERS, Some(wanted.as_str())),

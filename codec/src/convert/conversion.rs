@@ -1,12 +1,10 @@
 //! One call, from its JSON to the reply that its caller gets.
 
-use std::collections::BTreeSet;
-
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-use super::arguments::{Arguments, ArrayBody, Rules, Sent};
-use super::complaint::{self, Complaint, first_line};
-use super::form::{Form, Forms, Java, MapValues, Place};
+use super::adaptation::Adaptation;
+use super::arguments::{Arguments, ArrayBody, Holder, Rules, Sent};
+use super::complaint::{self, Complaint, FailedCast, first_line};
+use super::form::BOOLEAN;
+use super::place::{Forms, after};
 use super::{BadCall, Invoke, returned};
 use crate::hessian::Stream;
 use crate::limits::rewritten_max;
@@ -14,7 +12,8 @@ use crate::tree::{Kind, NodeId, Tree};
 use crate::triple::{self, Code};
 use crate::{DecodedReply, Fault, ReplyClass, dubbo};
 
-/// How often B may refuse one call. The first time, a date takes up to six refusals and a `Map` two.
+/// How often B may refuse one call. The first time, a date takes up to six refusals, and a
+/// collection two.
 const REFUSALS_MAX: usize = 128;
 
 /// What Dubbo says of a service or a method that it lacks.
@@ -38,15 +37,10 @@ pub struct Conversion<'a> {
     values: Vec<NodeId>,
     body_len: usize,
     known: &'a Forms,
-    learned: Forms,
-    /// The changes that this call has made, the latest last.
-    tried: Vec<(Place, Form)>,
-    /// Values that B has been seen to get past.
-    passed: Vec<NodeId>,
-    /// While several values fit B's complaint: the one that the request stops after.
-    suspect: Option<(Complaint, Change)>,
-    /// The `Map` whose values the request asks about.
-    asked_map: Option<Place>,
+    adaptation: Adaptation,
+    /// The latest failed cast that was taken for B's own, and its reply.
+    cast: Option<(Complaint, Box<DecodedReply>)>,
+    has_run: bool,
     refusals: usize,
 }
 
@@ -57,14 +51,6 @@ pub enum Ending {
     /// See [`triple::Reply::thrown`].
     Threw(Box<DecodedReply>),
     Failed(triple::Reply),
-}
-
-/// Another form for a value.
-#[derive(Clone, Copy)]
-struct Change {
-    node: NodeId,
-    place: Place,
-    form: Form,
 }
 
 impl<'a> Conversion<'a> {
@@ -90,11 +76,9 @@ impl<'a> Conversion<'a> {
             tree,
             body_len,
             known,
-            learned: Forms::default(),
-            tried: Vec::new(),
-            passed: Vec::new(),
-            suspect: None,
-            asked_map: None,
+            adaptation: Adaptation::default(),
+            cast: None,
+            has_run: false,
             refusals: 0,
         })
     }
@@ -104,19 +88,23 @@ impl<'a> Conversion<'a> {
         self.tree.size() + self.body_len
     }
 
-    /// What B's refusals have shown, if anything. It is sure only once B's method has run.
-    pub fn learned(&self) -> Option<&Forms> {
-        Some(&self.learned).filter(|learned| !learned.0.is_empty() && self.asked_map.is_none())
+    /// What B's refusals have shown for sure since this was last called, if anything.
+    pub fn take_learned(&mut self) -> Option<Forms> {
+        let learned = self.adaptation.take_learned(self.has_run);
+        // B's errors quote the caller, who must not teach the route what all callers then get.
+        let mut texts = self.tree.nodes_from(0).filter_map(|id| self.tree.string(id));
+        let mut is_in_doubt = || texts.any(|text| complaint::could_mislead(&text.text()));
+        Some(learned).filter(|it| !it.0.is_empty() && (self.has_run || !is_in_doubt()))
     }
 
     pub fn request(&self) -> Result<dubbo::Request, BadCall> {
-        let write = |stream: &mut Stream| self.arguments().write(stream, drop);
+        let write = |stream: &mut Stream| self.arguments(&self.adaptation).write(stream, drop);
         let request = self.invoke.build(self.body_len, write)?;
         let size_max = rewritten_max(self.body_len);
         if request.body.len() > size_max { Err(BadCall::TooLarge(size_max)) } else { Ok(request) }
     }
 
-    fn arguments(&self) -> Arguments<'_> {
+    fn arguments<'s>(&'s self, adaptation: &'s Adaptation) -> Arguments<'s> {
         let Invoke { service, version, group, method, types, .. } = self.invoke;
         let names = [service, version.unwrap_or_default(), group.unwrap_or_default(), method];
         Arguments {
@@ -124,9 +112,9 @@ impl<'a> Conversion<'a> {
             values: &self.values,
             types: types.unwrap_or_default(),
             rules: self.rules,
-            root: names.iter().fold(0, |place, name| xxh3_64_with_seed(name.as_bytes(), place)),
-            forms: [&self.learned, self.known],
-            stop_after: self.suspect.as_ref().map(|(_, change)| change.node),
+            root: names.iter().fold(0, |place, name| after(place, name.as_bytes())),
+            forms: [adaptation.forms(), self.known],
+            question: adaptation.question(),
         }
     }
 
@@ -139,7 +127,7 @@ impl<'a> Conversion<'a> {
         let whole_text = reply.error_text();
         let text = whole_text.as_deref().unwrap_or(&fault.text);
         if complaint::is_about_arguments(text) {
-            return self.on_refusal(first_line(text));
+            return self.on_refusal(text);
         }
         let message = ReplyClass::clip(first_line(text));
         if message.starts_with(UNREAD) {
@@ -165,11 +153,11 @@ impl<'a> Conversion<'a> {
 
     fn on_outcome(&mut self, reply: &dubbo::Reply) -> Ending {
         let ending = reply.decode().and_then(|decoded| match decoded.threw {
-            false => returned::to_json(&decoded).map(triple::Reply::json).map(Ending::Returned),
-            true => Ok(match complaint::failed_cast(&decoded) {
-                Some(message) => self.on_refusal(&message),
-                None => Ending::Threw(Box::new(decoded)),
-            }),
+            false => {
+                self.has_run = true;
+                returned::to_json(&decoded).map(triple::Reply::json).map(Ending::Returned)
+            }
+            true => Ok(self.on_exception(Box::new(decoded))),
         });
         ending.unwrap_or_else(|error| {
             let why = format!("Backorder: B has run the call, but its reply is no JSON: {error}");
@@ -177,98 +165,63 @@ impl<'a> Conversion<'a> {
         })
     }
 
-    fn on_refusal(&mut self, message: &str) -> Ending {
-        self.refusals += 1;
-        if self.refusals < REFUSALS_MAX && self.adapt(Complaint::parse(message)) {
-            return Ending::TryAgain;
-        }
-        let why = match complaint::is_about_count(message) {
-            true => {
-                "B's method takes another number of arguments: the body is the list of them".into()
+    /// A failed cast is B's refusal only if this call's arguments can have caused it.
+    fn on_exception(&mut self, thrown: Box<DecodedReply>) -> Ending {
+        let has_null = self.values.iter().any(|&value| self.tree.kind(value) == Kind::Null);
+        match complaint::failed_cast(&thrown) {
+            Some(FailedCast::Null) if has_null => {
+                return self.on_refusal("null was given for a primitive parameter");
             }
-            false => format!("B cannot convert an argument: {}", ReplyClass::clip(message)),
+            Some(FailedCast::Class(message)) => {
+                if let Some(cast) = Complaint::parse(&message).filter(|it| self.may_cause(it)) {
+                    if let Some((_, earlier)) = self.cast.take_if(|(it, _)| cast.reverses(it)) {
+                        return Ending::Threw(earlier);
+                    }
+                    if self.adaptation.question().is_none() {
+                        self.cast = Some((cast, thrown));
+                    }
+                    return self.on_refusal(&message);
+                }
+            }
+            _ => {}
+        }
+        self.has_run = true;
+        Ending::Threw(thrown)
+    }
+
+    /// Whether an argument may have had the class that a cast failed on.
+    fn may_cause(&self, cast: &Complaint) -> bool {
+        let Complaint::Argument { sent, .. } = cast else { return false };
+        let has = |kind| self.values.iter().any(|&value| self.tree.kind(value) == kind);
+        let mut is_sent = match &**sent {
+            BOOLEAN => has(Kind::Bool) || self.adaptation.question().is_some(),
+            "java.util.ArrayList" | "java.util.HashSet" => has(Kind::List),
+            "java.util.LinkedHashMap" => has(Kind::Map),
+            // An object may have picked a class that the parameter cannot hold.
+            _ => self.rules.classes.contains(sent),
+        };
+        self.arguments(&self.adaptation).visit(|Sent { holder, java, .. }| {
+            is_sent |= matches!(holder, Holder::Arguments) && java.class() == sent;
+        });
+        is_sent
+    }
+
+    /// `error` may have its stack trace.
+    fn on_refusal(&mut self, error: &str) -> Ending {
+        self.refusals += 1;
+        let mut adaptation = self.adaptation.clone();
+        let can_adapt = adaptation.adapt(error, &self.arguments(&self.adaptation));
+        self.adaptation = adaptation;
+        let message = first_line(error);
+        let why = if can_adapt && self.refusals < REFUSALS_MAX {
+            return Ending::TryAgain;
+        } else if can_adapt {
+            "Backorder is still finding B's types: the next call goes on from here".into()
+        } else if complaint::is_about_count(message) {
+            "B's method takes another number of arguments: the body is the list of them".into()
+        } else {
+            format!("B cannot convert an argument: {}", ReplyClass::clip(message))
         };
         Ending::Failed(triple::Reply::json_failure(Code::InvalidArgument, &why))
-    }
-
-    /// Decides on the next request. False if none can do better.
-    ///
-    /// B's complaint names a text or a property, which several values may share. B converts them in
-    /// order, so a request that stops after the first shows whether that is the one.
-    fn adapt(&mut self, complaint: Option<Complaint>) -> bool {
-        if let Some(place) = self.asked_map.take() {
-            let is_kept = complaint == Some(Complaint::IsMap(place));
-            let values = if is_kept { MapValues::Kept } else { MapValues::Parsed };
-            self.learned.0.insert(place, Form::Map(values));
-            return true;
-        }
-        let complaint = match (self.suspect.take(), complaint) {
-            (Some((earlier, change)), Some(again)) if again == earlier => return self.make(change),
-            (Some((earlier, change)), _) => {
-                self.passed.push(change.node);
-                earlier
-            }
-            (None, Some(Complaint::IsMap(place))) => {
-                self.asked_map = Some(place);
-                return self.learned.0.insert(place, Form::Map(MapValues::Unknown)).is_none();
-            }
-            (None, Some(complaint)) => complaint,
-            (None, None) => {
-                // B may have got past a doubted text, and failed on its probe. Then it is no date.
-                let Some(place) = self.first_doubted() else { return false };
-                self.learned.0.insert(place, Form::Text);
-                return true;
-            }
-        };
-        let changes = self.changes_for(&complaint);
-        match changes[..] {
-            [] => false,
-            [only] => self.make(only),
-            // The arguments are cast after any probe. A wrong guess fails too, and is undone first.
-            [first, ..] if matches!(complaint, Complaint::Argument { .. }) => {
-                let latest = self.tried.last().map(|(place, _)| *place);
-                let undoing = changes.iter().find(|change| Some(change.place) == latest);
-                self.make(undoing.copied().unwrap_or(first))
-            }
-            [first, ..] => {
-                self.suspect = Some((complaint, first));
-                true
-            }
-        }
-    }
-
-    fn make(&mut self, Change { place, form, .. }: Change) -> bool {
-        self.tried.push((place, form));
-        self.learned.0.insert(place, form);
-        true
-    }
-
-    fn first_doubted(&self) -> Option<Place> {
-        let mut first = None;
-        let look = |Sent { place, java, .. }: Sent| {
-            if matches!(java, Java::Doubted(_)) {
-                first.get_or_insert(place);
-            }
-        };
-        _ = self.arguments().write(&mut Stream::default(), look);
-        first
-    }
-
-    /// The next form of each place that the complaint may be about, in the order sent.
-    fn changes_for(&self, complaint: &Complaint) -> Vec<Change> {
-        let mut changes = Vec::new();
-        let mut seen = BTreeSet::new();
-        let look = |value: Sent| {
-            let Sent { node, place, .. } = value;
-            if complaint.may_be_about(&value) && seen.insert(place) && !self.passed.contains(&node)
-            {
-                let is_new = |form: &Form| !self.tried.contains(&(place, *form));
-                let form = complaint.forms_for(&value).find(is_new);
-                changes.extend(form.map(|form| Change { node, place, form }));
-            }
-        };
-        // The same values have been written before.
-        _ = self.arguments().write(&mut Stream::default(), look);
-        changes
     }
 }

@@ -1,13 +1,13 @@
 //! The Java values that a JSON string or number can be sent as.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
 use crate::hessian::Stream;
-use crate::tree::Str;
+use crate::tree::{Encoding, Str};
 
 macro_rules! handle {
     ($class:literal) => {
@@ -16,6 +16,7 @@ macro_rules! handle {
 }
 
 pub(super) const STRING: &str = "java.lang.String";
+pub(super) const BOOLEAN: &str = "java.lang.Boolean";
 const DATE: &str = "java.util.Date";
 const TIMESTAMP: &str = "java.sql.Timestamp";
 const SQL_DATE: &str = "java.sql.Date";
@@ -24,16 +25,11 @@ const UUID: &str = "java.util.UUID";
 /// Hessian2 reads a time with a larger offset as null.
 const OFFSET_SECONDS_MAX: i32 = 18 * 3600;
 
-/// The hash of a method and of a path into its arguments. All elements of a list share a place, and
-/// so do all values of a `Map`.
-pub(super) type Place = u64;
-
-/// What B wants in a place.
+/// The class that a string or a number is sent as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
-    /// An object here becomes a `Map`, and not a bean.
-    Map(MapValues),
     Text,
+    Boolean,
     Date,
     Timestamp,
     SqlDate,
@@ -43,29 +39,27 @@ pub(super) enum Form {
     Uuid,
 }
 
+/// The type of a collection's elements, or of a parameter that the route's `types` give.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum MapValues {
-    /// The next request asks.
-    Unknown,
-    /// B parses a text into their class, as it does for a field.
+pub(super) enum Declared {
+    /// B parses a text into it, as it does for a field.
     Parsed,
-    /// B keeps a text as it is.
+    /// B keeps any value as it is.
     Kept,
+    /// No other form is right.
+    Exact(Form),
 }
 
-/// What has been learned from B's refusals.
-#[derive(Debug, Clone, Default)]
-pub struct Forms(pub(super) BTreeMap<Place, Form>);
-
-impl Forms {
-    const PLACES_MAX: usize = 4096;
-
-    /// These forms, and `newer` over them. When they are too many, the older ones are forgotten.
-    pub fn with(&self, newer: &Self) -> Self {
-        let has_room = self.0.len() + newer.0.len() <= Self::PLACES_MAX;
-        let mut all = if has_room { self.clone() } else { Self::default() };
-        all.0.extend(&newer.0);
-        all
+impl Declared {
+    pub fn of_class(name: &str) -> Self {
+        match name {
+            "java.lang.Object" | "java.io.Serializable" => Self::Kept,
+            "boolean" | BOOLEAN => Self::Exact(Form::Boolean),
+            _ => {
+                let mut forms = Form::DATES.into_iter().chain(Form::OTHERS);
+                forms.find(|form| form.class() == name).map_or(Self::Parsed, Self::Exact)
+            }
+        }
     }
 }
 
@@ -82,6 +76,7 @@ pub(super) enum Java<'a> {
     DateText(String),
     /// A stand-in that Dubbo refuses as a date. A probe must follow it, so that no method gets it.
     Doubted(String),
+    Bool(bool),
     Int(i32),
     Long(i64),
     Decimal(&'a str),
@@ -90,7 +85,7 @@ pub(super) enum Java<'a> {
     Instant(jiff::Timestamp),
     OffsetDateTime(DateTime, Offset),
     ZonedDateTime(DateTime, Offset),
-    Uuid(&'a str),
+    Uuid(Str<'a>),
 }
 
 impl Form {
@@ -98,6 +93,20 @@ impl Form {
     pub const DATES: [Self; 3] = [Self::Date, Self::Timestamp, Self::SqlDate];
     pub const OTHERS: [Self; 5] =
         [Self::Text, Self::Instant, Self::OffsetDateTime, Self::ZonedDateTime, Self::Uuid];
+
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Text => STRING,
+            Self::Boolean => BOOLEAN,
+            Self::Date => DATE,
+            Self::Timestamp => TIMESTAMP,
+            Self::SqlDate => SQL_DATE,
+            Self::Instant => "java.time.Instant",
+            Self::OffsetDateTime => "java.time.OffsetDateTime",
+            Self::ZonedDateTime => "java.time.ZonedDateTime",
+            Self::Uuid => UUID,
+        }
+    }
 }
 
 impl<'a> Scalar<'a> {
@@ -119,32 +128,48 @@ impl<'a> Scalar<'a> {
     }
 
     fn as_text(self) -> Java<'a> {
+        Java::Text(self.written())
+    }
+
+    pub fn written(self) -> Str<'a> {
         match self {
-            Self::Text(text) => Java::Text(text),
-            Self::Number(digits) => Java::Text(digits.into()),
+            Self::Text(text) => text,
+            Self::Number(digits) => digits.into(),
         }
     }
 
-    /// The stand-in for a text that Dubbo would misread as a date: it rolls February 30 over, and
-    /// ignores a fraction or an offset after the seconds.
+    /// Whether it may have to go as another class: a number, or a text like a date or a UUID.
+    pub fn has_other_forms(self) -> bool {
+        let Self::Text(text) = self else { return true };
+        let is_dash = |index: usize| match text.encoding {
+            Encoding::Ascii => text.bytes.get(index) == Some(&b'-'),
+            _ => text.units().nth(index) == Some(b'-'.into()),
+        };
+        is_dash(4) && is_dash(7) || is_dash(8) && is_dash(13)
+    }
+
+    /// The stand-in for a text that Dubbo would misread as a date: it takes 29-02-2024 for a day in
+    /// the year 34, rolls February 30 over, and ignores whatever follows the seconds.
     pub fn doubted(self) -> Option<Java<'a>> {
-        let Self::Text(Str { bytes: [b'0'..=b'9', _, _, _, b'-', ..], .. }) = self else {
+        let Self::Text(text) = self else { return None };
+        if !text.bytes.contains(&b':') || !passes_for_date(text) {
             return None;
-        };
-        let text = self.as_str()?;
-        let after_number = |rest: &'a str, sign: char| {
-            rest.trim_start_matches(|it: char| it.is_ascii_digit()).strip_prefix(sign)
-        };
-        "-- ::".chars().try_fold(text, after_number)?;
-        let is_exact = DateTime::strptime("%Y-%m-%d %H:%M:%S", text).is_ok();
-        (!is_exact).then(|| Java::Doubted(text.replacen(' ', "T", 1)))
+        }
+        let text = text.text();
+        let time = DateTime::strptime("%Y-%m-%d %H:%M:%S", &*text);
+        let is_exact = time.ok().and_then(date_text).is_some_and(|exact| exact == text);
+        (!is_exact).then(|| Java::Doubted(text.replace(' ', "T")))
     }
 
     /// None if that form cannot hold the value exactly.
     pub fn in_form(self, form: Form) -> Option<Java<'a>> {
         match form {
-            Form::Map(_) => None,
             Form::Text => Some(self.as_text()),
+            Form::Boolean => match &*self.written().text().to_ascii_lowercase() {
+                "true" | "1" => Some(Java::Bool(true)),
+                "false" | "0" => Some(Java::Bool(false)),
+                _ => None,
+            },
             Form::Date => self.as_date(DATE),
             Form::Timestamp => self.as_date(TIMESTAMP),
             Form::SqlDate => self.as_date(SQL_DATE),
@@ -158,13 +183,13 @@ impl<'a> Scalar<'a> {
                 let java = if is_zoned { Java::ZonedDateTime } else { Java::OffsetDateTime };
                 Some(java(time, offset?))
             }
-            Form::Uuid => self.as_str().filter(|text| is_uuid(text)).map(Java::Uuid),
+            Form::Uuid => is_uuid(&self.as_str()?).then(|| Java::Uuid(self.written())),
         }
     }
 
-    fn as_str(self) -> Option<&'a str> {
+    fn as_str(self) -> Option<Cow<'a, str>> {
         let Self::Text(text) = self else { return None };
-        text.borrowed()
+        text.exact()
     }
 
     fn as_date(self, class: &'static str) -> Option<Java<'a>> {
@@ -175,9 +200,7 @@ impl<'a> Scalar<'a> {
             (time, Some(offset)) if time.subsec_nanosecond() % 1_000_000 == 0 => {
                 Some(Java::Date(class, offset.to_timestamp(time).ok()?.as_millisecond()))
             }
-            (time, None) if time.subsec_nanosecond() == 0 && time.year() > 0 => {
-                Some(Java::DateText(format!("{} {}", time.date(), time.time())))
-            }
+            (time, None) => date_text(time).map(Java::DateText),
             _ => None,
         }
     }
@@ -187,7 +210,7 @@ impl<'a> Scalar<'a> {
         let text = self.as_str()?;
         // The parser reads a leap second as the one before it, and eight digits as a date.
         let is_exact = !text.contains(":60") && text.as_bytes().get(4) == Some(&b'-');
-        let pieces = Pieces::parse(text).ok().filter(|_| is_exact)?;
+        let pieces = Pieces::parse(&*text).ok().filter(|_| is_exact)?;
         let offset = pieces.to_numeric_offset();
         // Hessian2 reads a time in a zone that B does not know as null.
         if pieces.time_zone_annotation().is_some()
@@ -197,6 +220,26 @@ impl<'a> Scalar<'a> {
         }
         Some((pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight())), offset))
     }
+}
+
+/// Whether Dubbo may read the text as `n-n-n n:n:n`. Java lets each number have blanks before it, a
+/// sign, an exponent, and the digits of any script.
+fn passes_for_date(text: Str) -> bool {
+    let mut signs = "-- ::";
+    for letter in text.chars().map_while(Result::ok) {
+        match signs.strip_prefix(letter) {
+            Some("") => return true,
+            Some(rest) => signs = rest,
+            None if letter.is_numeric() || " \t-E".contains(letter) => {}
+            None => return false,
+        }
+    }
+    false
+}
+
+fn date_text(time: DateTime) -> Option<String> {
+    let is_held = time.subsec_nanosecond() == 0 && time.year() > 0;
+    is_held.then(|| format!("{} {}", time.date(), time.time()))
 }
 
 fn is_uuid(text: &str) -> bool {
@@ -209,13 +252,14 @@ impl Java<'_> {
     pub fn class(&self) -> &'static str {
         match self {
             Self::Text(_) | Self::DateText(_) | Self::Doubted(_) => STRING,
+            Self::Bool(_) => BOOLEAN,
             Self::Int(_) => "java.lang.Integer",
             Self::Long(_) => "java.lang.Long",
             Self::Decimal(_) => BIG_DECIMAL,
             Self::Date(class, _) => class,
-            Self::Instant(_) => "java.time.Instant",
-            Self::OffsetDateTime(..) => "java.time.OffsetDateTime",
-            Self::ZonedDateTime(..) => "java.time.ZonedDateTime",
+            Self::Instant(_) => Form::Instant.class(),
+            Self::OffsetDateTime(..) => Form::OffsetDateTime.class(),
+            Self::ZonedDateTime(..) => Form::ZonedDateTime.class(),
             Self::Uuid(_) => UUID,
         }
     }
@@ -224,10 +268,15 @@ impl Java<'_> {
         match *self {
             Self::Text(text) => stream.text(text),
             Self::DateText(ref text) | Self::Doubted(ref text) => stream.text(text.as_str()),
+            Self::Bool(value) => stream.bool(value),
             Self::Int(value) => stream.int(value),
             Self::Long(value) => stream.long(value),
-            Self::Decimal(text) | Self::Uuid(text) => {
-                stream.start_object(self.class(), &["value"]);
+            Self::Decimal(digits) => {
+                stream.start_object(BIG_DECIMAL, &["value"]);
+                stream.text(digits);
+            }
+            Self::Uuid(text) => {
+                stream.start_object(UUID, &["value"]);
                 stream.text(text);
             }
             Self::Date(class, millis) => {

@@ -82,7 +82,7 @@ fn seeds() -> impl Iterator<Item = Vec<u8>> {
         "EFailed to set pojo A property at value class java.lang.String, cause: argument type mismatch",
         "ECan not set java.util.UUID field A.id to java.lang.String",
         "EClassCastException: class java.lang.String cannot be cast to class java.time.Instant",
-        "EBackorder asks whether this is a Map, and will call again: 1f\"",
+        "EBackorder asks whether this is a collection, and will call again: 1f\"",
     ];
     let instant = b"H\x05class\x11java.time.Instant\x0bepochSecond\xe1\x04nano\x92Z";
     let values = HESSIAN2_VALUES.into_iter().chain([&instant[..]]);

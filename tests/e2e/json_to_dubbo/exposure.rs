@@ -81,6 +81,15 @@ async fn the_route_gives_the_group_and_the_version() {
     post_with(&proxy, "PlainService/echo", &[], r#"["a"]"#).await.expect_error(404, "PlainService");
 }
 
+#[tokio::test]
+async fn the_path_cannot_choose_a_group_or_a_version() {
+    let any = "  - {name: any, service: 'com.acme.*', method: none, protocol: dubbo}\n";
+    let proxy = gateway(Dubbo::V2_7, any).await;
+    for path in ["json.ValueService:2.0/none", "north/com.acme.json.ValueService/none"] {
+        post_with(&proxy, path, &[], "").await.expect_error(400, "no route exposes the service");
+    }
+}
+
 /// Dubbo 2.7 would build any class that it can load.
 #[tokio::test]
 async fn a_class_key_must_name_a_listed_class() {

@@ -24,8 +24,10 @@ macro_rules! on_each_release {
     )*};
 }
 
+mod collections;
 mod commands;
 mod exposure;
+mod learning;
 mod replies;
 mod tracked;
 mod values;

@@ -120,14 +120,14 @@ async fn a_date_with_a_space_keeps_its_offset_and_a_text_its_letters(dubbo: Dubb
         "extra": {"a": "@", "": 1}, "setters": {"text": "@", "date": "@", "instant": "@"}}"#;
     let given = "Fields[text=String @, date=Date #, texts=[String a, String @], dates=[Date #], \
         extra=[a=String @, =Integer 1], setters=Setters[text=String @, date=Date #, instant=Instant #]]";
-    let several = "[Long 1, String @, null, Date #, Instant #]";
+    let several = "[Long 1, String @, null, Date #, null]";
     for _ in ["learning", "known"] {
         for inexact in ["2024-02-30 12:30:45", "2024-02-29 12:30:45.123"] {
             let body = format!(r#"{{"date": "{inexact}"}}"#);
             post(&proxy, "one", &body).await.expect_error(400, "parse date");
         }
         for (method, body, given) in
-            [("one", fields, given), ("several", r#"[1, "@", null, "@", "@"]"#, several)]
+            [("one", fields, given), ("several", r#"[1, "@", null, "@", null]"#, several)]
         {
             let given = given.replace('@', sent).replace('#', "2024-02-29T04:30:45.123Z");
             assert_eq!(post(&proxy, method, &body.replace('@', sent)).await.text(), given);

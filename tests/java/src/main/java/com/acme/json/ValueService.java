@@ -4,6 +4,7 @@ import java.math.BigDecimal;
 import java.time.Instant;
 import java.util.Date;
 import java.util.List;
+import java.util.UUID;
 
 /** For callers that speak JSON. A method that returns a String describes the values that it got. */
 public interface ValueService {
@@ -14,6 +15,14 @@ public interface ValueService {
     String several(long id, String text, BigDecimal amount, Date date, Instant instant);
 
     String list(List<Setters> beans);
+
+    String containers(Containers containers);
+
+    String flagAndTexts(boolean flag, String first, String second);
+
+    String anyAndIds(Object any, UUID first, UUID second);
+
+    String date(Date date);
 
     String overloaded(long id);
 
@@ -30,4 +39,9 @@ public interface ValueService {
     void miscast(Object value);
 
     int miscasts();
+
+    /** Calls another service, which fails to cast an argument, and counts the calls. */
+    void forward(String text, String how);
+
+    int forwards();
 }
