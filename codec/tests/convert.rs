@@ -74,7 +74,12 @@ impl Json {
             Self::Number(digits) => tree.text(id).is_some_and(|text| text == **digits),
             Self::Text(text) => tree.as_str(id).is_some_and(|sent| sent == **text),
             Self::List(all) => {
-                let is_probe = |&id: &NodeId| tree.field(id, "time").node().is_some();
+                let is_bare = |&id: &NodeId| tree.field(id, "time").node().is_some();
+                // Among lists, the probe is in a list of its own.
+                let is_probe = |id: &NodeId| match tree.elements(*id) {
+                    [only] if tree.kind(*id) == Kind::List => is_bare(only),
+                    _ => is_bare(id),
+                };
                 let sent: Vec<_> = tree.elements(id).iter().filter(|id| !is_probe(id)).collect();
                 kind == Kind::List
                     && sent.len() == all.len()

@@ -29,6 +29,8 @@ enum Asking {
     Elements(Place),
     /// Several values fit the complaint, and the request stops after this one.
     Suspect(Complaint, Change),
+    /// Whether a setter takes a `byte[]`. Dubbo would also pour bytes into any collection.
+    Bytes(Change),
 }
 
 /// Another form for a value.
@@ -55,6 +57,7 @@ impl Adaptation {
         self.asking.as_ref().map(|asking| match asking {
             Asking::Elements(place) => Question::Elements(*place),
             Asking::Suspect(_, change) => change.check,
+            Asking::Bytes(change) => Question::Elements(change.place),
         })
     }
 
@@ -73,7 +76,15 @@ impl Adaptation {
                 return self.settle(place, Wanted::Collection(probe::elements_in(error)));
             }
             (Some(Asking::Suspect(earlier, change)), Some(again)) if again == earlier => {
+                return self.choose(change, &earlier);
+            }
+            (Some(Asking::Bytes(change)), _) if probe::is_byte_array(error) => {
                 return self.make(change);
+            }
+            // B then repeats its complaint, which tells the caller more than this error does.
+            (Some(Asking::Bytes(change)), _) => {
+                self.tried.push((change.place, change.form));
+                return true;
             }
             (Some(Asking::Suspect(earlier, change)), _) => {
                 self.passed.push(change.check);
@@ -93,7 +104,7 @@ impl Adaptation {
         };
         match self.changes_for(&complaint, sent)[..] {
             [] => false,
-            [only] => self.make(only),
+            [only] => self.choose(only, &complaint),
             [first, ..] => {
                 self.asking = Some(Asking::Suspect(complaint, first));
                 true
@@ -105,6 +116,14 @@ impl Adaptation {
         self.forms.0.insert(place, wanted);
         self.sure.0.insert(place, wanted);
         true
+    }
+
+    fn choose(&mut self, change: Change, complaint: &Complaint) -> bool {
+        if change.form == Form::Bytes && complaint.is_from_setter() {
+            self.asking = Some(Asking::Bytes(change));
+            return true;
+        }
+        self.make(change)
     }
 
     fn make(&mut self, change: Change) -> bool {

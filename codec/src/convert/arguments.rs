@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::form::{Declared, Form, Java, Scalar};
+use super::jackson::{self, Parts};
 use super::place::{Forms, Place, Wanted, after, after_key, step};
 use super::{BadCall, probe};
 use crate::hessian::Stream;
@@ -41,7 +42,7 @@ pub(super) enum Holder<'a> {
     Collection,
 }
 
-/// A string or a number whose form B may refuse, as it is sent.
+/// A string, a number or a list whose form B may refuse, as it is sent.
 pub(super) struct Sent<'a> {
     pub node: NodeId,
     pub place: Place,
@@ -81,7 +82,7 @@ pub(super) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    /// Writes their list, and shows each string and number to `look`.
+    /// Writes their list, and shows each [`Sent`] to `look`.
     pub fn write(&self, stream: &mut Stream, look: impl FnMut(Sent<'a>)) -> Result<(), BadCall> {
         let mut writer = Writer {
             arguments: self,
@@ -118,7 +119,7 @@ impl<'a> Arguments<'a> {
         Ok(())
     }
 
-    /// Shows each string and number to `look`, in the order sent.
+    /// Shows each [`Sent`] to `look`, in the order sent.
     pub fn visit(&self, look: impl FnMut(Sent<'a>)) {
         // The same values have been written before.
         _ = self.write(&mut Stream::default(), look);
@@ -145,6 +146,15 @@ impl<'a> Arguments<'a> {
             Some(text) => Scalar::Text(text).has_other_forms(),
             None => matches!(self.tree.node(id), Node::Bool(_) | Node::Numeral(_)),
         }
+    }
+
+    /// Whether the object may be a `Map` of `byte[]`, in which B would keep the texts.
+    fn has_only_base64(&self, object: NodeId) -> bool {
+        let tree = self.tree;
+        let values = tree.entries(object).map(|(_, value)| value);
+        let mut values = values.filter(|&value| tree.kind(value) != Kind::Null).peekable();
+        values.peek().is_some()
+            && values.all(|value| tree.string(value).is_some_and(jackson::may_be_bytes))
     }
 
     fn wanted_at(&self, place: Place) -> Option<Wanted> {
@@ -218,7 +228,7 @@ impl<'a, F: FnMut(Sent<'a>)> Writer<'a, '_, F> {
                 let number = Scalar::Number(checked_number(tree.name(span))?);
                 self.scalar(id, number, Position { place, ..position })?;
             }
-            Node::Container(_) if tree.kind(id) == Kind::List => self.list(id, position.place)?,
+            Node::Container(_) if tree.kind(id) == Kind::List => self.list(id, position)?,
             Node::Container(_) => self.object(id, position.place)?,
             _ => self.stream.null(),
         }
@@ -234,10 +244,13 @@ impl<'a, F: FnMut(Sent<'a>)> Writer<'a, '_, F> {
         let Position { place, holder, declared } = position;
         let java = match declared {
             Some(Declared::Kept) => scalar.plain(true),
-            Some(Declared::Exact(form)) => scalar.in_form(form).ok_or_else(|| BadCall::Unfit {
-                class: form.class(),
-                value: scalar.written().text().into(),
-            })?,
+            Some(Declared::Exact(form)) => {
+                scalar.in_form(form).ok_or_else(|| scalar.unfit(form))?
+            }
+            _ if self.arguments.question == Some(Question::Elements(place)) => {
+                probe::write_asking_list(self.stream);
+                return Ok(());
+            }
             Some(Declared::Parsed) | None => {
                 let learned = self.arguments.form_at(place).and_then(|form| scalar.in_form(form));
                 let special = learned.or_else(|| self.arguments.doubted(node, position));
@@ -252,25 +265,63 @@ impl<'a, F: FnMut(Sent<'a>)> Writer<'a, '_, F> {
         Ok(())
     }
 
-    fn list(&mut self, id: NodeId, outer: Place) -> Result<(), BadCall> {
+    /// Writes a list, or the date or the time that B wants in its place.
+    fn list(&mut self, node: NodeId, position: Position<'a>) -> Result<(), BadCall> {
         let arguments = self.arguments;
-        let place = after(outer, step::LIST);
+        let scalar = Scalar::Parts(Parts { tree: arguments.tree, list: node });
+        if matches!(position.declared, Some(Declared::Exact(form)) if Form::LOCALS.contains(&form))
+        {
+            return self.scalar(node, scalar, position);
+        }
+        let place = after(position.place, step::LIST);
         if arguments.question == Some(Question::Elements(place)) {
             probe::write_asking_list(self.stream);
             return Ok(());
         }
-        let elements = arguments.tree.elements(id);
-        let declared = arguments.elements_at(place);
+        let (time, declared) = match arguments.wanted_at(place) {
+            // B refuses a list here, so one that is no time needs no question.
+            Some(Wanted::Scalar(form)) => (scalar.in_form(form), Some(Declared::Kept)),
+            Some(Wanted::Collection(declared)) => (None, Some(declared)),
+            None => (None, None),
+        };
+        match &time {
+            Some(time) => time.write(self.stream),
+            None => self.elements(node, place, declared)?,
+        }
+        let java = time.unwrap_or(Java::List);
+        (self.look)(Sent { node, place, holder: position.holder, scalar, java });
+        Ok(())
+    }
+
+    fn elements(
+        &mut self,
+        list: NodeId,
+        place: Place,
+        declared: Option<Declared>,
+    ) -> Result<(), BadCall> {
+        let arguments = self.arguments;
+        let elements = arguments.tree.elements(list);
+        let may_be_time = |&list: &NodeId| Parts { tree: arguments.tree, list }.may_be_time();
+        // Any text may stand for bytes.
+        let depends_on_type = |id: &NodeId| match arguments.tree.kind(*id) {
+            Kind::Map | Kind::Null => false,
+            Kind::List => may_be_time(id),
+            _ => true,
+        };
         let position =
             Position { place: after(place, step::ANY_CHILD), holder: Holder::Collection, declared };
-        let is_asked = declared.is_none()
-            && elements.iter().any(|&element| arguments.depends_on_type(element))
-            && self.asked.insert(place);
+        let is_asked =
+            declared.is_none() && elements.iter().any(depends_on_type) && self.asked.insert(place);
         let has_stop = |&element: &NodeId| arguments.has_stop_after(element, position);
         let stop_after = elements.iter().copied().find(has_stop);
         let probes = usize::from(is_asked) + usize::from(stop_after.is_some());
         self.stream.start_list(elements.len() + probes);
         if is_asked {
+            self.guesses += 1;
+            // In a `List<List<T>>`, Dubbo 3.2 fails on a bare probe before it reads the label.
+            if elements.iter().any(|id| arguments.tree.kind(*id) == Kind::List) {
+                self.stream.start_list(1);
+            }
             probe::write_collection(place, self.stream);
         }
         for &element in elements {
@@ -327,6 +378,9 @@ impl<'a, F: FnMut(Sent<'a>)> Writer<'a, '_, F> {
             }
         }
         self.stream.end_map();
+        if declared.is_none() && self.guesses == guesses_before && arguments.has_only_base64(id) {
+            self.guesses += 1;
+        }
         if declared.is_none() && self.guesses > guesses_before && self.asked.insert(place) {
             self.ask_whether_map(place, start);
         }

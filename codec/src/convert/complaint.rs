@@ -1,14 +1,21 @@
 //! What B says when it cannot build a generic call's arguments. Its method has not run.
 
 use super::arguments::{Holder, Sent};
-use super::form::{Form, Java, STRING};
+use super::form::{Form, Java, STRING, Scalar};
 use super::place::Place;
 use super::probe;
 use crate::DecodedReply;
 
 /// Words that [`Complaint::parse`] goes by.
-const WORDS: [&str; 6] =
-    [probe::ASKS, probe::EMPTY_KEY_FRAME, "Failed to ", " by format ", "Can not set ", " be cast "];
+const WORDS: [&str; 7] = [
+    probe::ASKS,
+    probe::NO_CONSTRUCTOR,
+    probe::EMPTY_KEY_FRAME,
+    "Failed to ",
+    " by format ",
+    "Can not set ",
+    " be cast ",
+];
 
 /// The errors after which another form of a value may pass.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -87,6 +94,11 @@ fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<(&'a str, &'a
     text.split_once(before)?.1.split_once(after)
 }
 
+/// Up to Java 17, reflection changes its words once a setter has been called 15 times.
+fn is_mismatch(cause: &str) -> bool {
+    cause == "argument type mismatch" || cause.starts_with("java.lang.ClassCastException")
+}
+
 fn first_word(text: &str) -> String {
     text.trim_start_matches("class ").split(' ').next().unwrap_or_default().into()
 }
@@ -107,7 +119,7 @@ impl Complaint {
         if let Some((_, rest)) = between(message, "Failed to set pojo ", " property ") {
             let (name, rest) = rest.split_once(" value class ")?;
             // Any other cause is the setter's own.
-            let sent = rest.strip_suffix(", cause: argument type mismatch")?;
+            let (sent, _) = rest.split_once(", cause: ").filter(|(_, cause)| is_mismatch(cause))?;
             return Some(Self::Property { name: name.into(), sent: sent.into(), wanted: None });
         }
         if let Some((wanted, rest)) = between(message, "Can not set ", " field ") {
@@ -122,6 +134,10 @@ impl Complaint {
 
     pub fn is_cast(&self) -> bool {
         matches!(self, Self::Argument { .. })
+    }
+
+    pub fn is_from_setter(&self) -> bool {
+        matches!(self, Self::Property { wanted: None, .. })
     }
 
     /// Whether B wants back the class that `earlier` refused. So that cast was not B's.
@@ -151,6 +167,7 @@ impl Complaint {
             Self::Property { wanted, .. } => (&Form::OTHERS, wanted.as_deref()),
             Self::Argument { wanted, .. } => (&Form::OTHERS, Some(wanted.as_str())),
         };
+        let forms = if matches!(value.scalar, Scalar::Parts(_)) { &Form::LOCALS } else { forms };
         let was_date = matches!(value.java, Java::Date(..));
         let other_dates = Form::DATES.iter().filter(move |_| was_date);
         let is_date_text = matches!(self, Self::DateText(_));

@@ -3,7 +3,7 @@
 use super::adaptation::Adaptation;
 use super::arguments::{Arguments, ArrayBody, Holder, Rules, Sent};
 use super::complaint::{self, Complaint, FailedCast, first_line};
-use super::form::BOOLEAN;
+use super::form::{BOOLEAN, LIST};
 use super::place::{Forms, after};
 use super::{BadCall, Invoke, returned};
 use crate::hessian::Stream;
@@ -17,13 +17,14 @@ use crate::{DecodedReply, Fault, ReplyClass, dubbo};
 const REFUSALS_MAX: usize = 128;
 
 /// What Dubbo says of a service or a method that it lacks.
-const NOT_FOUND: [&str; 5] = [
+const NOT_FOUND: [&str; 4] = [
     "No such method",
     "NoSuchMethodException",
-    "Not found exported service",
     "Service not found",
     "not found, invocation rejected",
 ];
+/// Dubbo goes on to list every service that B has, which is not for the caller to see.
+const NOT_EXPORTED: &str = "Not found exported service";
 /// All that Dubbo 3.2 and later say of a service that they lack. They say it of arguments that
 /// they cannot decode too, but a converted call has none such.
 const UNREAD: &str = "Fail to decode request due to: RpcInvocation";
@@ -131,11 +132,10 @@ impl<'a> Conversion<'a> {
         }
         let message = ReplyClass::clip(first_line(text));
         if message.starts_with(UNREAD) {
-            let Invoke { service, version, .. } = self.invoke;
-            let version = version.map_or("no version".into(), |it| format!("version {it:.200}"));
-            let why =
-                format!("B has no {service:.200} with {version}, or takes no Hessian2 for it");
-            return Ending::Failed(triple::Reply::json_failure(Code::NotFound, &why));
+            return self.no_service(", or takes no Hessian2 for it");
+        }
+        if message.contains(NOT_EXPORTED) {
+            return self.no_service("");
         }
         let code = match fault.fault {
             _ if NOT_FOUND.iter().any(|words| message.contains(words)) => Code::NotFound,
@@ -149,6 +149,14 @@ impl<'a> Conversion<'a> {
         let is_overloaded = message.contains("Not unique method");
         let remedy = if is_overloaded { " Set the route's `types`." } else { "" };
         Ending::Failed(triple::Reply::json_failure(code, &format!("{message}{remedy}")))
+    }
+
+    fn no_service(&self, other_cause: &str) -> Ending {
+        let Invoke { service, version, group, .. } = self.invoke;
+        let version = version.map_or("no version".into(), |it| format!("version {it:.200}"));
+        let group = group.map(|it| format!(" in the group {it:.200}")).unwrap_or_default();
+        let why = format!("B has no {service:.200} with {version}{group}{other_cause}");
+        Ending::Failed(triple::Reply::json_failure(Code::NotFound, &why))
     }
 
     fn on_outcome(&mut self, reply: &dubbo::Reply) -> Ending {
@@ -195,7 +203,7 @@ impl<'a> Conversion<'a> {
         let has = |kind| self.values.iter().any(|&value| self.tree.kind(value) == kind);
         let mut is_sent = match &**sent {
             BOOLEAN => has(Kind::Bool) || self.adaptation.question().is_some(),
-            "java.util.ArrayList" | "java.util.HashSet" => has(Kind::List),
+            LIST | "java.util.HashSet" => has(Kind::List),
             "java.util.LinkedHashMap" => has(Kind::Map),
             // An object may have picked a class that the parameter cannot hold.
             _ => self.rules.classes.contains(sent),

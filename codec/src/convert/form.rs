@@ -1,11 +1,13 @@
-//! The Java values that a JSON string or number can be sent as.
+//! The Java values that a JSON string, number or list of numbers can be sent as.
 
 use std::borrow::Cow;
 
-use jiff::civil::{DateTime, Time};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
+use super::BadCall;
+use super::jackson::{self, Parts};
 use crate::hessian::Stream;
 use crate::tree::{Encoding, Str};
 
@@ -17,6 +19,8 @@ macro_rules! handle {
 
 pub(super) const STRING: &str = "java.lang.String";
 pub(super) const BOOLEAN: &str = "java.lang.Boolean";
+pub(super) const LIST: &str = "java.util.ArrayList";
+const BYTES: &str = "[B";
 const DATE: &str = "java.util.Date";
 const TIMESTAMP: &str = "java.sql.Timestamp";
 const SQL_DATE: &str = "java.sql.Date";
@@ -25,7 +29,7 @@ const UUID: &str = "java.util.UUID";
 /// Hessian2 reads a time with a larger offset as null.
 const OFFSET_SECONDS_MAX: i32 = 18 * 3600;
 
-/// The class that a string or a number is sent as.
+/// The class that a [`Scalar`] is sent as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
     Text,
@@ -37,6 +41,10 @@ pub(super) enum Form {
     OffsetDateTime,
     ZonedDateTime,
     Uuid,
+    Bytes,
+    LocalDate,
+    LocalTime,
+    LocalDateTime,
 }
 
 /// The type of a collection's elements, or of a parameter that the route's `types` give.
@@ -56,7 +64,7 @@ impl Declared {
             "java.lang.Object" | "java.io.Serializable" => Self::Kept,
             "boolean" | BOOLEAN => Self::Exact(Form::Boolean),
             _ => {
-                let mut forms = Form::DATES.into_iter().chain(Form::OTHERS);
+                let mut forms = Form::DATES.into_iter().chain(Form::OTHERS).chain(Form::LOCALS);
                 forms.find(|form| form.class() == name).map_or(Self::Parsed, Self::Exact)
             }
         }
@@ -68,6 +76,8 @@ pub(super) enum Scalar<'a> {
     Text(Str<'a>),
     /// As it was written.
     Number(&'a str),
+    /// A list, which is one value if B wants one of [`Form::LOCALS`].
+    Parts(Parts<'a>),
 }
 
 pub(super) enum Java<'a> {
@@ -86,13 +96,27 @@ pub(super) enum Java<'a> {
     OffsetDateTime(DateTime, Offset),
     ZonedDateTime(DateTime, Offset),
     Uuid(Str<'a>),
+    Bytes(Vec<u8>),
+    LocalDate(Date),
+    LocalTime(Time),
+    LocalDateTime(DateTime),
+    /// A list that stays one. It is written element by element, and not from here.
+    List,
 }
 
 impl Form {
     /// The classes that Dubbo tries to read a text as a date for.
     pub const DATES: [Self; 3] = [Self::Date, Self::Timestamp, Self::SqlDate];
-    pub const OTHERS: [Self; 5] =
-        [Self::Text, Self::Instant, Self::OffsetDateTime, Self::ZonedDateTime, Self::Uuid];
+    pub const OTHERS: [Self; 6] = [
+        Self::Text,
+        Self::Instant,
+        Self::OffsetDateTime,
+        Self::ZonedDateTime,
+        Self::Uuid,
+        Self::Bytes,
+    ];
+    /// The classes that a list of numbers may stand for. Dubbo parses a text into them itself.
+    pub const LOCALS: [Self; 3] = [Self::LocalDate, Self::LocalTime, Self::LocalDateTime];
 
     pub fn class(self) -> &'static str {
         match self {
@@ -105,6 +129,10 @@ impl Form {
             Self::OffsetDateTime => "java.time.OffsetDateTime",
             Self::ZonedDateTime => "java.time.ZonedDateTime",
             Self::Uuid => UUID,
+            Self::Bytes => BYTES,
+            Self::LocalDate => "java.time.LocalDate",
+            Self::LocalTime => "java.time.LocalTime",
+            Self::LocalDateTime => "java.time.LocalDateTime",
         }
     }
 }
@@ -131,11 +159,21 @@ impl<'a> Scalar<'a> {
         Java::Text(self.written())
     }
 
-    pub fn written(self) -> Str<'a> {
+    fn written(self) -> Str<'a> {
         match self {
             Self::Text(text) => text,
             Self::Number(digits) => digits.into(),
+            Self::Parts(_) => "".into(),
         }
+    }
+
+    /// The error for a value that has no such form.
+    pub fn unfit(self, form: Form) -> BadCall {
+        let value = match self {
+            Self::Parts(parts) => parts.shown(),
+            _ => self.written().text().into(),
+        };
+        BadCall::Unfit { class: form.class(), value }
     }
 
     /// Whether it may have to go as another class: a number, or a text like a date or a UUID.
@@ -163,6 +201,14 @@ impl<'a> Scalar<'a> {
 
     /// None if that form cannot hold the value exactly.
     pub fn in_form(self, form: Form) -> Option<Java<'a>> {
+        if let Self::Parts(parts) = self {
+            return match form {
+                Form::LocalDate => parts.date().map(Java::LocalDate),
+                Form::LocalTime => parts.time().map(Java::LocalTime),
+                Form::LocalDateTime => parts.date_time().map(Java::LocalDateTime),
+                _ => None,
+            };
+        }
         match form {
             Form::Text => Some(self.as_text()),
             Form::Boolean => match &*self.written().text().to_ascii_lowercase() {
@@ -184,6 +230,10 @@ impl<'a> Scalar<'a> {
                 Some(java(time, offset?))
             }
             Form::Uuid => is_uuid(&self.as_str()?).then(|| Java::Uuid(self.written())),
+            Form::Bytes => jackson::bytes(&self.as_str()?).map(Java::Bytes),
+            Form::LocalDate | Form::LocalTime | Form::LocalDateTime => {
+                matches!(self, Self::Text(_)).then(|| self.as_text())
+            }
         }
     }
 
@@ -205,8 +255,11 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    /// ISO 8601. A date alone is its midnight.
+    /// ISO 8601, in which a date alone is its midnight, or seconds since 1970.
     fn as_time(self) -> Option<(DateTime, Option<Offset>)> {
+        if let Self::Number(seconds) = self {
+            return Some((Offset::UTC.to_datetime(jackson::instant(seconds)?), Some(Offset::UTC)));
+        }
         let text = self.as_str()?;
         // The parser reads a leap second as the one before it, and eight digits as a date.
         let is_exact = !text.contains(":60") && text.as_bytes().get(4) == Some(&b'-');
@@ -261,6 +314,11 @@ impl Java<'_> {
             Self::OffsetDateTime(..) => Form::OffsetDateTime.class(),
             Self::ZonedDateTime(..) => Form::ZonedDateTime.class(),
             Self::Uuid(_) => UUID,
+            Self::Bytes(_) => BYTES,
+            Self::LocalDate(_) => Form::LocalDate.class(),
+            Self::LocalTime(_) => Form::LocalTime.class(),
+            Self::LocalDateTime(_) => Form::LocalDateTime.class(),
+            Self::List => LIST,
         }
     }
 
@@ -301,21 +359,38 @@ impl Java<'_> {
                 write_time_and_offset(time, offset, stream);
                 stream.text(offset.to_string().as_str());
             }
+            Self::Bytes(ref bytes) => stream.bytes(bytes),
+            Self::LocalDate(date) => write_date(date, stream),
+            Self::LocalTime(time) => write_time(time, stream),
+            Self::LocalDateTime(time) => write_date_time(time, stream),
+            Self::List => {}
         }
     }
 }
 
 fn write_time_and_offset(time: DateTime, offset: Offset, stream: &mut Stream) {
+    write_date_time(time, stream);
+    stream.start_object(handle!("ZoneOffset"), &["seconds"]);
+    stream.int(offset.seconds());
+}
+
+fn write_date_time(time: DateTime, stream: &mut Stream) {
     stream.start_object(handle!("LocalDateTime"), &["date", "time"]);
+    write_date(time.date(), stream);
+    write_time(time.time(), stream);
+}
+
+fn write_date(date: Date, stream: &mut Stream) {
     stream.start_object(handle!("LocalDate"), &["year", "month", "day"]);
-    stream.int(time.year());
-    stream.int(time.month());
-    stream.int(time.day());
+    stream.int(date.year());
+    stream.int(date.month());
+    stream.int(date.day());
+}
+
+fn write_time(time: Time, stream: &mut Stream) {
     stream.start_object(handle!("LocalTime"), &["hour", "minute", "second", "nano"]);
     stream.int(time.hour());
     stream.int(time.minute());
     stream.int(time.second());
     stream.int(time.subsec_nanosecond());
-    stream.start_object(handle!("ZoneOffset"), &["seconds"]);
-    stream.int(offset.seconds());
 }

@@ -10,6 +10,7 @@ mod complaint;
 mod conversion;
 mod form;
 mod invoke;
+mod jackson;
 mod place;
 mod probe;
 mod returned;

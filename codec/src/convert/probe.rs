@@ -20,16 +20,24 @@ const STOP_LABEL: &str = "Backorder asks which value was refused, and will call 
 const ELEMENTS_LABEL: &str = "Backorder asks what this collection holds, and will call again";
 /// Where a bean fails on an empty key.
 pub(super) const EMPTY_KEY_FRAME: &str = "PojoUtils.getSetterMethod";
+/// How B fails to fill an array or a primitive as a bean. The name of the class follows.
+pub(super) const NO_CONSTRUCTOR: &str = "Illegal constructor: ";
 
 /// What B's error holds when it fails to fill each class as a bean. In a collection, Dubbo lets a
-/// value of any other class stand for these.
-const SIGNS: [(&str, Declared); 8] = [
+/// value of any other class stand for these. The first that is found counts.
+const SIGNS: [(&str, Declared); 13] = [
+    ("Illegal constructor: [B", Declared::Exact(Form::Bytes)),
+    // Any other array, whose name may hold one of the names below.
+    ("Illegal constructor: [", Declared::Parsed),
     ("java.lang.String.hash", Declared::Exact(Form::Text)),
     ("java.sql.Timestamp.", Declared::Exact(Form::Timestamp)),
     ("java.sql.Date.setHours", Declared::Exact(Form::SqlDate)),
     ("java.time.Instant", Declared::Exact(Form::Instant)),
     ("java.time.OffsetDateTime", Declared::Exact(Form::OffsetDateTime)),
     ("java.time.ZonedDateTime", Declared::Exact(Form::ZonedDateTime)),
+    ("java.time.LocalDateTime", Declared::Exact(Form::LocalDateTime)),
+    ("java.time.LocalDate", Declared::Exact(Form::LocalDate)),
+    ("java.time.LocalTime", Declared::Exact(Form::LocalTime)),
     ("java.util.UUID", Declared::Exact(Form::Uuid)),
     // An abstract class, such as `Number`.
     ("java.lang.InstantiationException", Declared::Kept),
@@ -95,11 +103,17 @@ fn write_private_fields(stream: &mut Stream) {
         stream.text(setter);
         stream.int(-1);
     }
-    for field in ["hash", "seconds", "dateTime", "mostSigBits"] {
+    for field in ["hash", "seconds", "dateTime", "nano", "mostSigBits"] {
         stream.text(field);
         stream.bool(true);
     }
     stream.end_map();
+}
+
+/// Whether the asking list went to a `byte[]`.
+pub(super) fn is_byte_array(error: &str) -> bool {
+    let class = error.lines().next().and_then(|message| message.split_once(NO_CONSTRUCTOR));
+    class.is_some_and(|(_, class)| class == "byte")
 }
 
 /// `error` is B's answer to the asking elements, with its stack trace.

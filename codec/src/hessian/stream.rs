@@ -2,7 +2,7 @@
 
 use super::names::{define, write_object_tag};
 use super::scalar::{write_date, write_int, write_long};
-use super::string::write_string;
+use super::string::{BINARY, write_string};
 use super::{END, NULL};
 use crate::limits::LONG_LIST_LEN;
 use crate::tree::Str;
@@ -41,6 +41,10 @@ impl Stream {
 
     pub fn text<'a>(&mut self, text: impl Into<Str<'a>>) {
         write_string(text.into(), &mut self.out);
+    }
+
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        BINARY.write(bytes, &mut self.out);
     }
 
     /// The elements follow.

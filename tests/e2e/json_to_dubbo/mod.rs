@@ -27,6 +27,7 @@ macro_rules! on_each_release {
 mod collections;
 mod commands;
 mod exposure;
+mod jackson;
 mod learning;
 mod replies;
 mod tracked;

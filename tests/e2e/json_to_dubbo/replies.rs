@@ -72,7 +72,9 @@ async fn an_exception_is_its_class_and_message(dubbo: Dubbo) {
     assert_eq!(post(&proxy, "miscasts", "").await.1, "1");
 
     post(&proxy, "nothing", "").await.expect_error(404, "nothing");
-    post_with(&proxy, "PhantomService/call", &[], "").await.expect_error(404, "PhantomService");
+    let unknown = post_with(&proxy, "PhantomService/call", &[], "").await;
+    unknown.expect_error(404, "B has no com.acme.PhantomService with no version");
+    assert!(!unknown.1.contains("ValueService"), "B's other services are named: {unknown:?}");
 }
 
 #[tokio::test]

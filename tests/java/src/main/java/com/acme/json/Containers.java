@@ -1,8 +1,12 @@
 package com.acme.json;
 
+import com.acme.Priority;
 import java.io.Serializable;
 import java.sql.Timestamp;
 import java.time.Instant;
+import java.time.LocalDate;
+import java.time.LocalDateTime;
+import java.time.LocalTime;
 import java.time.OffsetDateTime;
 import java.time.ZonedDateTime;
 import java.util.Date;
@@ -33,4 +37,16 @@ public class Containers implements Serializable {
     public List<OffsetDateTime> offsetList;
     public List<ZonedDateTime> zonedList;
     public List<UUID> uuidList;
+    public List<Integer> intList;
+    public List<List<Integer>> intTable;
+    public List<Priority> priorityList;
+    public List<byte[]> bytesList;
+    public Map<String, byte[]> bytes;
+    public Map<String, List<byte[]>> bytesLists;
+    public List<LocalDate> dayList;
+    public List<LocalTime> timeList;
+    public List<LocalDateTime> localList;
+    public Map<String, LocalDate> days;
+    public LocalDate[] dayArray;
+    public List<LocalDate[]> dayArrays;
 }

@@ -4,9 +4,13 @@ import java.io.Serializable;
 import java.math.BigDecimal;
 import java.sql.Timestamp;
 import java.time.Instant;
+import java.time.LocalDate;
 import java.time.LocalDateTime;
+import java.time.LocalTime;
 import java.time.OffsetDateTime;
+import java.time.ZonedDateTime;
 import java.util.Date;
+import java.util.List;
 import java.util.UUID;
 
 /** An ordinary bean. Where a value does not fit a setter, Dubbo does not say which type would. */
@@ -23,6 +27,11 @@ public class Setters implements Serializable {
     private OffsetDateTime offset;
     private LocalDateTime local;
     private UUID uuid;
+    private LocalDate day;
+    private LocalTime time;
+    private ZonedDateTime zoned;
+    private byte[] bytes;
+    private List<Long> ids;
 
     public String getText() {
         return text;
@@ -102,5 +111,45 @@ public class Setters implements Serializable {
 
     public void setUuid(UUID uuid) {
         this.uuid = uuid;
+    }
+
+    public LocalDate getDay() {
+        return day;
+    }
+
+    public void setDay(LocalDate day) {
+        this.day = day;
+    }
+
+    public LocalTime getTime() {
+        return time;
+    }
+
+    public void setTime(LocalTime time) {
+        this.time = time;
+    }
+
+    public ZonedDateTime getZoned() {
+        return zoned;
+    }
+
+    public void setZoned(ZonedDateTime zoned) {
+        this.zoned = zoned;
+    }
+
+    public byte[] getBytes() {
+        return bytes;
+    }
+
+    public void setBytes(byte[] bytes) {
+        this.bytes = bytes;
+    }
+
+    public List<Long> getIds() {
+        return ids;
+    }
+
+    public void setIds(List<Long> ids) {
+        this.ids = ids;
     }
 }

@@ -2,6 +2,8 @@ package com.acme.json;
 
 import java.math.BigDecimal;
 import java.time.Instant;
+import java.time.LocalDate;
+import java.time.LocalTime;
 import java.util.Date;
 import java.util.List;
 import java.util.UUID;
@@ -23,6 +25,8 @@ public interface ValueService {
     String anyAndIds(Object any, UUID first, UUID second);
 
     String date(Date date);
+
+    String stamped(byte[] bytes, LocalDate day, LocalTime time, Instant instant);
 
     String overloaded(long id);
 
