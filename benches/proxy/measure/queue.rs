@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::Signal;
@@ -132,12 +132,10 @@ impl Rig {
 
         let own_before = working_seconds(process)?;
         let providers_before = working_seconds(&self.b)?;
-        let started = Instant::now();
         process.signal(Signal::CONT)?;
         let all_bytes = (messages * (size_of::<Key>() + 1)) as u64;
         let look = async || Ok((fs::metadata(&file)?.len() >= all_bytes).then_some(()));
         poll("B to get each message", look).await.with_context(|| process.last_words())?;
-        let clock = messages as f64 / started.elapsed().as_secs_f64();
         sleep(AFTERMATH).await;
         let own_seconds = working_seconds(process)? - own_before;
         let providers_seconds = working_seconds(&self.b)? - providers_before;
@@ -146,11 +144,6 @@ impl Rig {
             own: messages as f64 / own_seconds,
             provider: messages as f64 / providers_seconds,
         });
-        eprintln!(
-            "DEBUG {name} {:.1} us own, {:.1} us B, {clock:.0}/s",
-            own_seconds * 1e6 / messages as f64,
-            providers_seconds * 1e6 / messages as f64
-        );
 
         let calls = fs::read_to_string(&file)?;
         let mut found = Vec::new();
