@@ -57,15 +57,16 @@ impl Doctor {
         for (name, upstream) in &settings.upstreams {
             let addresses = upstream.value.addresses.iter();
             let tls = security.upstreams.get(name);
-            let converts =
-                |route: &&RoutePlan| route.upstream == *name && route.conversion.is_some();
-            let converting: Vec<_> = routes.iter().filter(converts).collect();
+            let sets_protocol = |route: &&RoutePlan| {
+                route.upstream == *name && (route.conversion.is_some() || !route.takes_calls())
+            };
+            let choosing: Vec<_> = routes.iter().filter(sets_protocol).collect();
             for address in addresses {
-                let trial = provider(address, tls, converting.first().copied());
+                let trial = provider(address, tls, choosing.clone());
                 trials.push((format!("upstream {name}"), trial.boxed()));
             }
             if upstream.value.addresses.is_empty() {
-                let trial = discovered(&upstream.value, &settings, tls, converting);
+                let trial = discovered(&upstream.value, &settings, tls, choosing);
                 trials.push((format!("upstream {name}"), trial.boxed()));
             }
         }
@@ -139,12 +140,12 @@ async fn store(settings: &Settings) -> Finding {
     }
 }
 
-/// Registers nothing. `converting` are the upstream's routes with `protocol: dubbo`.
+/// Registers nothing. `choosing` are the upstream's routes that say what B is called in.
 async fn discovered(
     upstream: &UpstreamSettings,
     settings: &Settings,
     tls: Option<&ClientTls>,
-    converting: Vec<&RoutePlan>,
+    mut choosing: Vec<&RoutePlan>,
 ) -> Finding {
     let listen = tokio::net::lookup_host(settings.listen.as_str()).await?.next();
     let dialer = Dialer::new(settings.message_bytes_max(), tls.cloned());
@@ -153,25 +154,34 @@ async fn discovered(
     let register = upstream.registry.as_ref().and_then(|registry| registry.register.as_ref());
     let protocol = register.map(|register| register.protocol);
     let found = describe(&catalog, protocol)?;
-    converting.iter().try_for_each(|route| check_dubbo_provider(&catalog, route))?;
+    choosing.iter().try_for_each(|route| check_protocol(&catalog, route))?;
     // Only a registry says which of the providers speak dubbo://.
-    let converting = converting.first().copied().filter(|_| catalog.registry.is_none());
+    choosing.retain(|_| catalog.registry.is_none());
     let entries = catalog.provided().flat_map(|(_, listing)| &listing.entries);
     let addresses: BTreeMap<_, _> = entries.map(|it| (it.address.as_str(), &it.address)).collect();
     let tried = addresses.into_values().take(PROVIDERS_TRIED_MAX);
-    let findings = join_all(tried.map(|address| provider(address, tls, converting))).await;
+    let findings = join_all(tried.map(|address| provider(address, tls, choosing.clone()))).await;
     let findings: anyhow::Result<Vec<_>> = findings.into_iter().collect();
     Ok(format!("{found}: {}", findings.context(found.clone())?.join("; ")))
 }
 
-fn check_dubbo_provider(catalog: &Catalog, route: &RoutePlan) -> anyhow::Result<()> {
+/// What a route calls B in, and how its settings say so.
+fn protocol_of(route: &RoutePlan) -> (Protocol, &'static str) {
+    match route.conversion {
+        Some(_) => (Protocol::Dubbo, "has `protocol: dubbo`"),
+        None => (Protocol::Triple, "calls B over Triple, as it has no `protocol: dubbo`"),
+    }
+}
+
+fn check_protocol(catalog: &Catalog, route: &RoutePlan) -> anyhow::Result<()> {
+    let (protocol, choice) = protocol_of(route);
     let services = &route.pattern.service;
     let is_served = catalog.provided().any(|(service, listing)| {
         (catalog.only().is_some() || services.matches(service))
-            && listing.speaking(Protocol::Dubbo).next().is_some()
+            && listing.speaking(protocol).next().is_some()
     });
     let name = &route.name;
-    ensure!(is_served, "route {name} has `protocol: dubbo`, but {services} has no such provider");
+    ensure!(is_served, "route {name} {choice}, but {services} has no such provider");
     Ok(())
 }
 
@@ -218,29 +228,33 @@ fn describe(catalog: &Catalog, protocol: Option<Protocol>) -> Finding {
     Ok(found)
 }
 
-/// Calls no method: a heartbeat, or else the opening of HTTP/2. `converting` is a route for which
-/// the provider must speak dubbo://.
+/// Calls no method: a heartbeat, and the opening of HTTP/2.
 async fn provider(
     address: &Address,
     tls: Option<&ClientTls>,
-    converting: Option<&RoutePlan>,
+    choosing: Vec<&RoutePlan>,
 ) -> Finding {
     let dialer = Dialer::new(0, tls.cloned());
     let heartbeat = dubbo::heartbeat(1);
     let heartbeat = [&heartbeat.header.to_bytes()[..], &heartbeat.body].concat();
     let socket = dialer.connect(address, &[]).await?;
-    if first_answer(socket, &heartbeat).await.is_some_and(|answer| answer[..2] == heartbeat[..2]) {
-        return Ok(format!("{address} answers dubbo://"));
-    }
-    match first_answer(dialer.connect(address, &["h2"]).await?, HTTP2_GREETING).await {
-        Some([.., HTTP2_SETTINGS]) => match converting {
-            None => Ok(format!("{address} answers HTTP/2, as Triple does")),
-            Some(RoutePlan { name, .. }) => {
-                bail!("{address} answers only HTTP/2, but route {name} has `protocol: dubbo`")
-            }
-        },
+    let answer = first_answer(socket, &heartbeat).await;
+    let speaks_dubbo = answer.is_some_and(|answer| answer[..2] == heartbeat[..2]);
+    let needing = |protocol| choosing.iter().find(|route| protocol_of(route).0 == protocol);
+    let speaks_triple = (!speaks_dubbo || needing(Protocol::Triple).is_some()) && {
+        let answer = first_answer(dialer.connect(address, &["h2"]).await?, HTTP2_GREETING).await;
+        matches!(answer, Some([.., HTTP2_SETTINGS]))
+    };
+    let (spoken, unserved) = match (speaks_dubbo, speaks_triple) {
+        (true, true) => ("dubbo:// and HTTP/2", None),
+        (true, false) => ("dubbo://", needing(Protocol::Triple)),
+        (false, true) => ("HTTP/2", needing(Protocol::Dubbo)),
         _ => bail!("{address} answers neither dubbo:// nor HTTP/2: check the port and `tls`"),
+    };
+    if let Some(route) = unserved {
+        bail!("{address} answers only {spoken}, but route {} {}", route.name, protocol_of(route).1);
     }
+    Ok(format!("{address} answers {spoken}{}", if speaks_triple { ", as Triple does" } else { "" }))
 }
 
 /// The first bytes of the answer, if there is one.

@@ -13,8 +13,9 @@ const FAILURES_BEFORE_SEARCH: u32 = 2;
 pub(super) enum WholeFailure {
     /// "Not now", with no sign that B takes other calls. Halves would only add to its load.
     Busy,
-    /// The call is to be resent, and B takes other calls or cannot decode this one.
+    /// The call is to be resent, and B takes other calls.
     Suspect,
+    Undecodable,
     /// The verdict needs a person.
     Final,
 }
@@ -31,16 +32,18 @@ pub(super) struct Search {
 }
 
 impl Search {
-    /// Suspects go one at a time and the rest together, whoever has had the fewest sends first.
+    /// Suspects go one at a time and the rest together. What an operator has retried goes first,
+    /// and then whatever has had the fewest sends.
     pub fn choose(&self, mut sendable: Vec<Position>, items: &[Item]) -> Vec<Position> {
         let turn = |position: &Position| {
-            items.get(*position as usize).map_or((0, false), |item| (item.count, item.suspect))
+            let item = items.get(*position as usize);
+            item.map_or((false, 0, false), |item| (!item.released, item.count, item.suspect))
         };
         let first = sendable.iter().copied().min_by_key(turn);
-        if let Some(suspect) = first.filter(|position| turn(position).1) {
+        if let Some(suspect) = first.filter(|position| turn(position).2) {
             return vec![suspect];
         }
-        sendable.retain(|position| !turn(position).1);
+        sendable.retain(|position| !turn(position).2);
         if let Some(width) = self.width {
             sendable.sort_by_key(turn);
             sendable.truncate(width as usize);
@@ -69,13 +72,14 @@ impl Search {
         let sent = || items.iter().filter(|item| item.sending);
         let len = sent().count() as u32;
         let attempts = sent().map(|item| item.count.saturating_add(1)).max().unwrap_or(0);
+        // A queue's messages share a call by chance, so none waits for another's backoff or retry.
+        let is_for_one_message =
+            rules.gathers && matches!(failure, WholeFailure::Final | WholeFailure::Undecodable);
         if len == 1 {
             if searching {
                 // With no part taken since the last search either, B may throw for all. Then single
                 // sends are fewer than a search for each.
-                let may_fail_all =
-                    self.ended && !self.some_passed && failure == WholeFailure::Final;
-                self.width = (rules.gathers && may_fail_all).then_some(1);
+                self.width = (is_for_one_message && self.ended && !self.some_passed).then_some(1);
                 items.iter_mut().for_each(|item| item.suspect |= item.sending);
                 self.ended = true;
             }
@@ -84,17 +88,16 @@ impl Search {
 
         self.whole_failures = self.whole_failures.saturating_add(1);
         let keeps_failing = self.whole_failures >= FAILURES_BEFORE_SEARCH;
-        // A's own batch needs a person's retry first. A queue's messages share a call by chance.
-        let may_search = rules.gathers || (!self.ended && keeps_failing);
+        // A's own batch needs a person's retry first.
+        let is_retried = !self.ended && keeps_failing && failure == WholeFailure::Final;
         // With no sign that B takes anything, a failure of all is charged to all.
-        let spared =
-            searching || self.some_passed || (may_search && failure == WholeFailure::Final);
+        let spared = searching || self.some_passed || is_retried || is_for_one_message;
         if !searching {
             self.some_passed = false;
         }
         let begins = match failure {
             WholeFailure::Final => false,
-            WholeFailure::Suspect => keeps_failing,
+            WholeFailure::Suspect | WholeFailure::Undecodable => keeps_failing,
             // The search still comes in time to keep one bad item from exhausting the others.
             WholeFailure::Busy => keeps_failing && attempts >= rules.max_attempts / 2,
         };

@@ -186,7 +186,7 @@ impl Batch {
         let due = match fewest_failures_sent {
             None => now,
             Some(_) if goes_on_at_once || self.is_ordered() => now,
-            Some(failures) if self.has_part_to_follow(result, &sent, failures) => now,
+            Some(failures) if self.has_part_to_follow(result, &sent, failures, rules) => now,
             Some(_) => match due_before {
                 Some(due) if lease.probe && !answered => due,
                 _ => due_after(self.fewest_failures()),
@@ -206,15 +206,23 @@ impl Batch {
         blocked.map(Item::count).min().unwrap_or(0)
     }
 
-    /// Items that have not had their turn do not wait out the backoff of a part that B has read.
-    fn has_part_to_follow(&self, result: &SendResult, sent: &[Position], failures: u32) -> bool {
+    /// Items that have not had their turn do not wait out the backoff of a part that B has read,
+    /// or that of a message which B cannot decode.
+    fn has_part_to_follow(
+        &self,
+        result: &SendResult,
+        sent: &[Position],
+        failures: u32,
+        rules: &Rules,
+    ) -> bool {
         let is_behind = |(position, item): (Position, &Item)| {
             self.is_sendable(item)
                 && item.count < failures
                 && sent.binary_search(&position).is_err()
         };
-        matches!(result, SendResult::Judged { failed_whole: false, .. })
-            && (0..).zip(&self.items).any(is_behind)
+        let is_read = matches!(result, SendResult::Judged { failed_whole: false, .. });
+        let is_bad_message = rules.gathers && matches!(result, SendResult::Undecodable(_));
+        (is_read || is_bad_message) && (0..).zip(&self.items).any(is_behind)
     }
 
     /// A needs no callback for what B's first reply tells it.
@@ -263,7 +271,8 @@ impl Batch {
                 WholeFailure::Final
             }
             SendResult::Judged { others_pass: false, .. } => WholeFailure::Busy,
-            SendResult::Judged { .. } | SendResult::Undecodable(_) => WholeFailure::Suspect,
+            SendResult::Judged { .. } => WholeFailure::Suspect,
+            SendResult::Undecodable(_) => WholeFailure::Undecodable,
         };
         self.search.after_failure(&mut self.items, failure, rules)
     }

@@ -345,6 +345,28 @@ fn in_a_gathered_batch_the_search_waits_for_no_operator() {
 }
 
 #[test]
+fn a_good_message_does_not_wait_for_the_backoff_of_those_that_b_cannot_decode() {
+    let rules = Rules { gathers: true, ..rules() };
+    let undecodable = SendResult::Undecodable("no number".into());
+    for bad in 1..64_u32 {
+        let is_bad = |position: &Position| bad >> position & 1 == 1;
+        let mut batch = received(6, false);
+        batch.handle(ended(&undecodable), 0, &rules);
+        while batch.due() == Some(0) {
+            let chosen = batch.next_to_send(&rules);
+            let taken = reply(&"S".repeat(chosen.len()), false);
+            let result = if chosen.iter().any(is_bad) { &undecodable } else { &taken };
+            resend(&mut batch, result, &rules);
+        }
+        let open = batch.positions(Item::is_open);
+        assert_eq!(open, (0..6).filter(is_bad).collect::<Vec<_>>(), "{bad:b}");
+        let last = &open[open.len() - 1..];
+        batch.act(Act::Retry { last_batch: 1 }, last, 0, &rules);
+        assert!(batch.next_to_send(&rules).contains(&last[0]), "{bad:b}");
+    }
+}
+
+#[test]
 fn a_provider_that_fails_everything_exhausts_the_batch_in_few_sends() {
     let rules = Rules { max_attempts: 5, ..rules() };
     let mut batch = received(1000, false);

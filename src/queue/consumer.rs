@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::claim::{Claim, Holder};
+use super::earlier_sends::EarlierSends;
 use super::stop::Stop;
 use super::subscription::{Context, Subscription};
 use crate::broker::Connection;
@@ -118,14 +119,15 @@ async fn subscribe(
             return Err(Stop::Standby);
         }
         let last_batch = check_room(context, was_full).await?;
-        Ok((last_batch, connection.subscribe(context.source.prefetch).await?))
+        let earlier = EarlierSends::read(context.route()).await?;
+        Ok((last_batch, earlier, connection.subscribe(context.source.prefetch).await?))
     };
     let stop = match subscribing.await {
-        Ok((last_batch, messages)) => {
+        Ok((last_batch, earlier, messages)) => {
             let queue = &context.source.queue;
             tracing::info!(route = context.route().name(), %queue, "consuming");
             context.route().consumer.note_consuming();
-            Subscription::new(context, claim, connection).run(messages, last_batch).await
+            Subscription::new(context, claim, connection).run(messages, last_batch, &earlier).await
         }
         Err(stop) => stop,
     };

@@ -86,6 +86,15 @@ impl UnderWay {
         Self { calls_max, calls: 0, keys: HashSet::default() }
     }
 
+    /// Holds back the keys of calls that began elsewhere, until they are released.
+    pub fn hold(&mut self, keys: &HashSet<u64>) {
+        self.keys.extend(keys);
+    }
+
+    pub fn release(&mut self, keys: &HashSet<u64>) {
+        self.keys.retain(|key| !keys.contains(key));
+    }
+
     /// False if the call must wait for another to end.
     pub fn try_begin(&mut self, keys: &[u64]) -> bool {
         let may_begin =

@@ -9,6 +9,7 @@ mod unacknowledged;
 
 mod claim;
 mod consumer;
+mod earlier_sends;
 mod planning;
 mod settings;
 mod stop;

@@ -6,7 +6,7 @@
 //! watch: claim, pause, depth     acknowledge ◄┘
 //! ```
 //!
-//! All four run on one task.
+//! All of it runs on one task.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::claim::Claim;
 use super::decode::{Part, Properties, decode};
+use super::earlier_sends::EarlierSends;
 use super::gathering::{Gathering, Piece, UnderWay};
 use super::planning::{Planned, Planning};
 use super::repeats::Fingerprint;
@@ -129,7 +130,13 @@ impl<'a> Subscription<'a> {
     }
 
     /// Returns once every first send has its result written.
-    pub async fn run(self, messages: Messages, last_batch: BatchNumber) -> Stop {
+    pub async fn run(
+        self,
+        messages: Messages,
+        last_batch: BatchNumber,
+        earlier: &EarlierSends,
+    ) -> Stop {
+        self.under_way.lock().hold(&earlier.keys);
         self.last_batch.store(last_batch, Relaxed);
         let (to_deliver, mut begun) = mpsc::unbounded_channel();
         let all_ended = CancellationToken::new();
@@ -145,6 +152,7 @@ impl<'a> Subscription<'a> {
             self.until_abandoned(self.acknowledge(last_batch, &all_ended)),
             all_ended.run_until_cancelled(self.until_abandoned(self.watch())),
             all_ended.run_until_cancelled(self.until_abandoned(self.follow_depth())),
+            all_ended.run_until_cancelled(self.release_keys_of(earlier)),
         );
         self.stop.into_inner().unwrap_or(Stop::Retired)
     }
@@ -238,6 +246,14 @@ impl<'a> Subscription<'a> {
             self.call_ended.notified().await;
         }
         _ = to_deliver.send((planned, keys));
+    }
+
+    async fn release_keys_of(&self, earlier: &EarlierSends) {
+        while earlier.have_ended(self.context.route()).await != Ok(true) {
+            sleep(WATCH_INTERVAL).await;
+        }
+        self.under_way.lock().release(&earlier.keys);
+        self.call_ended.notify_one();
     }
 
     async fn deliver(&self, (Planned { pieces, mut call }, keys): Begun<'a>) {

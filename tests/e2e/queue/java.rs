@@ -49,3 +49,12 @@ async fn so_it_does_to_dubbo_2_7() {
 async fn so_it_does_over_triple() {
     deliver(Dubbo::V3_3, "tri").await;
 }
+
+#[tokio::test]
+async fn the_doctor_finds_a_missing_protocol() {
+    let queue = new_queue(Kind::Classic).await;
+    let mut proxy = start_example(&queue, Dubbo::V2_7, "dubbo").await;
+    proxy.edit("protocol: dubbo", "");
+    let said = proxy.cli("doctor backorder.yaml").refused("1 check failed").await;
+    assert!(said.contains("only dubbo://, but route orders calls B over Triple"), "{said}");
+}

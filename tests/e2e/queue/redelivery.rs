@@ -8,7 +8,7 @@ use super::{
     publish, redelivered, route_from, take_by_position,
 };
 use crate::support::broker::{Kind, Queue};
-use crate::support::mock::{MockB, orders};
+use crate::support::mock::{MockB, Reaction, orders};
 use crate::support::redis_server::{SYNCED, Server};
 use crate::support::{Proxy, eventually};
 
@@ -166,4 +166,24 @@ async fn a_record_whose_answer_is_lost_is_not_made_twice() {
     proxy.expect_totals(ROUTE, json!({"received": 1, "SUCCESS": 1})).await;
     assert_eq!(redelivered(&proxy).await, 0);
     expect_all_acknowledged(&mut proxy, &queue).await;
+}
+
+#[tokio::test]
+async fn after_a_crash_a_newer_version_waits_for_the_call_that_b_may_still_be_running() {
+    let queue = new_queue(Kind::Classic).await;
+    let b = MockB::start();
+    b.react(|_| Reaction::Silence);
+    let upstreams = format!("upstreams: {{b: {{addresses: ['{}'], timeout: 3s}}}}", b.address);
+    let route = route_from(&queue, "", "on_newer: supersede");
+    let mut proxy = Proxy::start(&format!("{upstreams}\nroutes:\n{route}")).await;
+    publish(&queue, "A=1").await;
+    b.expect_calls(1).await;
+    proxy.kill();
+    b.react(|_| Reaction::Usual);
+    publish(&queue, "A=2").await;
+    proxy.restart().await;
+    eventually("the newer", async || b.done(), |done| done.contains(&orders("A=2")[0])).await;
+    assert!(proxy.log().contains("leases ran out"), "{}", proxy.log());
+    proxy.expect_totals(ROUTE, json!({"SENDING": 0, "BLOCKED": 0})).await;
+    assert_eq!(b.done().last(), orders("A=2").last());
 }
