@@ -19,6 +19,7 @@ pub struct BrokerError(pub String);
 /// A message's place among those of one [`Connection`].
 pub type Tag = u64;
 
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Message {
     pub tag: Tag,
     /// A consumer has had it before, and may or may not have recorded it.

@@ -1,16 +1,15 @@
 //! Takes messages from one queue, on a connection of their own.
 
 use std::fmt;
+use std::task::{Poll, ready};
 
 use async_trait::async_trait;
-use futures_util::StreamExt;
-use lapin::message::Delivery;
+use futures_util::{StreamExt, stream};
 use lapin::options::{BasicAckOptions, QueueDeclareOptions};
-use lapin::types::{AMQPValue, FieldTable, LongString, ShortString};
+use lapin::types::{FieldTable, ShortString};
 
 use super::endpoint::{Endpoint, Link, answer, explain, short_name};
-use super::frames::BATCH_FORMAT_HEADER;
-use crate::broker::{BrokerError, Connection, Depth, Message, Messages, Queue, Tag};
+use crate::broker::{BrokerError, Connection, Depth, Messages, Queue, Tag};
 
 const CONSUMER_TAG: &str = "backorder";
 
@@ -60,8 +59,20 @@ impl Connection for Consuming {
         let queue = self.queue.clone();
         let tag = CONSUMER_TAG.into();
         let subscribing = channel.basic_consume(queue, tag, Default::default(), Default::default());
-        let deliveries = answer(subscribing).await?;
-        Ok(deliveries.map(|delivery| delivery.map(message_of).map_err(explain)).boxed())
+        // It gives only the end of the subscription, which comes after the last message.
+        let mut ending = answer(subscribing).await?.fuse();
+        let messages = self.link.messages.lock().take();
+        let mut messages = messages.ok_or(BrokerError("a connection subscribes once".into()))?;
+        let next = stream::poll_fn(move |context| {
+            if let Poll::Ready(Some(message)) = messages.poll_recv(context) {
+                return Poll::Ready(Some(Ok(message)));
+            }
+            Poll::Ready(match ready!(ending.poll_next_unpin(context)) {
+                Some(Err(error)) => Some(Err(explain(error))),
+                _ => messages.try_recv().ok().map(Ok),
+            })
+        });
+        Ok(next.boxed())
     }
 
     async fn unsubscribe(&self) -> Result<(), BrokerError> {
@@ -84,19 +95,4 @@ impl Connection for Consuming {
 pub(super) async fn look_at(link: &Link, queue: ShortString) -> Result<lapin::Queue, BrokerError> {
     let options = QueueDeclareOptions { passive: true, ..Default::default() };
     answer(link.channel.queue_declare(queue, options, FieldTable::default())).await
-}
-
-fn message_of(delivery: Delivery) -> Message {
-    let properties = &delivery.properties;
-    let headers = properties.headers().as_ref();
-    let batch_format = headers.and_then(|headers| headers.inner().get(BATCH_FORMAT_HEADER));
-    let batch_format = batch_format.and_then(AMQPValue::as_long_string);
-    Message {
-        tag: delivery.delivery_tag,
-        is_redelivered: delivery.redelivered,
-        content_type: properties.content_type().as_ref().map(|it| it.as_str().into()),
-        content_encoding: properties.content_encoding().as_ref().map(|it| it.as_str().into()),
-        batch_format: batch_format.map(LongString::to_string),
-        body: delivery.data.into(),
-    }
 }

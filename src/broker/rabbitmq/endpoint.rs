@@ -8,9 +8,11 @@ use lapin::tcp::AsyncTcpStream;
 use lapin::types::ShortString;
 use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Channel, Connection, ConnectionProperties, ErrorKind};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
 
 use super::transport;
-use crate::broker::BrokerError;
+use crate::broker::{BrokerError, Message};
 use crate::net::{ClientTls, ClientTlsSettings};
 use crate::units::{Address, Secret};
 
@@ -31,6 +33,8 @@ pub struct Endpoint {
 pub(super) struct Link {
     pub connection: Connection,
     pub channel: Channel,
+    /// What the broker delivers, for the first subscription to take.
+    pub messages: Mutex<Option<mpsc::UnboundedReceiver<Message>>>,
 }
 
 impl Endpoint {
@@ -56,15 +60,17 @@ impl Endpoint {
     /// `name` is what the broker's console calls the connection.
     pub(super) async fn connect(&self, name: &str) -> Result<Link, BrokerError> {
         let Self { uri, address, tls } = self.clone();
+        let (delivered, messages) = mpsc::unbounded_channel();
         let dial = async move |_, _| {
-            Ok(AsyncTcpStream::Plain(transport::dial(&address, tls.as_ref()).await?))
+            let transport = transport::dial(&address, tls.as_ref(), delivered.clone()).await?;
+            Ok(AsyncTcpStream::Plain(transport))
         };
         let properties = ConnectionProperties::default().with_connection_name(name.into());
         answer(async {
             let runtime = transport::runtime();
             let connection = Connection::connector(uri, runtime, dial, properties).await?;
             let channel = connection.create_channel().await?;
-            Ok(Link { connection, channel })
+            Ok(Link { connection, channel, messages: Mutex::new(Some(messages)) })
         })
         .await
     }

@@ -1,8 +1,8 @@
 //! RabbitMQ, over AMQP 0-9-1. Nothing is declared: queues and exchanges are their owners' to make.
 
 mod consuming;
+mod deliveries;
 mod endpoint;
-mod frames;
 mod publishing;
 mod transport;
 

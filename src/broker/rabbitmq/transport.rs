@@ -1,7 +1,8 @@
-//! The proxy's own socket under lapin, so that what the broker sends passes through [`Frames`].
+//! The proxy's own socket under lapin, from which the messages go straight to the consumer.
 
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use async_compat::Compat;
@@ -9,29 +10,96 @@ use async_rs::traits::Reactor;
 use async_rs::util::RuntimeParts;
 use async_rs::{Runtime, Tokio};
 use bytes::BytesMut;
-use futures_util::{AsyncRead, AsyncWrite, Stream, future};
-use tokio::io::Join;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{AsyncRead, AsyncWrite, Stream, StreamExt, future};
+use tokio::io::{AsyncReadExt, Join};
 use tokio::net::TcpStream;
-use tokio_util::codec::FramedRead;
+use tokio::sync::mpsc;
 use tokio_util::io::StreamReader;
 
-use super::frames::Frames;
+use super::deliveries::{Deliveries, Received};
+use crate::broker::Message;
 use crate::net::{ClientTls, ReadHalf, Socket, WriteHalf};
 use crate::units::Address;
 
 const READ_BYTES: usize = 64 << 10;
+/// The broker writes each message by itself, and waking for each would cost more than the message.
+const READ_PAUSE: Duration = Duration::from_millis(1);
+/// The broker sends no heartbeat while messages flow, and lapin sees none of those.
+const HEARTBEAT: &[u8] = &[8, 0, 0, 0, 0, 0, 0, 0xce];
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
+const FRAMES_WAITING_MAX: usize = 64;
 
-type Transport = Compat<Join<StreamReader<FramedRead<ReadHalf, Frames>, BytesMut>, WriteHalf>>;
+type Frame = io::Result<BytesMut>;
+type Transport = Compat<Join<StreamReader<BoxStream<'static, Frame>, BytesMut>, WriteHalf>>;
 
-pub async fn dial(address: &Address, tls: Option<&ClientTls>) -> io::Result<Transport> {
+/// The prefetch limits how many wait in `messages`.
+pub async fn dial(
+    address: &Address,
+    tls: Option<&ClientTls>,
+    messages: mpsc::UnboundedSender<Message>,
+) -> io::Result<Transport> {
     let stream = TcpStream::connect(address.as_str()).await?;
     stream.set_nodelay(true)?;
-    let socket = match tls {
+    let Socket { reader, writer } = match tls {
         Some(tls) => tls.handshake(address, stream, &[]).await?,
         None => Socket::plain(stream),
     };
-    let frames = FramedRead::with_capacity(socket.reader, Frames::default(), READ_BYTES);
-    Ok(Compat::new(tokio::io::join(StreamReader::new(frames), socket.writer)))
+    let (to_lapin, mut frames) = mpsc::channel(FRAMES_WAITING_MAX);
+    tokio::spawn(async move {
+        tokio::select! {
+                    () = to_lapin.closed() => {}
+                    error = read(reader, &messages, &to_lapin) => {
+         _ = to_lapin.send(Err(error)).await;
+        }
+                }
+    });
+    let frames = stream::poll_fn(move |context| frames.poll_recv(context)).boxed();
+    Ok(Compat::new(tokio::io::join(StreamReader::new(frames), writer)))
+}
+
+/// Returns why the connection has ended.
+async fn read(
+    mut reader: ReadHalf,
+    messages: &mpsc::UnboundedSender<Message>,
+    to_lapin: &mpsc::Sender<Frame>,
+) -> io::Error {
+    let mut deliveries = Deliveries::default();
+    let mut input = BytesMut::new();
+    let mut last_frame = Instant::now();
+    let mut has_messages = false;
+    loop {
+        input.reserve(READ_BYTES);
+        let mut reading = pin!(reader.read_buf(&mut input));
+        let read = match future::poll_immediate(&mut reading).await {
+            Some(read) => read,
+            None => {
+                if std::mem::take(&mut has_messages) {
+                    tokio::time::sleep(READ_PAUSE).await;
+                }
+                reading.await
+            }
+        };
+        match read {
+            Ok(0) => return io::ErrorKind::ConnectionAborted.into(),
+            Ok(_) => {}
+            Err(error) => return error,
+        }
+        while let Some(received) = deliveries.next(&mut input).transpose() {
+            match received {
+                Ok(Received::Message(message)) => has_messages |= messages.send(message).is_ok(),
+                Ok(Received::Other(frame)) => {
+                    last_frame = Instant::now();
+                    _ = to_lapin.send(Ok(frame)).await;
+                }
+                Err(error) => return error,
+            }
+        }
+        if last_frame.elapsed() >= HEARTBEAT_INTERVAL {
+            last_frame = Instant::now();
+            _ = to_lapin.send(Ok(HEARTBEAT.into())).await;
+        }
+    }
 }
 
 pub fn runtime() -> Runtime<RuntimeParts<Tokio, Timers>> {
