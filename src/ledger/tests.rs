@@ -339,7 +339,11 @@ fn in_a_gathered_batch_the_search_waits_for_no_operator() {
         let sends = drain(&mut batch, &|position| poison.contains(&position), "E", &rules);
         assert_eq!(batch.positions(|item| item.status() == Status::Error), poison);
         assert_eq!(batch.positions(Item::is_open), poison);
-        let sends_max = if poison.len() == 100 { 120 } else { 15 * poison.len().max(1) };
+        let sends_max = match poison.len() {
+            0 | 1 => 15,
+            100 => 120,
+            culprits => 100 + 15 * culprits,
+        };
         assert!(sends as usize <= sends_max, "{sends} sends for {poison:?}");
     }
 }

@@ -113,8 +113,12 @@ async fn an_outage_of_redis_gives_nothing_back() {
     let b = MockB::start();
     let proxy = Proxy::start(&on_redis(&redis, &b, &route_from(&queue, SLOW, ""))).await;
     expect_state(&proxy, "consuming").await;
+    // A message that is published in the very moment of the stop may come back, so none is.
+    proxy.signal("STOP");
     redis.kill();
     publish(&queue, &numbered(0..50)).await;
+    queue.expect_ready(44).await;
+    proxy.signal("CONT");
     let is_told = |log: &String| log.contains("not consuming");
     eventually("the stop", async || proxy.log(), is_told).await;
     assert!(queue.ready().await >= 44 && b.calls().is_empty());
