@@ -41,8 +41,10 @@ impl EarlierSends {
         let mut unread = &self.batches[..];
         while !unread.is_empty() {
             for stored in route.ledger.outlines_some(&mut unread).await? {
-                if stored.outline.phase().lease().is_some_and(|it| self.leases.contains(&it.token))
-                {
+                let phase = stored.outline.phase();
+                // At a stop, nothing else takes a lease that has run out off its batch.
+                let lease = phase.lease().filter(|lease| route.now() < lease.until);
+                if lease.is_some_and(|lease| self.leases.contains(&lease.token)) {
                     return Ok(false);
                 }
             }

@@ -357,7 +357,9 @@ impl<'a> Subscription<'a> {
             }
             if let Some(tag) = durable.acknowledge {
                 self.connection.acknowledge(tag).await?;
-                self.acknowledged.fetch_max(durable.settles.unwrap_or(0), Relaxed);
+                // While redeliveries come, more of them may repeat the earlier batches.
+                let settles = durable.settles.filter(|_| durable.redelivered.is_empty());
+                self.acknowledged.fetch_max(settles.unwrap_or(0), Relaxed);
             }
             if is_last {
                 return Ok(());

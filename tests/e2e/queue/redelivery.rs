@@ -1,5 +1,7 @@
 //! Messages are recorded, and the broker or the proxy does not hear so.
 
+use std::time::{Duration, Instant};
+
 use serde_json::json;
 
 use super::wire::{Network, Wire};
@@ -176,6 +178,7 @@ async fn after_a_crash_a_newer_version_waits_for_the_call_that_b_may_still_be_ru
     let upstreams = format!("upstreams: {{b: {{addresses: ['{}'], timeout: 3s}}}}", b.address);
     let route = route_from(&queue, "", "on_newer: supersede");
     let mut proxy = Proxy::start(&format!("{upstreams}\nroutes:\n{route}")).await;
+    let published_at = Instant::now();
     publish(&queue, "A=1").await;
     b.expect_calls(1).await;
     proxy.kill();
@@ -183,7 +186,7 @@ async fn after_a_crash_a_newer_version_waits_for_the_call_that_b_may_still_be_ru
     publish(&queue, "A=2").await;
     proxy.restart().await;
     eventually("the newer", async || b.done(), |done| done.contains(&orders("A=2")[0])).await;
-    assert!(proxy.log().contains("leases ran out"), "{}", proxy.log());
+    assert!(published_at.elapsed() >= Duration::from_secs(3), "it came within B's timeout");
     proxy.expect_totals(ROUTE, json!({"SENDING": 0, "BLOCKED": 0})).await;
     assert_eq!(b.done().last(), orders("A=2").last());
 }
