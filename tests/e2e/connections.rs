@@ -41,7 +41,7 @@ async fn a_provider_that_shuts_down_gets_no_more_calls_and_nothing_is_lost() {
 async fn shut_one_of_two_down(way: Way) {
     let scenario = Scenario::new(way).await;
     let leaving = Provider::start(way.dubbo, json!({})).await;
-    let at_leaving = Tap::before(leaving.address("dubbo")).await;
+    let at_leaving = Tap::for_one_connection(leaving.address("dubbo")).await;
     let addresses = format!("['{}', '{}']", at_leaving.address, scenario.b());
     let route = way.orders_route();
     let proxy =
@@ -70,8 +70,9 @@ async fn shut_one_of_two_down(way: Way) {
     assert!(on_their_way <= 2, "{way:?}: {on_their_way} calls followed the read-only event");
     assert!(at_a.frames(|frame| frame.from_server && frame.is_request()).is_empty());
     let items = made.len();
-    let failed = made.iter().filter(|it| matches!(it.outcome, Outcome::Threw { .. })).count();
-    assert!(failed <= 2, "{way:?}: only calls in flight may fail, and {failed} did");
+    let outcomes = made.iter().map(|it| &it.outcome);
+    let failed: Vec<_> = outcomes.filter(|it| matches!(it, Outcome::Threw { .. })).collect();
+    assert!(failed.len() <= 2, "{way:?}: only calls in flight may fail: {failed:?}");
     proxy.expect_totals("orders", json!({"received": items, "SENDING": 0, "BLOCKED": 0})).await;
     assert_eq!(json!(proxy.items("orders", "status=ERROR").await), json!([]), "{way:?}");
     proxy.expect_totals("orders", json!({"SUCCESS": items})).await;

@@ -122,6 +122,8 @@ impl Stage {
         self.proxy.expect_exit().await;
         self.expect("Bills", Some("7"), "No provider available").await;
         self.proxy.restart().await;
+        // A hears of each service's entry by itself.
+        self.expect("Users", None, "shop Users null").await;
         self.expect("Bills", Some("7"), missing).await;
         for key in ["a", "b", "c", "d", "e", "f"] {
             assert!(self.call("Bills", Some("7"), GROUP, "saveAll", key).await.contains(missing));

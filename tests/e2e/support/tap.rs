@@ -48,7 +48,16 @@ impl Tap {
         Self::on(TcpListener::bind(super::any_port()).await.unwrap(), server)
     }
 
+    /// Refuses every later connection, as a server does that has shut down.
+    pub async fn for_one_connection(server: SocketAddr) -> Self {
+        Self::accepting(1, TcpListener::bind(super::any_port()).await.unwrap(), server)
+    }
+
     pub fn on(listener: TcpListener, server: SocketAddr) -> Self {
+        Self::accepting(usize::MAX, listener, server)
+    }
+
+    fn accepting(connections: usize, listener: TcpListener, server: SocketAddr) -> Self {
         let tap = Self {
             address: listener.local_addr().unwrap(),
             frames: Frames::default(),
@@ -57,7 +66,7 @@ impl Tap {
         let frames = tap.frames.clone();
         let ended = tap.ended.clone();
         tokio::spawn(async move {
-            for connection in 0.. {
+            for connection in 0..connections {
                 let (client, _) = listener.accept().await.unwrap();
                 let relay = relay(client, server, connection, frames.clone());
                 let ended = ended.clone();
